@@ -10,13 +10,8 @@
 #include "portability/instr_time.h"
 #include "utils/timestamp.h"
 
+#include "base/version.h"
 #include "compat.h"
-
-/*
- * The version of the SQL script that this library serves. An upgrade script must ALTER segid.tags,
- * so that open connections look at the version again.
- */
-#define SEGID_SQL_VERSION "1.0"
 
 /* The CHECK constraints in the SQL script repeat these limits. */
 #define SEGID_MAX_TAG_BYTES 255

@@ -28,7 +28,7 @@ my ($sql) = $release =~ /\A(\d+\.\d+)\.\d+\z/ or die "the version in META.json i
 is($meta->{provides}{segid}{version}, $release, 'the extension that META.json provides');
 is(stated_in('debian/changelog', qr/\Asegid \((.*?)\)/), $release, 'debian/changelog');
 is(stated_in('segid.control', qr/^default_version = '(.*)'$/m), $sql, 'segid.control');
-is(stated_in('src/segid.h', qr/^#define SEGID_SQL_VERSION "(.*)"/m), $sql, 'src/segid.h');
+is(stated_in('src/base/version.h', qr/^#define SEGID_SQL_VERSION "(.*)"/m), $sql, 'src/base/version.h');
 
 # The install script stays as it was released, and upgrade scripts lead on from it.
 my @install = grep { !/--.*--/ } glob 'segid--*.sql';
