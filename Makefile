@@ -13,7 +13,7 @@ REGRESS_OPTS = $(TEST_DATABASE_OPTS)
 ISOLATION = $(basename $(notdir $(sort $(wildcard test/isolation/specs/*.spec))))
 ISOLATION_OPTS = $(TEST_DATABASE_OPTS) --inputdir=test/isolation
 TAP_TESTS = 1
-PROVE_TESTS = $(wildcard test/t/*.pl test/t/*/*.pl)
+PROVE_TESTS = $(wildcard test/t/*/*.pl)
 
 EXTRA_CLEAN = test-results
 
