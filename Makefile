@@ -1,7 +1,8 @@
 MODULE_big = segid
 OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
 EXTENSION = segid
-DATA = $(wildcard segid--*.sql)
+DATA = segid--1.0.sql
+DATA_built = segid--1.1.sql segid--1.0--1.1.sql
 PGFILEDESC = "segid - fast, ordered IDs that are never issued twice"
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir)
@@ -32,6 +33,7 @@ ifeq ($(wildcard $(PGXS)),)
 $(error PGXS not found: install PostgreSQL's server headers (Debian: postgresql-server-dev-all), or set PG_CONFIG)
 endif
 include $(PGXS)
+include src/sql/scripts.mk
 
 PG_PROVE_FLAGS += -I test/perl
 

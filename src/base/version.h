@@ -5,6 +5,9 @@
 #ifndef SEGID_VERSION_H
 #define SEGID_VERSION_H
 
-#define SEGID_SQL_VERSION "1.0"
+#define SEGID_SQL_VERSION "1.1"
+
+/* The earlier version that it also serves, until ALTER EXTENSION UPDATE. */
+#define SEGID_OLD_SQL_VERSION "1.0"
 
 #endif /* SEGID_VERSION_H */

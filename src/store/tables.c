@@ -89,7 +89,7 @@ check_version(Oid extension)
 	systable_endscan(scan);
 	table_close(rel, AccessShareLock);
 
-	if (strcmp(version, SEGID_SQL_VERSION) != 0)
+	if (strcmp(version, SEGID_SQL_VERSION) != 0 && strcmp(version, SEGID_OLD_SQL_VERSION) != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("extension \"segid\" is at version %s, and the loaded library knows only %s", version, SEGID_SQL_VERSION),

@@ -30,22 +30,25 @@ is(stated_in('debian/changelog', qr/\Asegid \((.*?)\)/), $release, 'debian/chang
 is(stated_in('segid.control', qr/^default_version = '(.*)'$/m), $sql, 'segid.control');
 is(stated_in('src/base/version.h', qr/^#define SEGID_SQL_VERSION "(.*)"/m), $sql, 'src/base/version.h');
 
-# The install script stays as it was released, and upgrade scripts lead on from it.
-my @install = grep { !/--.*--/ } glob 'segid--*.sql';
-is_deeply(\@install, [ $meta->{provides}{segid}{file} ], 'the script that META.json names');
-my %upgrade = map { /\Asegid--(.*)--(.*)[.]sql\z/ } glob 'segid--*--*.sql';
-my ($reached) = $install[0] =~ /\Asegid--(.*)[.]sql\z/;
-$reached = delete $upgrade{$reached} while $upgrade{$reached};
-is($reached, $sql, 'the version that the scripts lead to');
+# A released install script stays, and an update script leads from each of them to today's version.
+my @released = split ' ', stated_in('Makefile', qr/^DATA = (.*)/m);
+my @updates = map { s/(?=[.]sql\z)/--$sql/r } @released;
+my @built = split ' ', stated_in('Makefile', qr/^DATA_built = (.*)/m);
+is_deeply([ sort @built ], [ sort(@updates, "segid--$sql.sql") ], 'the scripts that make builds');
+is_deeply([ sort(grep { -e } @released) ], [ sort @released ], 'the released scripts');
 
 my $mentions = 0;
 for my $page (glob '*.md docs/*.md')
 {
 	my $text = slurp($page);
-	while ($text =~ /(segid(--|-|_)(\d+(?:\.\d+)+))/g)
+	while ($text =~ /(segid[-_](\d+(?:\.\d+)+))/g)
 	{
-		is($3, $2 eq '--' ? $sql : $release, "$1 in $page");
+		is($2, $release, "$1 in $page");
 		$mentions++;
+	}
+	for my $script ($text =~ /segid--\d[-.\d]*sql/g)
+	{
+		ok((grep { $_ eq $script } @released, @built), "$script in $page");
 	}
 }
 ok($mentions > 0, 'the manual names a package file');

@@ -1,0 +1,5 @@
+-- Internal objects that 1.1 has under other names.
+
+DROP VIEW segid.room;
+DROP FUNCTION segid.check_room, segid.column_facts, segid.doubt, segid.family, segid.lock_family,
+	segid.not_past, segid.pin_mark, segid.raise_pinned_mark, segid.survey;
