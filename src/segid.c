@@ -1,145 +1,23 @@
 /*
  * segid.c
- *		Start-up and settings.
+ *		Start-up.
  *
  * Nothing here touches shared memory, so the library may be loaded at any time.
  */
 #include "postgres.h"
 
 #include "fmgr.h"
-#include "utils/guc.h"
 
 #include "backend/tag_cache.h"
 #include "backend/transaction.h"
-#include "segid.h"
+#include "base/settings.h"
 
 PG_MODULE_MAGIC;
-
-#define DEFAULT_CLAIM_TIMEOUT_MS 10000
-#define DEFAULT_SEGMENT_DURATION_MS 60000
-#define DEFAULT_PREFETCH_AT 0.1
-#define DEFAULT_MAX_WORKERS 4
-#define DEFAULT_CLOCK_TOLERANCE_MS 5
-#define MAX_CLOCK_TOLERANCE_MS 60000
-
-int segid_claim_timeout_ms = DEFAULT_CLAIM_TIMEOUT_MS;
-int segid_segment_duration_ms = DEFAULT_SEGMENT_DURATION_MS;
-double segid_prefetch_at = DEFAULT_PREFETCH_AT;
-int segid_max_workers = DEFAULT_MAX_WORKERS;
-bool segid_log_claims = false;
-char *segid_fence_directory = NULL;
-int segid_hold_after = SEGID_MOVE_NEVER;
-int segid_node = SEGID_NO_NODE;
-int segid_clock_tolerance_ms = DEFAULT_CLOCK_TOLERANCE_MS;
-
-static char *node_setting = NULL;
-
-static const struct config_enum_entry hold_after_options[] = {
-	{"never", SEGID_MOVE_NEVER, false},
-	{"restore", SEGID_MOVE_RESTORE, false},
-	{"recovery", SEGID_MOVE_RECOVERY, false},
-	{NULL, 0, false},
-};
-
-static int
-parse_node_number(const char *digits)
-{
-	char *end;
-	long number;
-
-	if (!isdigit((unsigned char) digits[0]))
-		return SEGID_NO_NODE;
-	number = strtol(digits, &end, 10);
-	return *end == '\0' && number < SEGID_MAX_NODES ? (int) number : SEGID_NO_NODE;
-}
-
-/* The number that ends the first label of the host's name, as in "db-2.db.svc". */
-static int
-host_ordinal(void)
-{
-	char host[SEGID_HOST_NAME_SIZE];
-	size_t start;
-
-	segid_host_name(host);
-	start = strcspn(host, ".");
-	host[start] = '\0';
-	while (start > 0 && isdigit((unsigned char) host[start - 1]))
-		start--;
-	return parse_node_number(host + start);
-}
-
-static bool
-check_node(char **value, void **extra, GucSource source)
-{
-	if (**value == '\0' || pg_strcasecmp(*value, "hostname") == 0 || parse_node_number(*value) != SEGID_NO_NODE)
-		return true;
-	GUC_check_errdetail("The value must be a number from 0 to %d, or \"hostname\".", SEGID_MAX_NODES - 1);
-	return false;
-}
-
-static void
-assign_node(const char *value, void *extra)
-{
-	segid_node = pg_strcasecmp(value, "hostname") == 0 ? host_ordinal() : parse_node_number(value);
-	segid_catalog_changed();
-}
-
-static bool
-check_fence_directory(char **value, void **extra, GucSource source)
-{
-	/* A relative path would be in the data directory, and be restored with it. */
-	if (**value == '\0' || is_absolute_path(*value))
-		return true;
-	GUC_check_errdetail("The value must be an absolute path.");
-	return false;
-}
 
 void
 _PG_init(void)
 {
-	DefineCustomIntVariable("segid.claim_timeout",
-							"Longest wait for a segment.",
-							NULL, &segid_claim_timeout_ms, DEFAULT_CLAIM_TIMEOUT_MS, 1, INT_MAX,
-							PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable("segid.segment_duration",
-							"How long a segment should last.",
-							"This is also how long an outage the buffered IDs cover.",
-							&segid_segment_duration_ms, DEFAULT_SEGMENT_DURATION_MS, 1, INT_MAX,
-							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomRealVariable("segid.prefetch_at",
-							 "Share of the current segment used when the next is requested.",
-							 NULL, &segid_prefetch_at, DEFAULT_PREFETCH_AT, 0.0, 1.0,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomIntVariable("segid.max_workers",
-							"Background worker slots that segid uses at most.",
-							"Each database that claims needs one; with more databases, they take turns.",
-							&segid_max_workers, DEFAULT_MAX_WORKERS, 1, SEGID_MAX_WORKERS,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
-	DefineCustomBoolVariable("segid.log_claims",
-							 "Logs each claim.",
-							 NULL, &segid_log_claims, false,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomStringVariable("segid.fence_directory",
-							   "Folder that keeps a copy of each mark outside the database.",
-							   "Claims start above it, so that no restore can repeat an ID.",
-							   &segid_fence_directory, "",
-							   PGC_SUSET, 0, check_fence_directory, NULL, NULL);
-	DefineCustomEnumVariable("segid.hold_after",
-							 "Stops a restored tag until segid_advance is called.",
-							 "\"restore\" holds tags in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
-							 &segid_hold_after, SEGID_MOVE_NEVER, hold_after_options,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
-	DefineCustomStringVariable("segid.node",
-							   "This server's number, for snowflake and striped tags.",
-							   "\"hostname\" takes the number that ends the host's name.",
-							   &node_setting, "",
-							   PGC_SUSET, 0, check_node, assign_node, NULL);
-	DefineCustomIntVariable("segid.clock_tolerance",
-							"Backward clock step that a snowflake tag waits out.",
-							NULL, &segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0, MAX_CLOCK_TOLERANCE_MS,
-							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	MarkGUCPrefixReserved("segid");
-
+	segid_settings_init();
 	segid_tables_init();
 	segid_tag_cache_init();
 	segid_transaction_init();

@@ -152,7 +152,7 @@ check_past(const char *tag, const SegidDefinition *definition, int64 past, int64
 	int64 furthest;
 
 	segid_check_range("past", past, 0, Max(definition->max_value, max_id));
-	if (!segid_shape_is_snowflake(shape) || definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE)
+	if (!segid_kind_of(shape)->uses_clock || definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE)
 		return;
 	furthest = Max(segid_flake_last_of(&shape->layout, segid_shape_clock(shape) + SEGID_LEASE_MS), max_id);
 	if (past > furthest)

@@ -11,7 +11,7 @@
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
-#include "segid.h"
+#include "base/settings.h"
 
 #define MAX_DESCRIPTION_BYTES 8192
 #define MAX_OPTION_BYTES 255

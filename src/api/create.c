@@ -35,7 +35,7 @@ check_limits(const SegidDefinition *definition)
 	segid_check_range("step", definition->step, 1, SEGID_MAX_STEP);
 	segid_check_range("max_step", definition->max_step, definition->step, SEGID_MAX_STEP);
 	segid_check_range("max_value", definition->max_value, definition->start, PG_INT64_MAX);
-	if (segid_shape_is_snowflake(&definition->shape) && definition->cache == SEGID_CACHE_BACKEND)
+	if (segid_kind_of(&definition->shape)->uses_clock && definition->cache == SEGID_CACHE_BACKEND)
 		refuse("cache is \"backend\", and must be \"statement\" or \"none\" for a snowflake tag",
 			   "IDs kept between commands would carry an old time.");
 }
@@ -50,8 +50,9 @@ check_upstream(const SegidDefinition *definition)
 	segid_definition_check_upstream(get_foreign_server_oid(name, false), owner);
 }
 
+/* A definition with the defaults, owned by the caller. */
 static SegidDefinition *
-new_definition(FunctionCallInfo fcinfo, int upstream_argument)
+new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_argument)
 {
 	SegidDefinition *definition = palloc0(sizeof(SegidDefinition));
 
@@ -59,12 +60,10 @@ new_definition(FunctionCallInfo fcinfo, int upstream_argument)
 	definition->start = 1;
 	definition->step = DEFAULT_STEP;
 	definition->max_step = DEFAULT_MAX_STEP;
-	definition->shape.nodes = 1;
+	definition->shape.nodes = nodes;
+	definition->shape.kind = segid_kind_for(snowflake, nodes, !PG_ARGISNULL(upstream_argument));
 	if (!PG_ARGISNULL(upstream_argument))
-	{
-		definition->shape.upstream = 1;
 		namestrcpy(&definition->upstream, segid_name_argument(fcinfo, upstream_argument, "upstream"));
-	}
 	return definition;
 }
 
@@ -99,7 +98,7 @@ create(const char *tag, const SegidDefinition *definition, const char *descripti
 
 	segid_check_new_tag(tag);
 	check_limits(definition);
-	if (definition->shape.upstream)
+	if (segid_kind_of(&definition->shape)->has_upstream)
 		check_upstream(definition);
 
 	if (segid_definition_read(tag, &existing) || !segid_definition_insert(tag, definition, description))
@@ -130,7 +129,7 @@ segid_create(PG_FUNCTION_ARGS)
 		UPSTREAM
 	};
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition *definition = new_definition(fcinfo, UPSTREAM);
+	SegidDefinition *definition = new_definition(fcinfo, false, PG_ARGISNULL(NODES) ? 1 : PG_GETARG_INT32(NODES), UPSTREAM);
 
 	segid_check_writable("segid_create()");
 	definition->start = segid_int64_argument(fcinfo, START, definition->start);
@@ -138,13 +137,11 @@ segid_create(PG_FUNCTION_ARGS)
 	definition->max_step = segid_int64_argument(fcinfo, MAX_STEP, Max(definition->max_step, definition->step));
 	definition->max_value = segid_int64_argument(fcinfo, MAX_VALUE, PG_INT64_MAX);
 	definition->cache = segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
-	if (!PG_ARGISNULL(NODES))
-		definition->shape.nodes = PG_GETARG_INT32(NODES);
 
 	segid_check_range("nodes", definition->shape.nodes, 1, SEGID_MAX_NODES);
-	if (definition->shape.upstream && definition->shape.nodes > 1)
+	if (segid_kind_of(&definition->shape)->has_upstream && definition->shape.nodes > 1)
 		refuse("a tag cannot have both nodes and an upstream", "The authority already keeps the servers apart.");
-	if (definition->shape.upstream && definition->start != 1)
+	if (segid_kind_of(&definition->shape)->has_upstream && definition->start != 1)
 		refuse("a tag with an upstream cannot have a start of its own", "Set start on the authority.");
 
 	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION), segid_flag_argument(fcinfo, IF_NOT_EXISTS));
@@ -183,7 +180,7 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	};
 	AclResult right = object_aclcheck(ProcedureRelationId, segid_function_oid("segid_create"), GetUserId(), ACL_EXECUTE);
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition *definition = new_definition(fcinfo, UPSTREAM);
+	SegidDefinition *definition = new_definition(fcinfo, true, 1, UPSTREAM);
 	SegidLayout *layout = &definition->shape.layout;
 
 	if (right != ACLCHECK_OK)
@@ -205,7 +202,7 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	definition->max_value = segid_int64_argument(fcinfo, MAX_VALUE, PG_INT64_MAX);
 	definition->cache = segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
 
-	segid_check_range("node_bits", layout->node_bits, definition->shape.upstream ? 1 : 0, SEGID_MAX_NODE_BITS);
+	segid_check_range("node_bits", layout->node_bits, segid_kind_of(&definition->shape)->has_upstream ? 1 : 0, SEGID_MAX_NODE_BITS);
 	segid_check_range("sequence_bits", layout->sequence_bits, 1, SEGID_MAX_SEQUENCE_BITS);
 	check_limits(definition);
 	check_epoch(definition, PG_GETARG_TIMESTAMPTZ(EPOCH));
@@ -221,13 +218,13 @@ change_owner(SegidDefinition *definition, const char *name)
 
 	/* As for ALTER ... OWNER TO. An upstream tag would also use that role's password. */
 	if (!has_privs_of_role(GetUserId(), owner) &&
-		(definition->shape.upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
+		(segid_kind_of(&definition->shape)->has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must have the privileges of role \"%s\" to give it a tag", name),
 				errhint("Have a superuser do it."));
 	namestrcpy(&definition->owner, name);
-	if (definition->shape.upstream)
+	if (segid_kind_of(&definition->shape)->has_upstream)
 		check_upstream(definition);
 }
 
@@ -250,7 +247,7 @@ segid_alter(PG_FUNCTION_ARGS)
 
 	segid_check_writable("segid_alter()");
 	segid_admin_lock(tag, &definition);
-	snowflake = segid_shape_is_snowflake(&definition.shape);
+	snowflake = segid_kind_of(&definition.shape)->uses_clock;
 	if (snowflake && !(PG_ARGISNULL(STEP) && PG_ARGISNULL(MAX_STEP)))
 		refuse("a snowflake tag has no step", "Its IDs follow the clock.");
 	if (!snowflake && !PG_ARGISNULL(ON_CLOCK_ROLLBACK))

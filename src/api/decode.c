@@ -39,7 +39,7 @@ segid_decode(PG_FUNCTION_ARGS)
 	bool nulls[3] = {false, false, false};
 
 	segid_tag_refresh(tag);
-	if (!segid_shape_is_snowflake(&tag->definition.shape))
+	if (!segid_kind_of(&tag->definition.shape)->uses_clock)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("tag \"%s\" is not a snowflake tag", tag->name),

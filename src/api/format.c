@@ -15,7 +15,7 @@
 #include "utils/timestamp.h"
 
 #include "algo/template.h"
-#include "compat.h"
+#include "base/compat.h"
 
 /* Other years would need a sign or a fifth digit. */
 #define MIN_YEAR 1

@@ -11,7 +11,7 @@
 #include "utils/typcache.h"
 
 #include "shmem/buffer.h"
-#include "shmem/journal.h"
+#include "shmem/activity.h"
 #include "store/statement.h"
 #include "store/tables.h"
 
@@ -92,7 +92,7 @@ add_range(Row *row, const SegidEntry *entry, SegidRange range, int64 cursor)
 
 	add_if(row, present, Int64GetDatum(present ? range.after + 1 : 0));
 	add_if(row, present, Int64GetDatum(range.last));
-	add_if(row, !segid_shape_is_snowflake(shape),
+	add_if(row, !segid_kind_of(shape)->uses_clock,
 		   Int64GetDatum(segid_stripe_count((SegidRange){cursor, range.last}, shape->nodes, Max(segid_node, 0) % shape->nodes)));
 }
 
@@ -123,7 +123,7 @@ static void
 emit_buffer(FunctionCallInfo fcinfo, SegidEntry *copy, const SegidFailure *failure, double now)
 {
 	const SegidBuffer *buffer = &copy->buffer;
-	const SegidRequest *claim = &copy->requests[SEGID_CLAIM_LANE];
+	const SegidMailbox *claim = &copy->mailboxes[SEGID_CLAIM_MAILBOX];
 	bool stuck = claim->pending && (now - claim->posted_at) * 1000 > segid_claim_timeout_ms;
 	Row row = {0};
 
@@ -175,7 +175,7 @@ segid_slices(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_journal_slices())
+	foreach (cell, segid_activity_slices())
 	{
 		const SegidSliceNote *note = lfirst(cell);
 		SegidEntry *entry = segid_entry_at(note->entry);
@@ -207,7 +207,7 @@ segid_recent_claims(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_journal_claims())
+	foreach (cell, segid_activity_claims())
 	{
 		const SegidClaimNote *note = lfirst(cell);
 		Row row = {0};
@@ -245,16 +245,16 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
 	TupleDesc description = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
 	SegidMark mark;
-	SegidMove move;
+	SegidLineageChange move;
 	NullableDatum change;
 	Row row = {0};
 
 	segid_mark_parse(&tuple, description, &mark);
 	ReleaseTupleDesc(description);
-	move = segid_lineage_move(&mark.lineage);
-	change = segid_text(segid_move_name(move));
+	move = segid_lineage_change(&mark.lineage);
+	change = segid_text(segid_lineage_change_name(move));
 	add_if(&row, !change.isnull, change.value);
-	add(&row, BoolGetDatum(segid_order_hold(&mark) != SEGID_GRANTED));
+	add(&row, BoolGetDatum(segid_mark_hold(&mark) != SEGID_NO_OBSTACLE));
 	return single_row(fcinfo, &row);
 }
 

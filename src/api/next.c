@@ -60,7 +60,7 @@ draw_slowly(FunctionCallInfo fcinfo)
 		tag = find_tag(fcinfo);
 		if (tag_is_constant(fcinfo->flinfo))
 			fcinfo->flinfo->fn_extra = tag;
-		ready = tag->epoch == segid_catalog_epoch && !XactReadOnly && segid_slice_ready(&tag->slice);
+		ready = tag->loaded_at_count == segid_invalidation_count && !XactReadOnly && segid_slice_ready(&tag->slice);
 	}
 	id = ready ? segid_slice_step(&tag->slice) : segid_slice_draw(tag);
 	segid_deadline_end();

@@ -12,7 +12,7 @@
 #include "fmgr.h"
 
 #include "algo/ff1.h"
-#include "compat.h"
+#include "base/compat.h"
 
 /* Lives in fn_extra, so that a query expands its key once and not for each row. */
 typedef struct CallSite

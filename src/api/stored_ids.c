@@ -24,7 +24,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
-#include "segid.h"
+#include "base/settings.h"
 
 #define TAIL_BLOCKS 128
 #define STRIPED_ROWS 1000

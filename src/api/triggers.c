@@ -131,7 +131,7 @@ is_news(const SegidMark *local, const SegidMark *incoming)
 		return true;
 
 	/* One that was last raised here is this server's own write, coming back. */
-	if (is_from_peer(local, incoming) || segid_lineage_move(&incoming->lineage) == SEGID_MOVE_NONE)
+	if (is_from_peer(local, incoming) || segid_lineage_change(&incoming->lineage) == SEGID_LINEAGE_SAME)
 		return false;
 	return incoming->frozen != local->frozen || incoming->restored != local->restored || incoming->version > local->version ||
 		   memcmp(&incoming->lineage, &local->lineage, sizeof(SegidLineage)) != 0;

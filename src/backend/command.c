@@ -22,24 +22,24 @@ static struct
 static void
 withdraw_command(int code, Datum arg)
 {
-	SegidRequest *request;
+	SegidMailbox *mailbox;
 
 	if (posted.entry == NULL)
 		return;
-	request = &posted.entry->requests[SEGID_COMMAND_LANE];
+	mailbox = &posted.entry->mailboxes[SEGID_COMMAND_MAILBOX];
 
 	/* An error while the lock was held has not released it yet. */
 	if (LWLockHeldByMe(&posted.entry->lock))
 		return;
 	LWLockAcquire(&posted.entry->lock, LW_EXCLUSIVE);
-	if (request->number == posted.number)
-		request->pending = false;
+	if (mailbox->number == posted.number)
+		mailbox->pending = false;
 	LWLockRelease(&posted.entry->lock);
 	posted.entry = NULL;
 }
 
 /* Commands can be repeated safely, so one whose answer was overwritten is simply posted again. */
-static SegidRequest
+static SegidMailbox
 run_command(SegidTag *tag, SegidAction action, int64 past)
 {
 	SegidWait wait = {0};
@@ -47,17 +47,17 @@ run_command(SegidTag *tag, SegidAction action, int64 past)
 	for (;;)
 	{
 		SegidEntry *entry;
-		SegidRequest *request;
-		SegidRequest seen;
+		SegidMailbox *mailbox;
+		SegidMailbox seen;
 		double now = segid_seconds();
 
 		CHECK_FOR_INTERRUPTS();
 		segid_tag_refresh(tag);
 		entry = tag->handle.entry;
-		request = &entry->requests[SEGID_COMMAND_LANE];
+		mailbox = &entry->mailboxes[SEGID_COMMAND_MAILBOX];
 
 		LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-		seen = *request;
+		seen = *mailbox;
 		if (entry->incarnation != tag->handle.incarnation)
 		{
 			LWLockRelease(&entry->lock);
@@ -68,17 +68,17 @@ run_command(SegidTag *tag, SegidAction action, int64 past)
 			LWLockRelease(&entry->lock);
 			return seen;
 		}
-		if (segid_wait_watch(&wait, &tag->handle, request, now))
+		if (segid_wait_watch(&wait, &tag->handle, mailbox, now))
 		{
-			SegidOrder order = {.action = action, .floor = tag->order.floor, .amount = past};
+			SegidOperation operation = {.action = action, .floor = tag->operation.floor, .amount = past};
 
-			segid_request_post(entry, SEGID_COMMAND_LANE, &order, now);
+			segid_request_post(entry, SEGID_COMMAND_MAILBOX, &operation, now);
 			posted.entry = entry;
-			posted.number = request->number;
+			posted.number = mailbox->number;
 		}
-		seen = *request;
+		seen = *mailbox;
 		LWLockRelease(&entry->lock);
-		segid_wait_for_answer(tag, &wait, SEGID_COMMAND_LANE, seen.pending, now);
+		segid_wait_for_answer(tag, &wait, SEGID_COMMAND_MAILBOX, seen.pending, now);
 	}
 }
 
@@ -86,7 +86,7 @@ run_command(SegidTag *tag, SegidAction action, int64 past)
 int64
 segid_command(SegidTag *tag, SegidAction action, int64 past)
 {
-	SegidRequest answer;
+	SegidMailbox answer;
 
 	posted.entry = NULL;
 	PG_ENSURE_ERROR_CLEANUP(withdraw_command, (Datum) 0);
@@ -96,7 +96,7 @@ segid_command(SegidTag *tag, SegidAction action, int64 past)
 	PG_END_ENSURE_ERROR_CLEANUP(withdraw_command, (Datum) 0);
 	ConditionVariableCancelSleep();
 
-	if (answer.refusal != SEGID_GRANTED)
-		segid_report_refusal(tag->name, answer.refusal);
+	if (answer.obstacle != SEGID_NO_OBSTACLE)
+		segid_report_obstacle(tag->name, answer.obstacle);
 	return answer.mark;
 }

@@ -13,7 +13,7 @@
 #include "utils/builtins.h"
 
 #include "backend/errors.h"
-#include "shmem/seat.h"
+#include "shmem/launcher.h"
 
 typedef struct Explanation
 {
@@ -23,7 +23,7 @@ typedef struct Explanation
 	const char *hint;
 } Explanation;
 
-static const Explanation refusals[] = {
+static const Explanation obstacles[] = {
 	[SEGID_NO_MARK] = {
 		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 		"has no mark",
@@ -81,11 +81,11 @@ static const Explanation refusals[] = {
 };
 
 void
-segid_report_refusal(const char *tag, SegidRefusal refusal)
+segid_report_obstacle(const char *tag, SegidObstacle obstacle)
 {
-	const Explanation *why = &refusals[refusal];
+	const Explanation *why = &obstacles[obstacle];
 
-	Assert(refusal != SEGID_GRANTED);
+	Assert(obstacle != SEGID_NO_OBSTACLE);
 	ereport(ERROR, errcode(why->code), errmsg("tag \"%s\" %s", tag, why->state), errdetail("%s", why->detail), errhint("%s", why->hint));
 }
 
@@ -105,12 +105,12 @@ segid_check_writable(const char *function)
 void
 segid_check_contiguous(const SegidTag *tag)
 {
-	const SegidShape *shape = &tag->definition.shape;
+	const SegidKindInfo *kind = segid_kind_of(&tag->definition.shape);
 
-	if (shape->nodes > 1 || segid_shape_is_snowflake(shape))
+	if (!kind->contiguous)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("cannot reserve a block from %s tag \"%s\"", shape->nodes > 1 ? "striped" : "snowflake", tag->name),
+				errmsg("cannot reserve a block from %s tag \"%s\"", kind->label, tag->name),
 				errdetail("Its IDs are not contiguous."),
 				errhint("Call segid_next over generate_series instead."));
 }
@@ -138,34 +138,34 @@ waits_for_standby(int pid)
 static Explanation
 explain_wait(const SegidTag *tag, const SegidFailure *failure)
 {
-	SegidSeat seat = segid_seat_peek();
+	SegidWorkerInfo info = segid_launcher_peek();
 
-	if (seat.state == SEGID_SEAT_RUNNING && waits_for_standby(seat.pid))
+	if (info.state == SEGID_WORKER_RUNNING && waits_for_standby(info.pid))
 		return (Explanation){.detail = "The claim is waiting for a synchronous standby.",
 							 .hint = "Bring back a standby that synchronous_standby_names lists."};
-	if (seat.state == SEGID_SEAT_WAITING && seat.not_before > 0)
+	if (info.state == SEGID_WORKER_WAITING && info.not_before > 0)
 		return (Explanation){.detail = "The segid worker could not connect to the database.", .hint = "See the server log."};
 	if (failure != NULL)
 		return (Explanation){.detail = psprintf("The last attempt failed: %s.", failure->message),
 							 .hint = failure->hint[0] != '\0' ? failure->hint : "See the server log."};
-	if (seat.state == SEGID_SEAT_WAITING && seat.no_slot)
+	if (info.state == SEGID_WORKER_WAITING && info.no_slot)
 		return (Explanation){.detail = "No background worker slot is free.",
 							 .hint = "Raise max_worker_processes above max_parallel_workers."};
-	if (seat.state == SEGID_SEAT_WAITING)
+	if (info.state == SEGID_WORKER_WAITING)
 		return (Explanation){.detail = "Other databases have all the workers that segid.max_workers allows.",
 							 .hint = "Raise segid.max_workers."};
-	if (seat.state != SEGID_SEAT_RUNNING)
+	if (info.state != SEGID_WORKER_RUNNING)
 		return (Explanation){.detail = "The segid worker is still starting.", .hint = "Try again, or raise segid.claim_timeout."};
-	if (tag->definition.shape.upstream)
+	if (segid_kind_of(&tag->definition.shape)->has_upstream)
 		return (Explanation){.detail = psprintf("Server \"%s\" has not answered.", NameStr(tag->definition.upstream)),
 							 .hint = "Check the authority; claims resume by themselves."};
-	return (Explanation){.detail = psprintf("The segid worker, process %d, has not kept up.", seat.pid),
+	return (Explanation){.detail = psprintf("The segid worker, process %d, has not kept up.", info.pid),
 						 .hint = "See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
 }
 
 /* "failure" is why the last request failed, if it did. */
 void
-segid_report_timeout(const SegidTag *tag, SegidLane lane, const SegidFailure *failure)
+segid_report_timeout(const SegidTag *tag, SegidMailboxId mailbox_id, const SegidFailure *failure)
 {
 	Explanation why = explain_wait(tag, failure);
 	char *limit = segid_claim_timeout_ms % 1000 == 0 ? psprintf("%d s", segid_claim_timeout_ms / 1000)
@@ -173,8 +173,8 @@ segid_report_timeout(const SegidTag *tag, SegidLane lane, const SegidFailure *fa
 
 	ereport(ERROR,
 			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			lane == SEGID_CLAIM_LANE ? errmsg("could not claim a segment for tag \"%s\" within %s", tag->name, limit)
-									 : errmsg("could not write the mark of tag \"%s\" within %s", tag->name, limit),
+			mailbox_id == SEGID_CLAIM_MAILBOX ? errmsg("could not claim a segment for tag \"%s\" within %s", tag->name, limit)
+											  : errmsg("could not write the mark of tag \"%s\" within %s", tag->name, limit),
 			errdetail("%s", why.detail),
 			errhint("%s", why.hint));
 }
@@ -184,7 +184,7 @@ segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve)
 {
 	long long max_value = tag->definition.max_value;
 
-	if (segid_shape_is_snowflake(&tag->definition.shape))
+	if (segid_kind_of(&tag->definition.shape)->uses_clock)
 		ereport(ERROR,
 				errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("the epoch of tag \"%s\" has run out", tag->name),

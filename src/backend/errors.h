@@ -11,8 +11,8 @@
 extern void segid_check_writable(const char *function);
 extern void segid_check_contiguous(const SegidTag *tag);
 extern void segid_check_not_blocking_worker(const SegidTag *tag);
-extern void segid_report_refusal(const char *tag, SegidRefusal refusal);
-extern void segid_report_timeout(const SegidTag *tag, SegidLane lane, const SegidFailure *failure);
+extern void segid_report_obstacle(const char *tag, SegidObstacle obstacle);
+extern void segid_report_timeout(const SegidTag *tag, SegidMailboxId mailbox_id, const SegidFailure *failure);
 extern void segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve);
 extern void segid_report_clock(const SegidTag *tag, int64 behind_ms);
 

@@ -144,20 +144,20 @@ segid_private_serve(SegidEntry *entry)
 
 	foreach (cell, segid_request_take(entry, NIL))
 	{
-		const SegidJob *job = lfirst(cell);
+		const SegidRequest *request = lfirst(cell);
 		SegidMark mark;
 		SegidAnswer answer;
 
-		read_own_mark(job->name.tag, &mark);
-		if (segid_order_apply(&job->order, &job->shape, NULL, &mark, &answer))
+		read_own_mark(request->name.tag, &mark);
+		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark, &answer))
 		{
 			change->fenced = mark.fenced;
-			if (job->order.action == SEGID_CLAIM)
+			if (request->operation.action == SEGID_CLAIM)
 				change->claimed = true;
 			else
 				segid_mark_write(&mark);
 		}
-		segid_request_answer(job, &answer);
+		segid_request_answer(request, &answer);
 	}
 }
 

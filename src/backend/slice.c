@@ -13,7 +13,7 @@
 #include "backend/errors.h"
 #include "backend/slice.h"
 #include "backend/supply.h"
-#include "shmem/journal.h"
+#include "shmem/activity.h"
 
 /* At this size a carve costs a draw about a thousandth of its time. */
 #define MAX_SLICE 8192
@@ -74,7 +74,7 @@ settle(SegidSlice *slice, bool keep)
 static void
 note(SegidSlice *slice)
 {
-	segid_journal_slice(&slice->source, slice->first, slice->limit, ids_between(slice, slice->last, slice->limit));
+	segid_activity_note_slice(&slice->source, slice->first, slice->limit, ids_between(slice, slice->last, slice->limit));
 	slice->noted = true;
 }
 
@@ -90,7 +90,7 @@ close_slice(SegidSlice *slice)
 	slice->size = 0;
 	move_to(slice, NULL);
 	if (noted)
-		segid_journal_slice_ended(&source);
+		segid_activity_forget_slice(&source);
 }
 
 /* Ends the slices of this command, or puts aside those that outlast it. */
@@ -177,7 +177,7 @@ refill(SegidTag *tag)
 		before_shmem_exit(backend_exits, (Datum) 0);
 		exit_registered = true;
 	}
-	if ((carve.count > 1 || slice->noted) && !tag->is_private && !segid_shape_is_snowflake(&definition->shape))
+	if ((carve.count > 1 || slice->noted) && !tag->is_private && !segid_kind_of(&definition->shape)->uses_clock)
 		note(slice);
 }
 

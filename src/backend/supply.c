@@ -46,7 +46,7 @@ carve_locked(SegidTag *tag, SegidCarve *carve)
 
 	if (!segid_handle_is_current(&tag->handle))
 		return SEGID_STALE;
-	if (segid_shape_is_snowflake(&definition->shape))
+	if (segid_kind_of(&definition->shape)->uses_clock)
 		status = segid_lease_carve(entry, definition, definition->shape.layout.node_bits > 0 ? tag->node : 0, carve);
 	else
 		status = segid_buffer_carve(entry, definition, tag->node, carve);
@@ -63,27 +63,27 @@ static void
 await_claim(SegidTag *tag, const SegidCarve *carve, SegidWait *wait)
 {
 	SegidEntry *entry = tag->handle.entry;
-	SegidRequest *request = &entry->requests[SEGID_CLAIM_LANE];
+	SegidMailbox *mailbox = &entry->mailboxes[SEGID_CLAIM_MAILBOX];
 	double now = segid_seconds();
-	bool may_post = segid_wait_watch(wait, &tag->handle, request, now);
-	SegidRefusal refusal = request->answered > wait->after ? request->refusal : SEGID_GRANTED;
+	bool may_post = segid_wait_watch(wait, &tag->handle, mailbox, now);
+	SegidObstacle obstacle = mailbox->answered > wait->after ? mailbox->obstacle : SEGID_NO_OBSTACLE;
 	bool pending;
 
 	/* An authority that cannot give someone else's block may still have enough for this call. */
-	if (refusal == SEGID_UPSTREAM_EXHAUSTED && request->block > (carve->block ? carve->count : 1))
-		refusal = SEGID_GRANTED;
+	if (obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > (carve->block ? carve->count : 1))
+		obstacle = SEGID_NO_OBSTACLE;
 
 	/* Other callers that wait for a block say so again when they next look. */
-	if (refusal != SEGID_GRANTED)
+	if (obstacle != SEGID_NO_OBSTACLE)
 		entry->buffer.wanted = 0;
 	else if (may_post)
-		segid_request_claim(entry, &tag->definition, &tag->order, now);
-	pending = request->pending;
+		segid_request_claim(entry, &tag->definition, &tag->operation, now);
+	pending = mailbox->pending;
 	LWLockRelease(&entry->lock);
 
-	if (refusal != SEGID_GRANTED)
-		segid_report_refusal(tag->name, refusal);
-	segid_wait_for_answer(tag, wait, SEGID_CLAIM_LANE, pending, now);
+	if (obstacle != SEGID_NO_OBSTACLE)
+		segid_report_obstacle(tag->name, obstacle);
+	segid_wait_for_answer(tag, wait, SEGID_CLAIM_MAILBOX, pending, now);
 }
 
 /*
@@ -104,7 +104,7 @@ segid_supply(SegidTag *tag, SegidCarve *carve)
 		LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 		status = carve_locked(tag, carve);
 		if (status == SEGID_CARVED && carve->running_low && !tag->is_private)
-			deliver = segid_request_prefetch(entry, &tag->definition, &tag->order);
+			deliver = segid_request_prefetch(entry, &tag->definition, &tag->operation);
 		if (status == SEGID_EMPTY)
 			await_claim(tag, carve, &wait);
 		else

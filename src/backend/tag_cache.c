@@ -127,10 +127,10 @@ attach(SegidTag *tag, const SegidDefinition *definition)
 static void
 load(SegidTag *tag)
 {
-	uint64 epoch = segid_catalog_epoch;
+	uint64 count = segid_invalidation_count;
 	SegidDefinition definition;
 
-	tag->epoch = 0;
+	tag->loaded_at_count = 0;
 	tag->may_issue = false;
 	list_free(tag->allowed);
 	tag->allowed = NIL;
@@ -147,8 +147,8 @@ load(SegidTag *tag)
 		segid_definition_require(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));
 
-	tag->order = (SegidOrder){.floor = definition.start - 1, .max_value = definition.max_value};
-	tag->epoch = epoch;
+	tag->operation = (SegidOperation){.floor = definition.start - 1, .max_value = definition.max_value};
+	tag->loaded_at_count = count;
 }
 
 /* Brings a tag up to date with what is committed, also inside an open transaction. */
@@ -156,7 +156,7 @@ void
 segid_tag_refresh(SegidTag *tag)
 {
 	AcceptInvalidationMessages();
-	if (tag->epoch != segid_catalog_epoch || !segid_handle_is_current(&tag->handle))
+	if (tag->loaded_at_count != segid_invalidation_count || !segid_handle_is_current(&tag->handle))
 		load(tag);
 }
 
@@ -182,10 +182,9 @@ segid_tag_check_user(SegidTag *tag)
 static void
 check_node(SegidTag *tag)
 {
-	const SegidShape *shape = &tag->definition.shape;
-	int nodes = segid_shape_is_snowflake(shape) ? 1 << shape->layout.node_bits : shape->nodes;
+	int nodes = segid_shape_node_count(&tag->definition.shape);
 
-	if (nodes == 1 || shape->upstream)
+	if (nodes == 1)
 		return;
 	if (tag->node == SEGID_NO_NODE)
 		ereport(ERROR,
@@ -211,8 +210,8 @@ check_no_rival(const SegidTag *tag)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("tag \"%s\" could have the same node number here as on \"%s\"", tag->name, rival),
 				errdetail("That server got its number from this database."),
-				shape->upstream ? errhint("Give all servers one authority. Once none uses a number from here, empty segid.nodes.")
-								: errhint("Set segid.node to what segid_register_node returns for a name of this server's own."));
+				segid_kind_of(shape)->has_upstream ? errhint("Give all servers one authority. Once none uses a number from here, empty segid.nodes.")
+												   : errhint("Set segid.node to what segid_register_node returns for a name of this server's own."));
 }
 
 static void
@@ -239,14 +238,14 @@ find_upstream(SegidTag *tag)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("tag \"%s\" cannot draw from its upstream in the transaction that created it", tag->name),
 				errhint("Commit first."));
-	tag->order.server = get_foreign_server_oid(NameStr(definition->upstream), true);
-	tag->order.owner = get_role_oid(NameStr(definition->owner), true);
-	if (!OidIsValid(tag->order.server))
+	tag->operation.server = get_foreign_server_oid(NameStr(definition->upstream), true);
+	tag->operation.owner = get_role_oid(NameStr(definition->owner), true);
+	if (!OidIsValid(tag->operation.server))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("server \"%s\", the upstream of tag \"%s\", does not exist", NameStr(definition->upstream), tag->name),
 				errhint("Create it with CREATE SERVER, and a user mapping for the tag's owner."));
-	if (!OidIsValid(tag->order.owner))
+	if (!OidIsValid(tag->operation.owner))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("role \"%s\", the owner of tag \"%s\", does not exist", NameStr(definition->owner), tag->name),
@@ -263,7 +262,7 @@ segid_tag_check_draw(SegidTag *tag)
 	check_node(tag);
 	check_no_rival(tag);
 	check_not_subscribed(tag);
-	if (tag->definition.shape.upstream)
+	if (segid_kind_of(&tag->definition.shape)->has_upstream)
 		find_upstream(tag);
 	tag->may_issue = true;
 }

@@ -36,15 +36,15 @@ typedef struct SegidSlice
 typedef struct SegidTag
 {
 	SegidSlice slice;
-	uint64 epoch;	 /* the rest is valid while this is segid_catalog_epoch and the handle is current */
-	uint64 revision; /* raised when the definition or the node turns out to have changed */
+	uint64 loaded_at_count; /* the rest is valid while this is segid_invalidation_count and the handle is current */
+	uint64 revision;		/* raised when the definition or the node turns out to have changed */
 	SegidHandle handle;
 	bool is_private;
 	bool may_issue; /* the checks that do not depend on the user have passed */
 	int node;
 	SegidDefinition definition;
-	SegidOrder order; /* what all requests have in common */
-	List *allowed;	  /* users known to have the right to draw */
+	SegidOperation operation; /* what all requests have in common */
+	List *allowed;			  /* users known to have the right to draw */
 	int length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } SegidTag;

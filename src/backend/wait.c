@@ -15,16 +15,16 @@
 
 /* Looks at a lane, under the entry's lock. Returns whether this call may post to it now. */
 bool
-segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidRequest *request, double now)
+segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidMailbox *mailbox, double now)
 {
 	if (wait->handle.entry != handle->entry || wait->handle.incarnation != handle->incarnation)
 	{
 		wait->handle = *handle;
-		wait->after = request->number;
+		wait->after = mailbox->number;
 	}
 
 	/* A new caller does not sit out the pause after someone else's failure: the fault may be mended. */
-	return !request->pending && (request->answered <= wait->after || now >= request->retry_at);
+	return !mailbox->pending && (mailbox->answered <= wait->after || now >= mailbox->retry_at);
 }
 
 static void
@@ -54,25 +54,25 @@ segid_wait_end(SegidWait *wait)
 }
 
 static void
-time_out(const SegidTag *tag, const SegidWait *wait, SegidLane lane)
+time_out(const SegidTag *tag, const SegidWait *wait, SegidMailboxId mailbox_id)
 {
 	SegidEntry *entry = wait->handle.entry;
 	SegidFailure failure;
 	bool failed;
 
-	if (lane == SEGID_CLAIM_LANE)
+	if (mailbox_id == SEGID_CLAIM_MAILBOX)
 		count_wait(wait, true);
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	failed = entry->requests[lane].failures > 0 && entry->incarnation == wait->handle.incarnation;
+	failed = entry->mailboxes[mailbox_id].failures > 0 && entry->incarnation == wait->handle.incarnation;
 	if (failed)
 		failure = *(SegidFailure *) dsa_get_address(segid_area(), entry->failure);
 	LWLockRelease(&entry->lock);
-	segid_report_timeout(tag, lane, failed ? &failure : NULL);
+	segid_report_timeout(tag, mailbox_id, failed ? &failure : NULL);
 }
 
 /* Has the lane's request served, and returns when it is worth looking again. */
 void
-segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidLane lane, bool pending, double now)
+segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidMailboxId mailbox_id, bool pending, double now)
 {
 	static uint32 wait_event = 0;
 	SegidEntry *entry = tag->handle.entry;
@@ -94,7 +94,7 @@ segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidLane lane, bool pendi
 
 	left_ms = (wait->deadline - now) * 1000;
 	if (left_ms <= 0)
-		time_out(tag, wait, lane);
+		time_out(tag, wait, mailbox_id);
 	if (wait_event == 0)
 		wait_event = WaitEventExtensionNew("SegidClaim");
 

@@ -16,8 +16,8 @@ typedef struct SegidWait
 	uint64 after;		/* requests with a higher number were posted during this call */
 } SegidWait;
 
-extern bool segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidRequest *request, double now);
-extern void segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidLane lane, bool pending, double now);
+extern bool segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidMailbox *mailbox, double now);
+extern void segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidMailboxId mailbox_id, bool pending, double now);
 extern void segid_wait_end(SegidWait *wait);
 
 #endif /* SEGID_WAIT_H */

@@ -12,23 +12,24 @@
 #include "storage/lwlock.h"
 #include "utils/dsa.h"
 
-#include "segid.h"
+#include "base/clock.h"
+#include "base/settings.h"
 
 /* Databases that have a worker or wait for one. Others wait for a place. */
-#define SEGID_MAX_SEATS (2 * SEGID_MAX_WORKERS)
+#define SEGID_MAX_WORKER_INFOS (2 * SEGID_MAX_WORKERS)
 
-typedef enum SegidSeatState
+typedef enum SegidWorkerState
 {
-	SEGID_SEAT_FREE,
-	SEGID_SEAT_WAITING,
-	SEGID_SEAT_STARTING,
-	SEGID_SEAT_RUNNING
-} SegidSeatState;
+	SEGID_WORKER_FREE,
+	SEGID_WORKER_WAITING,
+	SEGID_WORKER_STARTING,
+	SEGID_WORKER_RUNNING
+} SegidWorkerState;
 
 /* A database's worker, or its place in the line for one. Times are from segid_seconds. */
-typedef struct SegidSeat
+typedef struct SegidWorkerInfo
 {
-	SegidSeatState state;
+	SegidWorkerState state;
 	Oid database;
 	uint32 ticket;	   /* tells the worker last started from one that was given up on */
 	int pid;		   /* when running */
@@ -38,7 +39,7 @@ typedef struct SegidSeat
 	double asked_at;   /* when a backend last wanted it */
 	double not_before; /* no (other) worker is started until then */
 	double yielded_at; /* when another database's worker last left for it */
-} SegidSeat;
+} SegidWorkerInfo;
 
 typedef enum SegidTableId
 {
@@ -61,7 +62,7 @@ typedef struct SegidRoot
 	int64 free_count;
 	dsa_pointer queue; /* entries that may have a request for a worker */
 	dsa_pointer history;
-	SegidSeat seats[SEGID_MAX_SEATS];
+	SegidWorkerInfo workers[SEGID_MAX_WORKER_INFOS];
 } SegidRoot;
 
 extern SegidRoot *segid_root(void);

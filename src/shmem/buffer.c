@@ -24,7 +24,7 @@ static void
 waste(SegidEntry *entry, int64 after, int64 last)
 {
 	/* What a snowflake tag leaves unused is time, not IDs. */
-	if (last > after && !segid_shape_is_snowflake(&entry->shape))
+	if (last > after && !segid_kind_of(&entry->shape)->uses_clock)
 		entry->stats.wasted += (last - after) / entry->shape.nodes;
 }
 
@@ -77,7 +77,7 @@ segid_buffer_install(SegidEntry *entry, SegidRange range)
 {
 	SegidBuffer *buffer = &entry->buffer;
 	SegidRange *top = buffer->next.last > 0 ? &buffer->next : &buffer->current;
-	bool snowflake = segid_shape_is_snowflake(&entry->shape);
+	bool snowflake = segid_kind_of(&entry->shape)->uses_clock;
 
 	/* An advance may have overtaken the claim. */
 	if (range.last < buffer->highest)

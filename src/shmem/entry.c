@@ -122,8 +122,8 @@ release(SegidEntry *entry)
 	entry->buffer.highest = 0;
 	memset(&entry->step, 0, sizeof(entry->step));
 	memset(&entry->stats, 0, sizeof(entry->stats));
-	for (int lane = 0; lane < SEGID_LANES; lane++)
-		entry->requests[lane] = (SegidRequest){.number = entry->requests[lane].number};
+	for (int mailbox_id = 0; mailbox_id < SEGID_MAILBOXES; mailbox_id++)
+		entry->mailboxes[mailbox_id] = (SegidMailbox){.number = entry->mailboxes[mailbox_id].number};
 	LWLockRelease(&entry->lock);
 	ConditionVariableBroadcast(&entry->answered);
 
@@ -285,8 +285,8 @@ void
 segid_entry_discard_locked(SegidEntry *entry)
 {
 	segid_buffer_empty(entry);
-	entry->requests[SEGID_CLAIM_LANE].pending = false;
-	entry->requests[SEGID_CLAIM_LANE].retry_at = 0;
+	entry->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;
+	entry->mailboxes[SEGID_CLAIM_MAILBOX].retry_at = 0;
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
 }
 

@@ -14,7 +14,7 @@
 
 #include "algo/step.h"
 #include "shmem/area.h"
-#include "store/order.h"
+#include "store/operation.h"
 
 #define SEGID_TIMED_CLAIMS 32
 #define SEGID_MESSAGE_SIZE 640
@@ -42,28 +42,28 @@ typedef struct SegidBuffer
 	bool cursor_issued; /* the cursor is an ID that was issued, not a mark ahead of the clock */
 } SegidBuffer;
 
-typedef enum SegidLane
+typedef enum SegidMailboxId
 {
-	SEGID_COMMAND_LANE, /* advance, freeze, thaw */
-	SEGID_CLAIM_LANE,
-	SEGID_LANES
-} SegidLane;
+	SEGID_COMMAND_MAILBOX, /* advance, freeze, thaw */
+	SEGID_CLAIM_MAILBOX,
+	SEGID_MAILBOXES
+} SegidMailboxId;
 
 /* The one request of a lane, and how the last one ended. Times are from segid_seconds. */
-typedef struct SegidRequest
+typedef struct SegidMailbox
 {
 	uint64 number; /* of the latest request */
 	bool pending;
-	SegidOrder order;
+	SegidOperation operation;
 	double posted_at;
 	double retry_at; /* when to remind the worker, or to ask again after a failure */
 
 	uint64 answered; /* the number that the rest belongs to */
-	SegidRefusal refusal;
+	SegidObstacle obstacle;
 	int failures; /* in a row; the cause is in the entry's "failure" */
 	int64 block;  /* of its order */
 	int64 mark;
-} SegidRequest;
+} SegidMailbox;
 
 typedef struct SegidFailure
 {
@@ -104,7 +104,7 @@ typedef struct SegidEntry
 	SegidShape shape;
 	SegidBuffer buffer;
 	SegidStepState step;
-	SegidRequest requests[SEGID_LANES];
+	SegidMailbox mailboxes[SEGID_MAILBOXES];
 	SegidStats stats;
 	dsa_pointer failure; /* a SegidFailure, allocated when first needed */
 

@@ -60,7 +60,7 @@ segid_lease_carve(SegidEntry *entry, const SegidDefinition *definition, int node
 	if (status != SEGID_CARVED)
 		return status;
 
-	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, definition->shape.upstream ? buffer->node : node, &first);
+	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, segid_kind_of(&definition->shape)->has_upstream ? buffer->node : node, &first);
 	carve->behind_ms = 0;
 	if (outcome == SEGID_FLAKE_FULL)
 		return SEGID_CLOCK_WAIT;

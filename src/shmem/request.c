@@ -14,23 +14,23 @@
 #include "shmem/buffer.h"
 #include "shmem/lease.h"
 #include "shmem/request.h"
-#include "shmem/seat.h"
+#include "shmem/launcher.h"
 
 #define REMIND_SECONDS 0.05
 #define FIRST_BACKOFF_SECONDS 0.005
 #define MAX_BACKOFF_DOUBLINGS 7
 
 void
-segid_request_post(SegidEntry *entry, SegidLane lane, const SegidOrder *order, double now)
+segid_request_post(SegidEntry *entry, SegidMailboxId mailbox_id, const SegidOperation *operation, double now)
 {
-	SegidRequest *request = &entry->requests[lane];
+	SegidMailbox *mailbox = &entry->mailboxes[mailbox_id];
 
-	Assert(!request->pending);
-	request->number++;
-	request->pending = true;
-	request->order = *order;
-	request->posted_at = now;
-	request->retry_at = now + REMIND_SECONDS;
+	Assert(!mailbox->pending);
+	mailbox->number++;
+	mailbox->pending = true;
+	mailbox->operation = *operation;
+	mailbox->posted_at = now;
+	mailbox->retry_at = now + REMIND_SECONDS;
 }
 
 static int64
@@ -47,7 +47,7 @@ segment_length(SegidEntry *entry, const SegidDefinition *definition, double now)
 	int64 step = entry->step.step;
 
 	/* A tag that is starved of IDs consumes none, which says nothing about its demand. */
-	if (entry->requests[SEGID_CLAIM_LANE].failures == 0 || step < limits.min_step || step > limits.max_step)
+	if (entry->mailboxes[SEGID_CLAIM_MAILBOX].failures == 0 || step < limits.min_step || step > limits.max_step)
 		step = segid_step_choose(&entry->step, &limits, now, entry->stats.consumed);
 
 	step = Min(step + buffer->wanted, SEGID_MAX_STEP);
@@ -57,31 +57,31 @@ segment_length(SegidEntry *entry, const SegidDefinition *definition, double now)
 
 /* "base" has the limits and the upstream; this adds how much to claim. */
 void
-segid_request_claim(SegidEntry *entry, const SegidDefinition *definition, const SegidOrder *base, double now)
+segid_request_claim(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base, double now)
 {
-	SegidOrder order = *base;
+	SegidOperation operation = *base;
 
-	order.action = SEGID_CLAIM;
-	order.block = entry->buffer.wanted;
-	order.amount = segment_length(entry, definition, now);
+	operation.action = SEGID_CLAIM;
+	operation.block = entry->buffer.wanted;
+	operation.amount = segment_length(entry, definition, now);
 
 	/* A lease has no step, but the controller has also kept the rate. */
-	if (segid_shape_is_snowflake(&definition->shape))
-		order.amount = segid_lease_end(entry, definition);
-	segid_request_post(entry, SEGID_CLAIM_LANE, &order, now);
+	if (segid_kind_of(&definition->shape)->uses_clock)
+		operation.amount = segid_lease_end(entry, definition);
+	segid_request_post(entry, SEGID_CLAIM_MAILBOX, &operation, now);
 }
 
 /* Asks for a claim that nobody waits for yet. Returns whether to deliver it. */
 bool
-segid_request_prefetch(SegidEntry *entry, const SegidDefinition *definition, const SegidOrder *base)
+segid_request_prefetch(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base)
 {
-	SegidRequest *request = &entry->requests[SEGID_CLAIM_LANE];
+	SegidMailbox *mailbox = &entry->mailboxes[SEGID_CLAIM_MAILBOX];
 	double now = segid_seconds();
 
-	if (now < request->retry_at)
+	if (now < mailbox->retry_at)
 		return false;
-	if (request->pending)
-		request->retry_at = now + REMIND_SECONDS;
+	if (mailbox->pending)
+		mailbox->retry_at = now + REMIND_SECONDS;
 	else
 		segid_request_claim(entry, definition, base, now);
 	return true;
@@ -101,30 +101,30 @@ segid_request_deliver(SegidEntry *entry)
 	}
 	entry->queued_for = MyDatabaseId;
 	LWLockRelease(&root->lock);
-	segid_seat_wake();
+	segid_launcher_wake();
 }
 
 /* Adds an entry's pending requests to a list of jobs. */
 List *
-segid_request_take(SegidEntry *entry, List *jobs)
+segid_request_take(SegidEntry *entry, List *requests)
 {
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	for (int lane = 0; lane < SEGID_LANES && entry->name.database == MyDatabaseId; lane++)
+	for (int mailbox_id = 0; mailbox_id < SEGID_MAILBOXES && entry->name.database == MyDatabaseId; mailbox_id++)
 	{
-		const SegidRequest *request = &entry->requests[lane];
-		SegidJob *job;
+		const SegidMailbox *mailbox = &entry->mailboxes[mailbox_id];
+		SegidRequest *request;
 
-		if (!request->pending)
+		if (!mailbox->pending)
 			continue;
-		job = palloc(sizeof(SegidJob));
-		*job = (SegidJob){entry, entry->incarnation, pg_atomic_read_u64(&entry->generation), lane, request->number,
-						  entry->name, entry->shape, request->order, request->posted_at, request->failures > 0};
-		job->order.floor = Max(job->order.floor, entry->buffer.highest);
-		job->order.renewal = segid_buffer_is_primed(entry);
-		jobs = lappend(jobs, job);
+		request = palloc(sizeof(SegidRequest));
+		*request = (SegidRequest){entry, entry->incarnation, pg_atomic_read_u64(&entry->generation), mailbox_id, mailbox->number,
+								  entry->name, entry->shape, mailbox->operation, mailbox->posted_at, mailbox->failures > 0};
+		request->operation.floor = Max(request->operation.floor, entry->buffer.highest);
+		request->operation.renewal = segid_buffer_is_primed(entry);
+		requests = lappend(requests, request);
 	}
 	LWLockRelease(&entry->lock);
-	return jobs;
+	return requests;
 }
 
 /* The jobs that were delivered to this database's worker. */
@@ -133,7 +133,7 @@ segid_request_collect(void)
 {
 	SegidRoot *root = segid_root();
 	List *entries = NIL;
-	List *jobs = NIL;
+	List *requests = NIL;
 	ListCell *cell;
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
@@ -153,48 +153,48 @@ segid_request_collect(void)
 	LWLockRelease(&root->lock);
 
 	foreach (cell, entries)
-		jobs = segid_request_take(lfirst(cell), jobs);
-	return jobs;
+		requests = segid_request_take(lfirst(cell), requests);
+	return requests;
 }
 
 static bool
-still_pending(const SegidJob *job)
+still_pending(const SegidRequest *request)
 {
-	const SegidRequest *request = &job->entry->requests[job->lane];
+	const SegidMailbox *mailbox = &request->entry->mailboxes[request->mailbox_id];
 
-	return request->pending && request->number == job->number;
+	return mailbox->pending && mailbox->number == request->number;
 }
 
 /* False once a request has been answered or cancelled. */
 bool
-segid_request_is_wanted(const SegidJob *job)
+segid_request_is_wanted(const SegidRequest *request)
 {
 	bool wanted;
 
-	LWLockAcquire(&job->entry->lock, LW_SHARED);
-	wanted = still_pending(job);
-	LWLockRelease(&job->entry->lock);
+	LWLockAcquire(&request->entry->lock, LW_SHARED);
+	wanted = still_pending(request);
+	LWLockRelease(&request->entry->lock);
 	return wanted;
 }
 
 static void
-end_request(const SegidJob *job, SegidRefusal refusal, bool failed)
+end_request(const SegidRequest *request, SegidObstacle obstacle, bool failed)
 {
-	SegidRequest *request = &job->entry->requests[job->lane];
+	SegidMailbox *mailbox = &request->entry->mailboxes[request->mailbox_id];
 
-	request->pending = false;
-	request->answered = job->number;
-	request->refusal = refusal;
-	request->block = job->order.block;
-	request->retry_at = 0;
+	mailbox->pending = false;
+	mailbox->answered = request->number;
+	mailbox->obstacle = obstacle;
+	mailbox->block = request->operation.block;
+	mailbox->retry_at = 0;
 
 	/* A block that was too large says nothing about the tag, and must not hold up other callers. */
-	if (refusal == SEGID_UPSTREAM_EXHAUSTED && !failed)
+	if (obstacle == SEGID_UPSTREAM_EXHAUSTED && !failed)
 		return;
-	request->failures = failed ? Min(request->failures, INT_MAX - 1) + 1 : 0;
-	if (failed || refusal != SEGID_GRANTED)
-		request->retry_at = segid_seconds() +
-							FIRST_BACKOFF_SECONDS * (1 << (failed ? Min(request->failures - 1, MAX_BACKOFF_DOUBLINGS) : MAX_BACKOFF_DOUBLINGS));
+	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
+	if (failed || obstacle != SEGID_NO_OBSTACLE)
+		mailbox->retry_at = segid_seconds() +
+							FIRST_BACKOFF_SECONDS * (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS) : MAX_BACKOFF_DOUBLINGS));
 }
 
 static void
@@ -207,19 +207,19 @@ count_claim(SegidStats *stats, double seconds)
 }
 
 static void
-carry_out(const SegidJob *job, const SegidAnswer *answer)
+carry_out(const SegidRequest *request, const SegidAnswer *answer)
 {
-	SegidEntry *entry = job->entry;
+	SegidEntry *entry = request->entry;
 
-	switch (job->order.action)
+	switch (request->operation.action)
 	{
 		case SEGID_CLAIM:
 			segid_buffer_install(entry, answer->range);
 			entry->buffer.node = answer->node;
-			count_claim(&entry->stats, segid_seconds() - job->posted_at);
+			count_claim(&entry->stats, segid_seconds() - request->posted_at);
 			break;
 		case SEGID_ADVANCE:
-			segid_buffer_skip(entry, job->order.amount);
+			segid_buffer_skip(entry, request->operation.amount);
 			pg_atomic_fetch_add_u64(&entry->generation, 1);
 			break;
 		case SEGID_FREEZE:
@@ -235,21 +235,21 @@ carry_out(const SegidJob *job, const SegidAnswer *answer)
  * dropped. A command has changed the mark even if its caller has given up, so the buffer follows it.
  */
 void
-segid_request_answer(const SegidJob *job, const SegidAnswer *answer)
+segid_request_answer(const SegidRequest *request, const SegidAnswer *answer)
 {
-	SegidEntry *entry = job->entry;
+	SegidEntry *entry = request->entry;
 	bool wanted;
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	wanted = still_pending(job);
+	wanted = still_pending(request);
 	if (wanted)
 	{
-		end_request(job, answer->refusal, false);
-		entry->requests[job->lane].mark = answer->range.last;
+		end_request(request, answer->obstacle, false);
+		entry->mailboxes[request->mailbox_id].mark = answer->range.last;
 	}
-	if (answer->refusal == SEGID_GRANTED &&
-		(wanted || (job->lane == SEGID_COMMAND_LANE && entry->incarnation == job->incarnation)))
-		carry_out(job, answer);
+	if (answer->obstacle == SEGID_NO_OBSTACLE &&
+		(wanted || (request->mailbox_id == SEGID_COMMAND_MAILBOX && entry->incarnation == request->incarnation)))
+		carry_out(request, answer);
 	LWLockRelease(&entry->lock);
 	ConditionVariableBroadcast(&entry->answered);
 }
@@ -268,13 +268,13 @@ copy_clipped(char *buffer, const char *text, int size)
  * Returns how many have failed in a row, or zero if this one was no longer wanted.
  */
 int
-segid_request_fail(const SegidJob *job, SegidRefusal refusal, const char *message, const char *hint)
+segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint)
 {
-	SegidEntry *entry = job->entry;
+	SegidEntry *entry = request->entry;
 	int failures = 0;
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	if (still_pending(job))
+	if (still_pending(request))
 	{
 		SegidFailure *failure;
 
@@ -285,9 +285,9 @@ segid_request_fail(const SegidJob *job, SegidRefusal refusal, const char *messag
 		copy_clipped(failure->message, message, sizeof(failure->message));
 		copy_clipped(failure->hint, hint, sizeof(failure->hint));
 		entry->stats.has_failure = true;
-		entry->stats.claim_failures += job->lane == SEGID_CLAIM_LANE;
-		end_request(job, refusal, true);
-		failures = entry->requests[job->lane].failures;
+		entry->stats.claim_failures += request->mailbox_id == SEGID_CLAIM_MAILBOX;
+		end_request(request, obstacle, true);
+		failures = entry->mailboxes[request->mailbox_id].failures;
 	}
 	LWLockRelease(&entry->lock);
 	ConditionVariableBroadcast(&entry->answered);
@@ -296,16 +296,16 @@ segid_request_fail(const SegidJob *job, SegidRefusal refusal, const char *messag
 
 /* Posts a failed request again, unless someone has asked since or the tag has changed. */
 void
-segid_request_repeat(const SegidJob *job)
+segid_request_repeat(const SegidRequest *request)
 {
-	SegidEntry *entry = job->entry;
-	SegidRequest *request = &entry->requests[job->lane];
+	SegidEntry *entry = request->entry;
+	SegidMailbox *mailbox = &entry->mailboxes[request->mailbox_id];
 	bool repeat;
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	repeat = request->number == job->number && pg_atomic_read_u64(&entry->generation) == job->generation;
+	repeat = mailbox->number == request->number && pg_atomic_read_u64(&entry->generation) == request->generation;
 	if (repeat)
-		segid_request_post(entry, job->lane, &request->order, segid_seconds());
+		segid_request_post(entry, request->mailbox_id, &mailbox->operation, segid_seconds());
 	LWLockRelease(&entry->lock);
 	if (repeat)
 		segid_request_deliver(entry);

@@ -4,7 +4,8 @@
  */
 #include "postgres.h"
 
-#include "segid.h"
+#include "base/clock.h"
+#include "base/settings.h"
 #include "store/deadline.h"
 
 static bool in_call = false;

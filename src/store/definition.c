@@ -57,6 +57,7 @@ static void
 parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 {
 	SegidShape *shape = &definition->shape;
+	char *mode = TextDatumGetCString(segid_table_column(rel, row, TAGS_MODE));
 	Name upstream = DatumGetName(segid_table_column(rel, row, TAGS_UPSTREAM));
 
 	memset(definition, 0, sizeof(*definition));
@@ -69,12 +70,10 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	definition->uncommitted = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	shape->nodes = DatumGetInt32(segid_table_column(rel, row, TAGS_NODES));
 	if (upstream != NULL)
-	{
-		shape->upstream = 1;
 		definition->upstream = *upstream;
-	}
 	shape->layout.sequence_bits = DatumGetInt32(segid_table_column(rel, row, TAGS_SEQUENCE_BITS));
-	if (segid_shape_is_snowflake(shape))
+	shape->kind = segid_kind_for(strcmp(mode, segid_kinds[SEGID_SNOWFLAKE].mode) == 0, shape->nodes, upstream != NULL);
+	if (segid_kind_of(shape)->uses_clock)
 	{
 		shape->layout.epoch_ms = segid_unix_ms(DatumGetTimestampTz(segid_table_column(rel, row, TAGS_EPOCH)));
 		shape->layout.node_bits = DatumGetInt32(segid_table_column(rel, row, TAGS_NODE_BITS));
@@ -203,7 +202,7 @@ segid_definition_check_upstream(Oid server, Oid owner)
 static NullableDatum
 rollback_datum(const SegidDefinition *definition)
 {
-	return segid_text(segid_shape_is_snowflake(&definition->shape) ? segid_rollback_names[definition->on_clock_rollback] : NULL);
+	return segid_text(segid_kind_of(&definition->shape)->uses_clock ? segid_rollback_names[definition->on_clock_rollback] : NULL);
 }
 
 /* False if the tag exists. */
@@ -216,10 +215,10 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 		 TIMESTAMPTZOID, INT4OID, INT4OID, TEXTOID, TEXTOID},
 	};
 	const SegidLayout *layout = &definition->shape.layout;
-	bool snowflake = segid_shape_is_snowflake(&definition->shape);
+	bool snowflake = segid_kind_of(&definition->shape)->uses_clock;
 	NullableDatum arguments[] = {
 		segid_text(tag),
-		segid_text(snowflake ? "snowflake" : "segment"),
+		segid_text(segid_kind_of(&definition->shape)->mode),
 		segid_text(NameStr(definition->owner)),
 		segid_datum(Int64GetDatum(definition->start)),
 		segid_datum(Int64GetDatum(definition->step)),

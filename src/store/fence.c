@@ -25,7 +25,7 @@
 #include "storage/fd.h"
 #include "utils/builtins.h"
 
-#include "segid.h"
+#include "base/settings.h"
 #include "store/fence.h"
 
 #define MAGIC "segid fence "

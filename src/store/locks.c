@@ -16,7 +16,8 @@
 #include "storage/procarray.h"
 #include "utils/lsyscache.h"
 
-#include "segid.h"
+#include "base/clock.h"
+#include "base/settings.h"
 #include "store/deadline.h"
 #include "store/locks.h"
 

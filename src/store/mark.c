@@ -83,7 +83,7 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->lineage.table = DatumGetObjectId(values[MARKS_TABLE_OID]);
 	copy_text(values[MARKS_RESTORED], restored, sizeof(restored));
 	if (restored[0] != '\0')
-		mark->restored = strcmp(restored, segid_move_name(SEGID_MOVE_RECOVERY)) == 0 ? SEGID_MOVE_RECOVERY : SEGID_MOVE_RESTORE;
+		mark->restored = strcmp(restored, segid_lineage_change_name(SEGID_LINEAGE_RECOVERY)) == 0 ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_RESTORE;
 	mark->node = nulls[MARKS_NODE] ? SEGID_NO_NODE : DatumGetInt32(values[MARKS_NODE]);
 	copy_text(values[MARKS_NODE_NAME], mark->node_name, sizeof(mark->node_name));
 	mark->awaits_fence = DatumGetBool(values[MARKS_AWAITS_FENCE]);
@@ -106,7 +106,7 @@ to_columns(const SegidMark *mark, NullableDatum *columns)
 	columns[MARKS_TIMELINE] = segid_datum_if(known, Int64GetDatum(lineage->timeline));
 	columns[MARKS_DATABASE_OID] = segid_datum_if(known, ObjectIdGetDatum(lineage->database));
 	columns[MARKS_TABLE_OID] = segid_datum_if(known, ObjectIdGetDatum(lineage->table));
-	columns[MARKS_RESTORED] = segid_text(segid_move_name(mark->restored));
+	columns[MARKS_RESTORED] = segid_text(segid_lineage_change_name(mark->restored));
 	columns[MARKS_NODE] = segid_datum_if(mark->node != SEGID_NO_NODE, Int32GetDatum(mark->node));
 	columns[MARKS_NODE_NAME] = segid_text(mark->node_name);
 	columns[MARKS_AWAITS_FENCE] = segid_datum(BoolGetDatum(mark->awaits_fence));
@@ -277,21 +277,21 @@ segid_lineage_here(void)
 }
 
 /* How far a mark has moved since its last claim. */
-SegidMove
-segid_lineage_move(const SegidLineage *lineage)
+SegidLineageChange
+segid_lineage_change(const SegidLineage *lineage)
 {
 	SegidLineage here = segid_lineage_here();
 
 	if (lineage->system_id != here.system_id || lineage->database != here.database || lineage->table != here.table)
-		return SEGID_MOVE_RESTORE;
-	return lineage->timeline != here.timeline ? SEGID_MOVE_RECOVERY : SEGID_MOVE_NONE;
+		return SEGID_LINEAGE_RESTORE;
+	return lineage->timeline != here.timeline ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_SAME;
 }
 
 /* As stored in segid.marks.restored. */
 const char *
-segid_move_name(SegidMove move)
+segid_lineage_change_name(SegidLineageChange change)
 {
-	if (move == SEGID_MOVE_NONE)
+	if (change == SEGID_LINEAGE_SAME)
 		return NULL;
-	return move == SEGID_MOVE_RECOVERY ? "recovery" : "restore";
+	return change == SEGID_LINEAGE_RECOVERY ? "recovery" : "restore";
 }

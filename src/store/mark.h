@@ -32,7 +32,7 @@ typedef struct SegidMark
 	bool upstream_behind;
 	bool fenced;
 	SegidLineage lineage;
-	SegidMove restored;
+	SegidLineageChange restored;
 	int node;
 	char node_name[SEGID_NODE_NAME_SIZE];
 	bool awaits_fence;
@@ -49,13 +49,13 @@ extern bool segid_mark_insert(const char *tag, int64 max_id);
 extern bool segid_mark_delete(const char *tag);
 
 extern SegidLineage segid_lineage_here(void);
-extern SegidMove segid_lineage_move(const SegidLineage *lineage);
-extern const char *segid_move_name(SegidMove move);
+extern SegidLineageChange segid_lineage_change(const SegidLineage *lineage);
+extern const char *segid_lineage_change_name(SegidLineageChange change);
 
 static inline bool
-segid_move_holds(SegidMove move)
+segid_lineage_change_holds(SegidLineageChange change)
 {
-	return (int) move >= segid_hold_after;
+	return (int) change >= segid_hold_after;
 }
 
 #endif /* SEGID_MARK_H */

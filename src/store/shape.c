@@ -1,6 +1,6 @@
 /*
  * shape.c
- *		The stored name of a shape, and which changes of shape are safe.
+ *		The kinds of tag, the stored name of a shape, and which changes of shape are safe.
  *
  * The names are in segid.marks, and so in dumps: they must never change.
  */
@@ -13,19 +13,66 @@
 
 StaticAssertDecl(sizeof(SegidShape) == sizeof(int64) + 4 * sizeof(int32), "SegidShape has padding");
 
-/* "name" has room for SEGID_SHAPE_SIZE bytes. */
+const SegidKindInfo segid_kinds[] = {
+	[SEGID_PLAIN] = {.mode = "segment", .label = "segment", .contiguous = true},
+	[SEGID_STRIPED] = {.mode = "segment", .label = "striped"},
+	[SEGID_UPSTREAM] = {.mode = "segment", .label = "upstream", .has_upstream = true, .contiguous = true},
+	[SEGID_SNOWFLAKE] = {.mode = "snowflake", .label = "snowflake", .uses_clock = true},
+	[SEGID_UPSTREAM_SNOWFLAKE] = {.mode = "snowflake", .label = "snowflake", .uses_clock = true, .has_upstream = true},
+};
+
+/* The kind that a tag's options make. */
+SegidKind
+segid_kind_for(bool snowflake, int nodes, bool upstream)
+{
+	if (snowflake)
+		return upstream ? SEGID_UPSTREAM_SNOWFLAKE : SEGID_SNOWFLAKE;
+	if (upstream)
+		return SEGID_UPSTREAM;
+	return nodes > 1 ? SEGID_STRIPED : SEGID_PLAIN;
+}
+
+/* How many values of segid.node a tag tells apart. It ignores the setting if that is one. */
+int
+segid_shape_node_count(const SegidShape *shape)
+{
+	switch (shape->kind)
+	{
+		case SEGID_STRIPED:
+			return shape->nodes;
+		case SEGID_SNOWFLAKE:
+			return 1 << shape->layout.node_bits;
+		case SEGID_PLAIN:
+		case SEGID_UPSTREAM:
+		case SEGID_UPSTREAM_SNOWFLAKE:
+			return 1;
+	}
+	pg_unreachable();
+}
+
+/* Writes the text that segid.marks.shape holds. "name" has room for SEGID_SHAPE_SIZE bytes. */
 void
 segid_shape_name(const SegidShape *shape, char *name)
 {
 	const SegidLayout *layout = &shape->layout;
 
-	if (segid_shape_is_snowflake(shape))
-		snprintf(name, SEGID_SHAPE_SIZE, "snowflake node_bits=%d sequence_bits=%d epoch_ms=%lld%s",
-				 layout->node_bits, layout->sequence_bits, (long long) layout->epoch_ms, shape->upstream ? " upstream" : "");
-	else if (shape->nodes > 1)
-		snprintf(name, SEGID_SHAPE_SIZE, "striped nodes=%d", shape->nodes);
-	else
-		strlcpy(name, shape->upstream ? "upstream" : PLAIN, SEGID_SHAPE_SIZE);
+	switch (shape->kind)
+	{
+		case SEGID_PLAIN:
+			strlcpy(name, PLAIN, SEGID_SHAPE_SIZE);
+			break;
+		case SEGID_STRIPED:
+			snprintf(name, SEGID_SHAPE_SIZE, "striped nodes=%d", shape->nodes);
+			break;
+		case SEGID_UPSTREAM:
+			strlcpy(name, "upstream", SEGID_SHAPE_SIZE);
+			break;
+		case SEGID_SNOWFLAKE:
+		case SEGID_UPSTREAM_SNOWFLAKE:
+			snprintf(name, SEGID_SHAPE_SIZE, "snowflake node_bits=%d sequence_bits=%d epoch_ms=%lld%s", layout->node_bits,
+					 layout->sequence_bits, (long long) layout->epoch_ms, segid_kind_of(shape)->has_upstream ? " upstream" : "");
+			break;
+	}
 }
 
 /* Whether several servers may issue IDs of this shape at once. */
@@ -50,9 +97,17 @@ segid_shape_may_follow(const char *old_name, int64 max_id, const SegidShape *sha
 		return true;
 	if (strcmp(old_name, PLAIN) != 0)
 		return false;
-	if (segid_shape_is_snowflake(shape))
-		return segid_shape_clock(shape) > segid_flake_time(&shape->layout, max_id);
-
-	/* An authority that is not above the mark is caught at the first claim. */
-	return shape->upstream != 0;
+	switch (shape->kind)
+	{
+		case SEGID_SNOWFLAKE:
+		case SEGID_UPSTREAM_SNOWFLAKE:
+			return segid_shape_clock(shape) > segid_flake_time(&shape->layout, max_id);
+		case SEGID_PLAIN:
+		case SEGID_UPSTREAM:
+			/* An authority that is not above the mark is caught at the first claim. */
+			return true;
+		case SEGID_STRIPED:
+			return false;
+	}
+	pg_unreachable();
 }

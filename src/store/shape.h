@@ -1,14 +1,36 @@
 /*
  * shape.h
- *		How a tag shares its ID space between servers.
+ *		The kinds of tag, and how a tag shares its ID space between servers.
  */
 #ifndef SEGID_SHAPE_H
 #define SEGID_SHAPE_H
 
 #include "algo/snowflake.h"
-#include "segid.h"
+#include "base/clock.h"
+#include "base/settings.h"
 
 #define SEGID_SHAPE_SIZE 128
+
+/* Switches on it have no default, so the compiler names each one that a new kind must join. */
+typedef enum SegidKind
+{
+	SEGID_PLAIN,
+	SEGID_STRIPED,
+	SEGID_UPSTREAM,
+	SEGID_SNOWFLAKE,
+	SEGID_UPSTREAM_SNOWFLAKE
+} SegidKind;
+
+typedef struct SegidKindInfo
+{
+	const char *mode;  /* as stored in segid.tags */
+	const char *label; /* as shown to users */
+	bool uses_clock;   /* its IDs carry the time, and come from a lease instead of segments */
+	bool has_upstream; /* its segments, or its node number, come from an authority */
+	bool contiguous;   /* it can give a block of IDs with no gap */
+} SegidKindInfo;
+
+extern const SegidKindInfo segid_kinds[];
 
 /*
  * The part of a definition that a buffer depends on and that uniqueness across servers rests on.
@@ -18,13 +40,13 @@ typedef struct SegidShape
 {
 	SegidLayout layout; /* all zeroes unless a snowflake tag */
 	int32 nodes;		/* above 1 for a striped tag */
-	int32 upstream;		/* 1 if segments, or the node number, come from an authority */
+	SegidKind kind;
 } SegidShape;
 
-static inline bool
-segid_shape_is_snowflake(const SegidShape *shape)
+static inline const SegidKindInfo *
+segid_kind_of(const SegidShape *shape)
 {
-	return shape->layout.sequence_bits > 0;
+	return &segid_kinds[shape->kind];
 }
 
 /* Milliseconds since a snowflake tag's epoch. */
@@ -34,6 +56,8 @@ segid_shape_clock(const SegidShape *shape)
 	return segid_unix_ms(GetCurrentTimestamp()) - shape->layout.epoch_ms;
 }
 
+extern SegidKind segid_kind_for(bool snowflake, int nodes, bool upstream);
+extern int segid_shape_node_count(const SegidShape *shape);
 extern void segid_shape_name(const SegidShape *shape, char *name);
 extern bool segid_shape_is_multi_writer(const char *name);
 extern bool segid_shape_may_follow(const char *old_name, int64 max_id, const SegidShape *shape);

@@ -27,14 +27,13 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "base/version.h"
 #include "store/locks.h"
 #include "store/tables.h"
 
 #define FETCH_ATTEMPTS 3
 
 static const char *const table_names[SEGID_TABLE_COUNT] = {"tags", "marks", "grants", "nodes"};
-
-uint64 segid_catalog_epoch = 1;
 
 static Oid table_oids[SEGID_TABLE_COUNT];
 static bool tables_known = false;

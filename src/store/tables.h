@@ -10,7 +10,8 @@
 #include "utils/relcache.h"
 #include "utils/snapshot.h"
 
-#include "segid.h"
+#include "base/invalidation.h"
+#include "base/settings.h"
 
 typedef enum SegidTable
 {
@@ -20,15 +21,6 @@ typedef enum SegidTable
 	SEGID_NODES,
 	SEGID_TABLE_COUNT
 } SegidTable;
-
-/* Raised whenever the tables, the definitions in them or anything they name may have changed. */
-extern uint64 segid_catalog_epoch;
-
-static inline void
-segid_catalog_changed(void)
-{
-	segid_catalog_epoch++;
-}
 
 extern void segid_tables_init(void);
 extern bool segid_tables_exist(void);

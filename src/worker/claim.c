@@ -8,7 +8,7 @@
 #include "miscadmin.h"
 #include "utils/snapmgr.h"
 
-#include "shmem/journal.h"
+#include "shmem/activity.h"
 #include "store/locks.h"
 #include "store/tables.h"
 #include "worker/claim.h"
@@ -64,24 +64,24 @@ segid_worker_transaction(void (*body)(void *), void *argument)
 	return error;
 }
 
-/* Tells the waiters, and now and then the log. Unless "refusal" is SEGID_GRANTED, waiters give up at once. */
+/* Tells the waiters, and now and then the log. Unless "refusal" is SEGID_NO_OBSTACLE, waiters give up at once. */
 void
-segid_claim_fail(const SegidJob *job, SegidRefusal refusal, const char *message, const char *hint)
+segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint)
 {
 	static double logged_at = -LOG_FAILURE_SECONDS;
 	static int unlogged = 0;
 	double now = segid_seconds();
-	int failures = segid_request_fail(job, refusal, message, hint);
+	int failures = segid_request_fail(request, obstacle, message, hint);
 
-	if (failures > 0 && job->order.action == SEGID_CLAIM)
-		segid_retry_later(job, failures);
+	if (failures > 0 && request->operation.action == SEGID_CLAIM)
+		segid_retry_later(request, failures);
 	if (now - logged_at < LOG_FAILURE_SECONDS)
 	{
 		unlogged++;
 		return;
 	}
 	ereport(LOG,
-			errmsg("segid could not raise the mark of tag \"%s\": %s", job->name.tag, message),
+			errmsg("segid could not raise the mark of tag \"%s\": %s", request->name.tag, message),
 			unlogged > 0 ? errdetail("%d failures since the last report were not logged.", unlogged) : 0,
 			hint != NULL ? errhint("%s", hint) : 0);
 	logged_at = now;
@@ -107,13 +107,13 @@ write_marks(void *argument)
 	foreach (cell, batch->tasks)
 	{
 		SegidTask *task = lfirst(cell);
-		const SegidJob *job = &task->job;
+		const SegidRequest *request = &task->request;
 		SegidMark mark;
 
 		batch->running = task;
-		if (job->name.marks != marks || !segid_mark_lock(job->name.tag, false, &mark))
-			task->answer = (SegidAnswer){.refusal = SEGID_NO_MARK};
-		else if (segid_order_apply(&job->order, &job->shape, &task->offer, &mark, &task->answer))
+		if (request->name.marks != marks || !segid_mark_lock(request->name.tag, false, &mark))
+			task->answer = (SegidAnswer){.obstacle = SEGID_NO_MARK};
+		else if (segid_operation_apply(&request->operation, &request->shape, &task->offer, &mark, &task->answer))
 			segid_mark_write(&mark);
 	}
 	batch->running = NULL;
@@ -122,25 +122,25 @@ write_marks(void *argument)
 static void
 publish(const SegidTask *task)
 {
-	const SegidJob *job = &task->job;
+	const SegidRequest *request = &task->request;
 	const SegidAnswer *answer = &task->answer;
-	SegidClaimNote note = {job->name, GetCurrentTimestamp(), answer->range, segid_seconds() - job->posted_at};
+	SegidClaimNote note = {request->name, GetCurrentTimestamp(), answer->range, segid_seconds() - request->posted_at};
 
 	/* Recorded first, so that whoever has an ID can find its claim. */
-	if (answer->move != SEGID_MOVE_NONE)
+	if (answer->change != SEGID_LINEAGE_SAME)
 		ereport(LOG,
-				errmsg("segid tag \"%s\" continues after a %s", job->name.tag, segid_move_name(answer->move)),
+				errmsg("segid tag \"%s\" continues after a %s", request->name.tag, segid_lineage_change_name(answer->change)),
 				errdetail("Its mark was last raised in another cluster, database or timeline."),
 				errhint("If that one issued IDs above %lld, call segid_advance.", (long long) answer->range.after));
-	if (answer->refusal == SEGID_GRANTED && job->order.action == SEGID_CLAIM && answer->range.last > answer->range.after)
+	if (answer->obstacle == SEGID_NO_OBSTACLE && request->operation.action == SEGID_CLAIM && answer->range.last > answer->range.after)
 	{
-		segid_journal_claim(&note);
+		segid_activity_note_claim(&note);
 		if (segid_log_claims)
 			ereport(LOG,
 					errmsg("segid claimed %lld to %lld for tag \"%s\" in %.3f ms",
-						   (long long) answer->range.after + 1, (long long) answer->range.last, job->name.tag, note.seconds * 1000));
+						   (long long) answer->range.after + 1, (long long) answer->range.last, request->name.tag, note.seconds * 1000));
 	}
-	segid_request_answer(job, answer);
+	segid_request_answer(request, answer);
 }
 
 /* Serves all tasks in one commit. One that fails is answered alone, and the rest are run again. */
@@ -159,10 +159,10 @@ segid_claim_serve(List *tasks)
 		if (batch.running == NULL)
 		{
 			foreach (cell, batch.tasks)
-				segid_claim_fail(&((SegidTask *) lfirst(cell))->job, SEGID_GRANTED, error->message, error->hint);
+				segid_claim_fail(&((SegidTask *) lfirst(cell))->request, SEGID_NO_OBSTACLE, error->message, error->hint);
 			return;
 		}
-		segid_claim_fail(&batch.running->job, SEGID_GRANTED, error->message, error->hint);
+		segid_claim_fail(&batch.running->request, SEGID_NO_OBSTACLE, error->message, error->hint);
 		batch.tasks = list_delete_ptr(batch.tasks, batch.running);
 	}
 

@@ -9,13 +9,13 @@
 
 typedef struct SegidTask
 {
-	SegidJob job;
+	SegidRequest request;
 	SegidOffer offer; /* for an upstream tag's claim */
 	SegidAnswer answer;
 } SegidTask;
 
 extern void segid_claim_serve(List *tasks);
-extern void segid_claim_fail(const SegidJob *job, SegidRefusal refusal, const char *message, const char *hint);
+extern void segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint);
 extern ErrorData *segid_worker_transaction(void (*body)(void *), void *argument);
 
 #endif /* SEGID_CLAIM_H */

@@ -12,7 +12,8 @@
 #include "lib/stringinfo.h"
 #include "storage/latch.h"
 
-#include "segid.h"
+#include "base/clock.h"
+#include "base/settings.h"
 #include "worker/link.h"
 
 /* Half of segid.claim_timeout leaves a waiting caller time for a second host. */

@@ -22,7 +22,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
-#include "shmem/seat.h"
+#include "shmem/launcher.h"
 #include "store/locks.h"
 #include "store/tables.h"
 #include "worker/claim.h"
@@ -35,7 +35,7 @@
 
 extern PGDLLEXPORT void segid_worker_main(Datum argument);
 
-static uint64 swept_epoch = 0;
+static uint64 swept_at_count = 0;
 static bool leaving = false;
 
 /* Whatever the server, the database or a role has set, claims are durable and uninterrupted. */
@@ -110,13 +110,13 @@ start_up(void *argument)
 static void
 do_chores(void *argument)
 {
-	uint64 epoch = segid_catalog_epoch;
+	uint64 count = segid_invalidation_count;
 
 	belong_to_database_owner();
 	leaving |= !segid_tables_exist();
-	if (epoch != swept_epoch || leaving)
+	if (count != swept_at_count || leaving)
 		segid_sweep();
-	swept_epoch = epoch;
+	swept_at_count = count;
 }
 
 /* DROP, RENAME and TEMPLATE lock the database, and then wait a few seconds for it to be empty. */
@@ -136,7 +136,7 @@ database_is_wanted_empty(void)
 static bool
 serve(void)
 {
-	List *jobs = segid_request_collect();
+	List *requests = segid_request_collect();
 	List *tasks = NIL;
 	ListCell *cell;
 
@@ -146,29 +146,29 @@ serve(void)
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
 	}
-	if (jobs != NIL && (segid_worker_transaction(check_stored_settings, NULL) != NULL || leaving))
+	if (requests != NIL && (segid_worker_transaction(check_stored_settings, NULL) != NULL || leaving))
 	{
 		leaving = true;
 		return true;
 	}
 
-	foreach (cell, jobs)
+	foreach (cell, requests)
 	{
-		const SegidJob *job = lfirst(cell);
+		const SegidRequest *request = lfirst(cell);
 
-		if (job->shape.upstream && job->order.action == SEGID_CLAIM)
-			segid_upstream_start(job);
+		if (segid_kind_of(&request->shape)->has_upstream && request->operation.action == SEGID_CLAIM)
+			segid_upstream_start(request);
 		else
 		{
 			SegidTask *task = palloc0(sizeof(SegidTask));
 
-			task->job = *job;
+			task->request = *request;
 			tasks = lappend(tasks, task);
 		}
 	}
 	tasks = list_concat(tasks, segid_upstream_poll());
 	if (tasks == NIL)
-		return jobs != NIL;
+		return requests != NIL;
 
 	pgstat_report_activity(STATE_RUNNING, "claiming segments");
 	segid_claim_serve(tasks);
@@ -205,7 +205,7 @@ run(void)
 		(void) pgstat_report_stat(false);
 
 		if (leaving || database_is_wanted_empty() ||
-			(!segid_upstream_expects_answer() && segid_seat_should_yield(now - busy_at > TICK_MS / 2000.0)))
+			(!segid_upstream_expects_answer() && segid_launcher_should_yield(now - busy_at > TICK_MS / 2000.0)))
 			return;
 		segid_upstream_wait(TICK_MS);
 	}
@@ -223,7 +223,7 @@ segid_worker_main(Datum argument)
 	pqsignal(SIGHUP, SignalHandlerForConfigReload);
 	BackgroundWorkerUnblockSignals();
 
-	database = segid_seat_take();
+	database = segid_launcher_attach();
 	if (!OidIsValid(database))
 		return;
 	override_settings();
@@ -232,6 +232,6 @@ segid_worker_main(Datum argument)
 	error = segid_worker_transaction(start_up, NULL);
 	if (error != NULL)
 		ReThrowError(error);
-	segid_seat_ready();
+	segid_launcher_ready();
 	run();
 }

@@ -17,7 +17,7 @@
 
 typedef struct Retry
 {
-	SegidJob job;
+	SegidRequest request;
 	double due;
 } Retry;
 
@@ -25,12 +25,12 @@ static List *retries = NIL;
 
 /* "failures" counts this one and those just before it. */
 void
-segid_retry_later(const SegidJob *job, int failures)
+segid_retry_later(const SegidRequest *request, int failures)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(TopMemoryContext);
 	Retry *retry = palloc(sizeof(Retry));
 
-	retry->job = *job;
+	retry->request = *request;
 	retry->due = segid_seconds() + FIRST_PAUSE_SECONDS * (1 << Min(failures - 1, MAX_DOUBLINGS));
 	retries = lappend(retries, retry);
 	MemoryContextSwitchTo(old_context);
@@ -49,7 +49,7 @@ segid_retry_due(void)
 
 		if (now < retry->due)
 			continue;
-		segid_request_repeat(&retry->job);
+		segid_request_repeat(&retry->request);
 		retries = foreach_delete_current(retries, cell);
 		pfree(retry);
 	}

@@ -7,7 +7,7 @@
 
 #include "shmem/request.h"
 
-extern void segid_retry_later(const SegidJob *job, int failures);
+extern void segid_retry_later(const SegidRequest *request, int failures);
 extern void segid_retry_due(void);
 
 #endif /* SEGID_RETRY_H */

@@ -98,24 +98,24 @@ prepare(void *argument)
 {
 	Preparation *preparation = argument;
 	SegidTask *task = preparation->task;
-	const SegidJob *job = &task->job;
+	const SegidRequest *request = &task->request;
 	SegidMark mark;
 
 	/* A refusal is found before the authority is asked, or each refused draw would cost it a segment. */
-	task->answer.refusal = segid_mark_read(job->name.tag, &mark) ? segid_order_refusal(&mark, &job->shape) : SEGID_NO_MARK;
-	if (task->answer.refusal != SEGID_GRANTED)
+	task->answer.obstacle = segid_mark_read(request->name.tag, &mark) ? segid_mark_obstacle(&mark, &request->shape) : SEGID_NO_MARK;
+	if (task->answer.obstacle != SEGID_NO_OBSTACLE)
 		return;
 
 	task->offer.mark_before = mark.max_id;
 	snprintf(task->offer.node_name, sizeof(task->offer.node_name), "%s (%s)", server_name(), database_identity());
-	if (segid_shape_is_snowflake(&job->shape) && mark.node != SEGID_NO_NODE && strcmp(mark.node_name, task->offer.node_name) == 0)
+	if (segid_kind_of(&request->shape)->uses_clock && mark.node != SEGID_NO_NODE && strcmp(mark.node_name, task->offer.node_name) == 0)
 		task->offer.node = mark.node;
 	else
-		preparation->route = segid_route_find(job->order.server, job->order.owner);
+		preparation->route = segid_route_find(request->operation.server, request->operation.owner);
 }
 
 static Authority *
-find_authority(const SegidOrder *order)
+find_authority(const SegidOperation *operation)
 {
 	ListCell *cell;
 
@@ -123,22 +123,22 @@ find_authority(const SegidOrder *order)
 	{
 		Authority *authority = lfirst(cell);
 
-		if (authority->server == order->server && authority->user == order->owner)
+		if (authority->server == operation->server && authority->user == operation->owner)
 			return authority;
 	}
 	return NULL;
 }
 
 static bool
-is_under_way(const Authority *authority, const SegidJob *job)
+is_under_way(const Authority *authority, const SegidRequest *request)
 {
 	ListCell *cell;
 
 	foreach (cell, authority != NULL ? authority->errands : NIL)
 	{
-		const SegidJob *other = &((SegidTask *) lfirst(cell))->job;
+		const SegidRequest *other = &((SegidTask *) lfirst(cell))->request;
 
-		if (other->entry == job->entry && other->number == job->number)
+		if (other->entry == request->entry && other->number == request->number)
 			return true;
 	}
 	return false;
@@ -146,12 +146,12 @@ is_under_way(const Authority *authority, const SegidJob *job)
 
 /* A tag that is stuck on the authority takes a second each time, so those that did not just fail go first. */
 static int
-place_in_line(const Authority *authority, const SegidJob *job)
+place_in_line(const Authority *authority, const SegidRequest *request)
 {
 	int place = list_length(authority->errands);
 
 	/* The first may be under way. */
-	while (!job->repeated && place > 1 && ((SegidTask *) list_nth(authority->errands, place - 1))->job.repeated)
+	while (!request->repeated && place > 1 && ((SegidTask *) list_nth(authority->errands, place - 1))->request.repeated)
 		place--;
 	return place;
 }
@@ -164,8 +164,8 @@ add_errand(Authority *authority, const SegidTask *task, const SegidRoute *route)
 	if (authority == NULL)
 	{
 		authority = palloc0(sizeof(Authority));
-		authority->server = task->job.order.server;
-		authority->user = task->job.order.owner;
+		authority->server = task->request.operation.server;
+		authority->user = task->request.operation.owner;
 		authorities = lappend(authorities, authority);
 	}
 	if (!equal(authority->route.options, route->options) || authority->route.password_required != route->password_required ||
@@ -177,29 +177,29 @@ add_errand(Authority *authority, const SegidTask *task, const SegidRoute *route)
 	}
 	if (authority->errands == NIL)
 		authority->active_at = segid_seconds();
-	authority->errands = list_insert_nth(authority->errands, place_in_line(authority, &task->job),
+	authority->errands = list_insert_nth(authority->errands, place_in_line(authority, &task->request),
 										 memcpy(palloc(sizeof(SegidTask)), task, sizeof(SegidTask)));
 	MemoryContextSwitchTo(old_context);
 }
 
 /* Takes on an upstream tag's claim, unless it has already. */
 void
-segid_upstream_start(const SegidJob *job)
+segid_upstream_start(const SegidRequest *request)
 {
-	Authority *authority = find_authority(&job->order);
+	Authority *authority = find_authority(&request->operation);
 	Preparation preparation = {0};
 	ErrorData *error;
 
-	if (is_under_way(authority, job))
+	if (is_under_way(authority, request))
 		return;
 	preparation.task = palloc0(sizeof(SegidTask));
-	preparation.task->job = *job;
+	preparation.task->request = *request;
 
 	error = segid_worker_transaction(prepare, &preparation);
 	if (error != NULL)
-		segid_claim_fail(job, SEGID_GRANTED, error->message, error->hint != NULL ? error->hint : HINT_AUTHORITY);
-	else if (preparation.task->answer.refusal != SEGID_GRANTED)
-		segid_request_answer(job, &preparation.task->answer);
+		segid_claim_fail(request, SEGID_NO_OBSTACLE, error->message, error->hint != NULL ? error->hint : HINT_AUTHORITY);
+	else if (preparation.task->answer.obstacle != SEGID_NO_OBSTACLE)
+		segid_request_answer(request, &preparation.task->answer);
 	else if (preparation.route == NULL)
 		finished = lappend(finished, preparation.task);
 	else
@@ -221,30 +221,30 @@ pop_errand(Authority *authority)
 
 /* It counts as a failed claim too, since nothing in this database would show why the tag has stopped. */
 static void
-refuse_errand(Authority *authority, SegidRefusal refusal, const char *message, const char *hint)
+refuse_errand(Authority *authority, SegidObstacle obstacle, const char *message, const char *hint)
 {
 	/* The authority may have an upstream of its own. */
 	if (hint != NULL && strncmp(hint, HINT_PREFIX, strlen(HINT_PREFIX)) != 0)
 		hint = psprintf(HINT_PREFIX "%s", hint);
-	segid_claim_fail(&pop_errand(authority)->job, refusal, psprintf("server \"%s\": %s", authority->route.server, message),
+	segid_claim_fail(&pop_errand(authority)->request, obstacle, psprintf("server \"%s\": %s", authority->route.server, message),
 					 hint != NULL ? hint : HINT_AUTHORITY);
 }
 
 static void
 fail_errand(Authority *authority, const char *message, const char *hint)
 {
-	refuse_errand(authority, SEGID_GRANTED, message, hint);
+	refuse_errand(authority, SEGID_NO_OBSTACLE, message, hint);
 }
 
 static char *
-call_for(const Authority *authority, const SegidJob *job)
+call_for(const Authority *authority, const SegidRequest *request)
 {
-	char *tag = quote_literal_cstr(job->name.tag);
+	char *tag = quote_literal_cstr(request->name.tag);
 
-	if (segid_shape_is_snowflake(&job->shape))
+	if (segid_kind_of(&request->shape)->uses_clock)
 		return psprintf("SELECT %s.segid_register_node(%s::text, %d, %s::text, %s::text)", authority->schema,
-						quote_literal_cstr(server_name()), job->shape.layout.node_bits, tag, quote_literal_cstr(holder()));
-	return psprintf("SELECT first_id, last_id FROM %s.segid_reserve(%s::text, %lld::bigint)", authority->schema, tag, (long long) job->order.amount);
+						quote_literal_cstr(server_name()), request->shape.layout.node_bits, tag, quote_literal_cstr(holder()));
+	return psprintf("SELECT first_id, last_id FROM %s.segid_reserve(%s::text, %lld::bigint)", authority->schema, tag, (long long) request->operation.amount);
 }
 
 /* Negative unless the reply is one row with a number in that column. */
@@ -267,13 +267,13 @@ read_offer(const PGresult *result, SegidTask *task)
 	int64 first = number_in(result, 0);
 	int64 last = number_in(result, 1);
 
-	if (segid_shape_is_snowflake(&task->job.shape))
+	if (segid_kind_of(&task->request.shape)->uses_clock)
 	{
 		task->offer.node = (int) first;
-		return first >= 0 && first < (1 << task->job.shape.layout.node_bits);
+		return first >= 0 && first < (1 << task->request.shape.layout.node_bits);
 	}
 	task->offer.range = (SegidRange){first - 1, last};
-	return first >= 1 && last >= first && last - first == task->job.order.amount - 1;
+	return first >= 1 && last >= first && last - first == task->request.operation.amount - 1;
 }
 
 static void
@@ -291,19 +291,19 @@ fail_with_remote_error(Authority *authority)
 static void
 handle_shortage(Authority *authority)
 {
-	SegidJob *job = &((SegidTask *) linitial(authority->errands))->job;
-	int64 least = Max(job->order.block, 1);
-	SegidAnswer too_large = {.refusal = SEGID_UPSTREAM_EXHAUSTED};
+	SegidRequest *request = &((SegidTask *) linitial(authority->errands))->request;
+	int64 least = Max(request->operation.block, 1);
+	SegidAnswer too_large = {.obstacle = SEGID_UPSTREAM_EXHAUSTED};
 
-	if (segid_shape_is_snowflake(&job->shape))
+	if (segid_kind_of(&request->shape)->uses_clock)
 		refuse_errand(authority, SEGID_NO_FREE_NODE, "it has no node number left", NULL);
-	else if (job->order.amount > least)
+	else if (request->operation.amount > least)
 	{
 		/* It may have fewer. Pieces smaller than the block would only use up what the other shards need. */
-		job->order.amount = Max(job->order.amount / 2, least);
+		request->operation.amount = Max(request->operation.amount / 2, least);
 	}
 	else if (least > 1)
-		segid_request_answer(&pop_errand(authority)->job, &too_large);
+		segid_request_answer(&pop_errand(authority)->request, &too_large);
 	else
 		refuse_errand(authority, SEGID_UPSTREAM_EXHAUSTED, "it has no IDs left", NULL);
 }
@@ -314,7 +314,7 @@ handle_reply(Authority *authority)
 	const PGresult *result = authority->link.result;
 	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
 	SegidTask *task = linitial(authority->errands);
-	bool snowflake = segid_shape_is_snowflake(&task->job.shape);
+	bool snowflake = segid_kind_of(&task->request.shape)->uses_clock;
 
 	authority->asked = false;
 	authority->active_at = segid_seconds();
@@ -356,11 +356,11 @@ static char *
 step(Authority *authority)
 {
 	SegidLink *link = &authority->link;
-	const SegidJob *job = &((SegidTask *) linitial(authority->errands))->job;
+	const SegidRequest *request = &((SegidTask *) linitial(authority->errands))->request;
 
 	if (authority->asked)
 		handle_reply(authority);
-	else if (!segid_request_is_wanted(job))
+	else if (!segid_request_is_wanted(request))
 		(void) pop_errand(authority);
 	else if (link->state == SEGID_LINK_CLOSED || authority->outdated)
 	{
@@ -376,7 +376,7 @@ step(Authority *authority)
 	else
 	{
 		authority->asked = true;
-		return segid_link_send(link, call_for(authority, job));
+		return segid_link_send(link, call_for(authority, request));
 	}
 	return NULL;
 }

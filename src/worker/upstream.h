@@ -7,7 +7,7 @@
 
 #include "shmem/request.h"
 
-extern void segid_upstream_start(const SegidJob *job);
+extern void segid_upstream_start(const SegidRequest *request);
 extern List *segid_upstream_poll(void);
 extern bool segid_upstream_expects_answer(void);
 extern void segid_upstream_wait(long milliseconds);

@@ -1,5 +1,5 @@
 /*
- * pin.c
+ * mark_lock.c
  *		The lock on a mark that segid_release holds while it replaces the tag with a sequence.
  */
 #include "postgres.h"

@@ -1,5 +1,5 @@
 /*
- * order.c
+ * operation.c
  *		What a claim, an advance, a freeze or a thaw does to a mark and its fence.
  *
  * The fence is raised at once. The caller writes the mark, and uses the answer only once that is
@@ -8,26 +8,26 @@
 #include "postgres.h"
 
 #include "store/fence.h"
-#include "store/order.h"
+#include "store/operation.h"
 
 /* Why a mark that has moved must wait for segid_advance, if it must. */
-SegidRefusal
-segid_order_hold(const SegidMark *mark)
+SegidObstacle
+segid_mark_hold(const SegidMark *mark)
 {
-	SegidMove move = segid_lineage_move(&mark->lineage);
+	SegidLineageChange change = segid_lineage_change(&mark->lineage);
 
-	if (segid_move_holds(move))
+	if (segid_lineage_change_holds(change))
 		return SEGID_HELD;
 
 	/* A dump does not carry the setting, and a restore is just what the fence is for. */
-	if (move != SEGID_MOVE_NONE && (mark->fenced || mark->awaits_fence) && segid_fence_directory[0] == '\0')
+	if (change != SEGID_LINEAGE_SAME && (mark->fenced || mark->awaits_fence) && segid_fence_directory[0] == '\0')
 		return SEGID_FENCE_UNSET;
-	return SEGID_GRANTED;
+	return SEGID_NO_OBSTACLE;
 }
 
 /* Why a mark may not be claimed from, if it may not. */
-SegidRefusal
-segid_order_refusal(const SegidMark *mark, const SegidShape *shape)
+SegidObstacle
+segid_mark_obstacle(const SegidMark *mark, const SegidShape *shape)
 {
 	if (mark->frozen)
 		return SEGID_FROZEN;
@@ -35,7 +35,7 @@ segid_order_refusal(const SegidMark *mark, const SegidShape *shape)
 		return SEGID_UPSTREAM_BEHIND;
 	if (!segid_shape_may_follow(mark->shape, mark->max_id, shape))
 		return SEGID_WRONG_SHAPE;
-	return segid_order_hold(mark);
+	return segid_mark_hold(mark);
 }
 
 static void
@@ -49,42 +49,42 @@ raise_mark(SegidMark *mark, SegidFence *fence, int64 max_id)
 }
 
 static SegidRange
-choose_range(const SegidOrder *order, const SegidShape *shape, const SegidMark *mark, const SegidFence *fence)
+choose_range(const SegidOperation *operation, const SegidShape *shape, const SegidMark *mark, const SegidFence *fence)
 {
-	int64 base = Max(Max(mark->max_id, fence->max_id), order->floor);
+	int64 base = Max(Max(mark->max_id, fence->max_id), operation->floor);
 	SegidRange range = {base, base};
 
-	if (segid_shape_is_snowflake(shape))
+	if (segid_kind_of(shape)->uses_clock)
 	{
 		/*
 		 * A live lease is extended in place. If the mark is further on, other nodes' leases have
 		 * been replicated into it; any other write would have ended the lease.
 		 */
-		if (order->renewal && fence->max_id <= order->floor)
-			range.after = order->floor;
-		range.last = Max(base, order->amount);
+		if (operation->renewal && fence->max_id <= operation->floor)
+			range.after = operation->floor;
+		range.last = Max(base, operation->amount);
 	}
-	else if (base < order->max_value)
-		range.last = base + Min(order->amount, order->max_value - base);
+	else if (base < operation->max_value)
+		range.last = base + Min(operation->amount, operation->max_value - base);
 	return range;
 }
 
 static bool
-claim(const SegidOrder *order, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
+claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
 {
-	bool segment_offered = shape->upstream && !segid_shape_is_snowflake(shape);
+	bool segment_offered = shape->kind == SEGID_UPSTREAM;
 	SegidFence fence;
 
-	answer->refusal = segid_order_refusal(mark, shape);
-	if (answer->refusal != SEGID_GRANTED)
+	answer->obstacle = segid_mark_obstacle(mark, shape);
+	if (answer->obstacle != SEGID_NO_OBSTACLE)
 		return false;
 
 	segid_fence_lock(&fence, mark->tag, mark->fenced);
-	if (segment_offered && offer->range.after < Max(Max(offer->mark_before, fence.max_id), order->floor))
+	if (segment_offered && offer->range.after < Max(Max(offer->mark_before, fence.max_id), operation->floor))
 	{
 		/* Asking again would soon pass this mark, but not the other shards'. So the refusal lasts. */
 		mark->upstream_behind = true;
-		answer->refusal = SEGID_UPSTREAM_BEHIND;
+		answer->obstacle = SEGID_UPSTREAM_BEHIND;
 	}
 	else if (segment_offered && offer->range.after < mark->max_id)
 	{
@@ -95,11 +95,11 @@ claim(const SegidOrder *order, const SegidShape *shape, const SegidOffer *offer,
 	}
 	else
 	{
-		answer->range = segment_offered ? offer->range : choose_range(order, shape, mark, &fence);
-		answer->move = segid_lineage_move(&mark->lineage);
-		mark->restored = Max(mark->restored, answer->move);
+		answer->range = segment_offered ? offer->range : choose_range(operation, shape, mark, &fence);
+		answer->change = segid_lineage_change(&mark->lineage);
+		mark->restored = Max(mark->restored, answer->change);
 		segid_shape_name(shape, mark->shape);
-		if (shape->upstream && !segment_offered)
+		if (shape->kind == SEGID_UPSTREAM_SNOWFLAKE)
 		{
 			answer->node = mark->node = offer->node;
 			strlcpy(mark->node_name, offer->node_name, sizeof(mark->node_name));
@@ -112,41 +112,41 @@ claim(const SegidOrder *order, const SegidShape *shape, const SegidOffer *offer,
 
 /* The caller vouches for the value, so this also ends every doubt about the mark. */
 static void
-advance(const SegidOrder *order, SegidMark *mark)
+advance(const SegidOperation *operation, SegidMark *mark)
 {
 	SegidFence fence;
 
 	segid_fence_lock(&fence, mark->tag, false);
-	raise_mark(mark, &fence, Max(order->floor, order->amount));
+	raise_mark(mark, &fence, Max(operation->floor, operation->amount));
 	segid_fence_unlock(&fence);
-	mark->restored = SEGID_MOVE_NONE;
+	mark->restored = SEGID_LINEAGE_SAME;
 	mark->upstream_behind = false;
 }
 
 /* The next server carries on from this mark, so it must cover all that the fence knows of. */
 static void
-freeze(const SegidOrder *order, SegidMark *mark)
+freeze(const SegidOperation *operation, SegidMark *mark)
 {
 	SegidFence fence;
 
 	segid_fence_lock(&fence, mark->tag, mark->fenced);
-	mark->max_id = Max(Max(mark->max_id, fence.max_id), order->floor);
+	mark->max_id = Max(Max(mark->max_id, fence.max_id), operation->floor);
 	segid_fence_unlock(&fence);
 	mark->frozen = true;
 }
 
 /* Returns whether the mark must be written. "offer" is needed for an upstream tag's claim only. */
 bool
-segid_order_apply(const SegidOrder *order, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
+segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
 {
-	*answer = (SegidAnswer){.refusal = SEGID_GRANTED, .node = SEGID_NO_NODE};
-	if (order->action == SEGID_CLAIM)
-		return claim(order, shape, offer, mark, answer);
+	*answer = (SegidAnswer){.obstacle = SEGID_NO_OBSTACLE, .node = SEGID_NO_NODE};
+	if (operation->action == SEGID_CLAIM)
+		return claim(operation, shape, offer, mark, answer);
 
-	if (order->action == SEGID_ADVANCE)
-		advance(order, mark);
-	else if (order->action == SEGID_FREEZE)
-		freeze(order, mark);
+	if (operation->action == SEGID_ADVANCE)
+		advance(operation, mark);
+	else if (operation->action == SEGID_FREEZE)
+		freeze(operation, mark);
 	else
 		mark->frozen = false;
 	answer->range = (SegidRange){mark->max_id, mark->max_id};

@@ -1,12 +1,12 @@
 /*
- * journal.c
+ * activity.c
  *		What is kept only for the views: recent claims, and the slices that backends hold.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 
-#include "shmem/journal.h"
+#include "shmem/activity.h"
 
 #define RECENT_CLAIMS 1024
 
@@ -18,7 +18,7 @@ typedef struct History
 } History;
 
 void
-segid_journal_claim(const SegidClaimNote *note)
+segid_activity_note_claim(const SegidClaimNote *note)
 {
 	SegidRoot *root = segid_root();
 	dsa_area *area = segid_area();
@@ -37,7 +37,7 @@ segid_journal_claim(const SegidClaimNote *note)
 
 /* Copies of every database's recent claims, in no order. */
 List *
-segid_journal_claims(void)
+segid_activity_claims(void)
 {
 	SegidRoot *root = segid_root();
 	dsa_area *area = segid_area();
@@ -69,7 +69,7 @@ slice_table(void)
 
 /* Adds or replaces this backend's note on a shared entry. */
 void
-segid_journal_slice(const SegidHandle *handle, int64 first, int64 last, int64 remaining)
+segid_activity_note_slice(const SegidHandle *handle, int64 first, int64 last, int64 remaining)
 {
 	SegidSliceNote note = {handle->entry->self, MyProcPid, handle->generation, first, last, remaining};
 	bool found;
@@ -80,7 +80,7 @@ segid_journal_slice(const SegidHandle *handle, int64 first, int64 last, int64 re
 }
 
 void
-segid_journal_slice_ended(const SegidHandle *handle)
+segid_activity_forget_slice(const SegidHandle *handle)
 {
 	SegidSliceNote key = {.entry = handle->entry->self, .pid = MyProcPid};
 
@@ -89,7 +89,7 @@ segid_journal_slice_ended(const SegidHandle *handle)
 
 /* Copies of every database's notes. Those of an earlier generation are of slices that have ended. */
 List *
-segid_journal_slices(void)
+segid_activity_slices(void)
 {
 	List *notes = NIL;
 	dshash_seq_status scan;

@@ -1,5 +1,5 @@
 /*
- * facts.c
+ * predicates.c
  *		The engine's answers to what the SQL script asks about a tag, so that each rule is written once.
  */
 #include "postgres.h"

@@ -1,9 +1,9 @@
 /*
- * order.h
+ * operation.h
  *		What can be asked of a mark, and the answer.
  */
-#ifndef SEGID_ORDER_H
-#define SEGID_ORDER_H
+#ifndef SEGID_OPERATION_H
+#define SEGID_OPERATION_H
 
 #include "store/mark.h"
 
@@ -23,9 +23,9 @@ typedef enum SegidAction
 } SegidAction;
 
 /* Why a mark gives no IDs until someone acts. */
-typedef enum SegidRefusal
+typedef enum SegidObstacle
 {
-	SEGID_GRANTED,
+	SEGID_NO_OBSTACLE,
 	SEGID_NO_MARK,
 	SEGID_FROZEN,
 	SEGID_HELD,
@@ -35,10 +35,10 @@ typedef enum SegidRefusal
 	SEGID_UPSTREAM_EXHAUSTED,
 	SEGID_UPSTREAM_IS_SELF,
 	SEGID_NO_FREE_NODE
-} SegidRefusal;
+} SegidObstacle;
 
 /* It carries all that the worker needs, since the definition may not be committed yet. */
-typedef struct SegidOrder
+typedef struct SegidOperation
 {
 	SegidAction action;
 	bool renewal; /* a snowflake tag's lease is live, and ends at "floor" */
@@ -48,7 +48,7 @@ typedef struct SegidOrder
 	int64 max_value;
 	Oid server; /* an upstream tag's foreign server, and whose user mapping to use */
 	Oid owner;
-} SegidOrder;
+} SegidOperation;
 
 /* What an authority gave for an upstream tag. */
 typedef struct SegidOffer
@@ -61,15 +61,15 @@ typedef struct SegidOffer
 
 typedef struct SegidAnswer
 {
-	SegidRefusal refusal;
-	SegidRange range; /* "last" is the new mark, except in a segment from an authority */
-	int node;		  /* from the authority, for a snowflake tag */
-	SegidMove move;	  /* how far the mark had moved, if this claim is the first to notice */
+	SegidObstacle obstacle;
+	SegidRange range;		   /* "last" is the new mark, except in a segment from an authority */
+	int node;				   /* from the authority, for a snowflake tag */
+	SegidLineageChange change; /* how far the mark had moved, if this claim is the first to notice */
 } SegidAnswer;
 
-extern SegidRefusal segid_order_hold(const SegidMark *mark);
-extern SegidRefusal segid_order_refusal(const SegidMark *mark, const SegidShape *shape);
-extern bool segid_order_apply(const SegidOrder *order, const SegidShape *shape, const SegidOffer *offer,
-							  SegidMark *mark, SegidAnswer *answer);
+extern SegidObstacle segid_mark_hold(const SegidMark *mark);
+extern SegidObstacle segid_mark_obstacle(const SegidMark *mark, const SegidShape *shape);
+extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer,
+								  SegidMark *mark, SegidAnswer *answer);
 
-#endif /* SEGID_ORDER_H */
+#endif /* SEGID_OPERATION_H */

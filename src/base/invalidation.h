@@ -1,0 +1,17 @@
+/*
+ * invalidation.h
+ *		The counter that tells a process when to read again what it has cached.
+ */
+#ifndef SEGID_INVALIDATION_H
+#define SEGID_INVALIDATION_H
+
+/* Raised whenever the tables, the definitions in them or anything they name may have changed. */
+extern uint64 segid_invalidation_count;
+
+static inline void
+segid_catalog_changed(void)
+{
+	segid_invalidation_count++;
+}
+
+#endif /* SEGID_INVALIDATION_H */

@@ -1,0 +1,35 @@
+/*
+ * settings.h
+ *		The settings, and this host's name.
+ */
+#ifndef SEGID_SETTINGS_H
+#define SEGID_SETTINGS_H
+
+#include "base/compat.h"
+#include "base/limits.h"
+
+/* How the place where a mark is now differs from where it was last raised, from least to most. */
+typedef enum SegidLineageChange
+{
+	SEGID_LINEAGE_SAME,
+	SEGID_LINEAGE_RECOVERY, /* the same database on a new timeline */
+	SEGID_LINEAGE_RESTORE,	/* another cluster, database or table */
+	SEGID_HOLD_NEVER		/* only as a value of segid.hold_after */
+} SegidLineageChange;
+
+extern int segid_claim_timeout_ms;
+extern int segid_segment_duration_ms;
+extern double segid_prefetch_at;
+extern int segid_max_workers;
+extern bool segid_log_claims;
+extern char *segid_fence_directory;
+extern int segid_hold_after;
+extern int segid_node;
+extern int segid_clock_tolerance_ms;
+
+#define SEGID_HOST_NAME_SIZE 256
+
+extern void segid_host_name(char *name);
+extern void segid_settings_init(void);
+
+#endif /* SEGID_SETTINGS_H */
