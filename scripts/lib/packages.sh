@@ -103,6 +103,39 @@ need_programs() {
 	done
 }
 
+# unpack_package PACKAGE: puts its files in CACHE/unpacked, and installs what it depends on.
+unpack_package() {
+	local package=$1 folder=$CACHE/unpacked/$1
+	# The cache may be older than the machine.
+	if [[ -d $folder && $(LC_ALL=C apt-get satisfy --simulate --no-install-recommends "$(<"$folder/depends")") == *' 0 newly installed'* ]]; then
+		return 0
+	fi
+	can_install || die "ask an administrator to run: apt-get install $package"
+	say "unpacking Debian's $package into $folder, and installing what it depends on"
+	apt_get update || say "apt-get update failed; trying with the lists at hand"
+	(cd "$RUN" && quietly apt-get download "$package") || die "could not download $package"
+	rm -rf "$folder" "$folder.new"
+	mkdir -p "$folder.new"
+	dpkg-deb --extract "$RUN/$package"_*.deb "$folder.new"
+	dpkg-deb --field "$RUN/$package"_*.deb Depends >"$folder.new/depends"
+	apt_get satisfy --no-install-recommends "$(<"$folder.new/depends")" || die "could not install what $package depends on"
+	mv "$folder.new" "$folder"
+}
+
+# need_unpacked PROGRAM: puts on PATH a program whose package, of the same name, depends on
+# others and would start a service if it were installed.
+need_unpacked() {
+	local copy=$RUN/unpacked-$1
+	PATH+=:/usr/sbin
+	! command -v "$1" >/dev/null || return 0
+	is_debian || die "this needs $1 on PATH"
+	exclusively apt unpack_package "$1"
+	# RUN_USER may be unable to reach CACHE.
+	cp -R "$CACHE/unpacked/$1/usr" "$copy"
+	PATH+=:$copy/bin:$copy/sbin
+	[[ ! -d $copy/lib/python3 ]] || export PYTHONPATH=$copy/lib/python3/dist-packages${PYTHONPATH:+:$PYTHONPATH}
+}
+
 # Prints the major version that this Debian release ships.
 debian_major() {
 	apt-cache depends postgresql 2>/dev/null | sed -n 's/.*Depends: postgresql-\([0-9]*\)$/\1/p' | head -n 1
