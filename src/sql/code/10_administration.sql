@@ -14,10 +14,11 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_create(
 	upstream text DEFAULT NULL
 ) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer, text)
+COMMENT ON FUNCTION @extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text,
+	boolean, integer, text)
 	IS 'creates a tag that counts upward';
 
--- Checks EXECUTE on segid_create, so that one grant covers both.
+-- Checks EXECUTE on segid_create, so that one grant allows both kinds of tag.
 CREATE OR REPLACE FUNCTION @extschema@.segid_create_snowflake(
 	tag text,
 	epoch timestamptz DEFAULT '2026-01-01 00:00:00+00',
@@ -31,7 +32,8 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_create_snowflake(
 	upstream text DEFAULT NULL
 ) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_create_snowflake(text, timestamptz, integer, integer, text, bigint, text, text, boolean, text)
+COMMENT ON FUNCTION @extschema@.segid_create_snowflake(text, timestamptz, integer, integer, text,
+	bigint, text, text, boolean, text)
 	IS 'creates a tag whose IDs are made of a time, a node and a sequence';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_alter(
@@ -45,15 +47,20 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_alter(
 	on_clock_rollback text DEFAULT NULL
 ) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_alter(text, bigint, bigint, bigint, text, text, text, text) IS 'changes the named options of a tag';
+COMMENT ON FUNCTION @extschema@.segid_alter(text, bigint, bigint, bigint, text, text, text, text) IS
+	'changes the named options of a tag';
 
-CREATE OR REPLACE FUNCTION @extschema@.segid_drop(tag text, if_exists boolean DEFAULT false, force boolean DEFAULT false) RETURNS void
+CREATE OR REPLACE FUNCTION @extschema@.segid_drop(
+	tag text, if_exists boolean DEFAULT false, force boolean DEFAULT false
+) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_drop(text, boolean, boolean) IS 'drops a tag and keeps its mark';
+COMMENT ON FUNCTION @extschema@.segid_drop(text, boolean, boolean) IS
+	'drops a tag and keeps its mark';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_grant(tag text, role text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_grant(text, text) IS 'lets a role, or public, draw from a tag';
+COMMENT ON FUNCTION @extschema@.segid_grant(text, text) IS
+	'lets a role, or public, draw from a tag';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_revoke(tag text, role text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
@@ -61,16 +68,21 @@ COMMENT ON FUNCTION @extschema@.segid_revoke(text, text) IS 'takes back segid_gr
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_advance(tag text, past bigint) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_advance(text, bigint) IS 'makes every later ID larger than past, and releases a held tag; outlasts a rollback once the tag''s mark is committed';
+COMMENT ON FUNCTION @extschema@.segid_advance(text, bigint) IS
+	'makes every later ID larger than past, and releases a held tag; '
+	'outlasts a rollback once the tag''s mark is committed';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_freeze(tag text) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_freeze(text) IS 'stops a tag from issuing and returns its mark; not undone by rollback';
+COMMENT ON FUNCTION @extschema@.segid_freeze(text) IS
+	'stops a tag from issuing and returns its mark; not undone by rollback';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_thaw(tag text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_thaw(text) IS 'lets a frozen tag issue again; not undone by rollback';
+COMMENT ON FUNCTION @extschema@.segid_thaw(text) IS
+	'lets a frozen tag issue again; not undone by rollback';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_forget(tag text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_forget(text) IS 'UNSAFE, for tests: erases a dropped tag''s mark, so that its IDs can be issued again';
+COMMENT ON FUNCTION @extschema@.segid_forget(text) IS
+	'UNSAFE, for tests: erases a dropped tag''s mark, so that its IDs can be issued again';

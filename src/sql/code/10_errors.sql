@@ -1,6 +1,7 @@
 -- Raising errors from SQL.
 
-CREATE OR REPLACE FUNCTION segid.refuse(code text, message text, detail text, hint text) RETURNS void
+CREATE OR REPLACE FUNCTION segid.refuse(code text, message text, detail text, hint text)
+RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	IF detail IS NULL THEN
@@ -13,9 +14,12 @@ COMMENT ON FUNCTION segid.refuse IS 'internal: raises an error';
 
 CREATE OR REPLACE FUNCTION segid.require_fresh_snapshots(caller text) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-	SELECT segid.refuse('invalid_transaction_state', format('%s cannot run in a %s transaction', caller, upper(level)),
-		'It would miss the rows that were committed after the transaction began.', 'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.')
+	SELECT segid.refuse('invalid_transaction_state',
+		format('%s cannot run in a %s transaction', caller, upper(level)),
+		'It would miss the rows that were committed after the transaction began.',
+			'Run it after BEGIN ISOLATION LEVEL READ COMMITTED.')
 	FROM current_setting('transaction_isolation') level
 	WHERE level IN ('repeatable read', 'serializable')
 $$;
-COMMENT ON FUNCTION segid.require_fresh_snapshots IS 'internal: refuses an isolation level that hides committed rows';
+COMMENT ON FUNCTION segid.require_fresh_snapshots IS
+	'internal: refuses an isolation level that hides committed rows';

@@ -2,19 +2,23 @@
 
 CREATE OR REPLACE FUNCTION segid.guard_mark() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_guard_mark' LANGUAGE C;
-COMMENT ON FUNCTION segid.guard_mark IS 'internal: keeps a mark from going down or away, and merges a repeated one upward';
+COMMENT ON FUNCTION segid.guard_mark IS
+	'internal: keeps a mark from going down or away, and merges a repeated one upward';
 
 CREATE OR REPLACE FUNCTION segid.mark_written() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_mark_written' LANGUAGE C;
-COMMENT ON FUNCTION segid.mark_written IS 'internal: discards the buffer of a mark that was restored, replicated or edited';
+COMMENT ON FUNCTION segid.mark_written IS
+	'internal: discards the buffer of a mark that was restored, replicated or edited';
 
 CREATE OR REPLACE FUNCTION segid.skip_repeated() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_skip_repeated' LANGUAGE C;
-COMMENT ON FUNCTION segid.skip_repeated IS 'internal: skips the insertion of a row whose primary key exists';
+COMMENT ON FUNCTION segid.skip_repeated IS
+	'internal: skips the insertion of a row whose primary key exists';
 
 CREATE OR REPLACE FUNCTION segid.definition_written() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_definition_written' LANGUAGE C;
-COMMENT ON FUNCTION segid.definition_written IS 'internal: tells open connections of a changed definition or grant';
+COMMENT ON FUNCTION segid.definition_written IS
+	'internal: tells open connections of a changed definition or grant';
 
 CREATE OR REPLACE FUNCTION segid.skip_repeated_node() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -26,8 +30,10 @@ BEGIN
 	RETURN NEW;
 END
 $$;
-COMMENT ON FUNCTION segid.skip_repeated_node IS 'internal: skips the insertion of a registration that exists';
+COMMENT ON FUNCTION segid.skip_repeated_node IS
+	'internal: skips the insertion of a registration that exists';
 
 CREATE OR REPLACE FUNCTION segid.node_written() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_node_written' LANGUAGE C;
-COMMENT ON FUNCTION segid.node_written IS 'internal: has open connections check their node number again';
+COMMENT ON FUNCTION segid.node_written IS
+	'internal: has open connections check their node number again';

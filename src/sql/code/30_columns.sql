@@ -3,7 +3,8 @@
 CALL segid.define_view('segid.columns', $view$
 WITH RECURSIVE users AS (
 	SELECT classid, objid FROM pg_catalog.pg_depend
-	WHERE refclassid = 'pg_catalog.pg_proc'::regclass AND refobjid = '@extschema@.segid_next(text)'::regprocedure
+	WHERE refclassid = 'pg_catalog.pg_proc'::regclass
+		AND refobjid = '@extschema@.segid_next(text)'::regprocedure
 ), defaults AS (
 	SELECT a.attrelid, a.attnum, a.attname, a.atttypid, a.atttypmod, d.adbin AS expression
 	FROM pg_catalog.pg_attrdef d
@@ -22,26 +23,32 @@ WITH RECURSIVE users AS (
 	SELECT attrelid, attname, expression, y.typbasetype, y.typtypmod
 	FROM typed JOIN pg_catalog.pg_type y ON y.oid = typed.type AND y.typtype = 'd'
 )
-SELECT u.tag COLLATE "C" AS tag, typed.attrelid::regclass AS table_name, typed.attname AS column_name,
+SELECT u.tag COLLATE "C" AS tag, typed.attrelid::regclass AS table_name,
+	typed.attname AS column_name,
 	CASE WHEN NOT u.direct THEN NULL
 		WHEN typed.type <> 'numeric'::regtype THEN segid.integer_max(typed.type)
 		WHEN typed.typmod < 0 THEN 9223372036854775807
 		ELSE least(9223372036854775807,
-			trunc(10::numeric ^ greatest(((typed.typmod - 4) >> 16) - ((((typed.typmod - 4) & 2047) # 1024) - 1024), 0)) - 1)::bigint
+			trunc(10::numeric ^ greatest(((typed.typmod - 4) >> 16)
+				- ((((typed.typmod - 4) & 2047) # 1024) - 1024), 0)) - 1)::bigint
 	END AS type_max
 FROM typed
 JOIN pg_catalog.pg_type y ON y.oid = typed.type AND y.typtype <> 'd'
 CROSS JOIN LATERAL segid.tags_in(typed.expression) u
 ORDER BY 1, typed.attrelid::regclass::text, 3
 $view$);
-COMMENT ON VIEW segid.columns IS 'one row per column whose default draws from a tag; type_max is null unless it stores the ID as a number';
+COMMENT ON VIEW segid.columns IS 'one row per column whose default draws from a tag; '
+	'type_max is null unless it stores the ID as a number';
 
--- Rows that get a parent's default may be stored in a child that has none.
+-- Adds the children of each table, since a row that gets a parent's default may be stored in a
+-- child that has none.
 CREATE OR REPLACE VIEW segid.column_tables AS
 WITH RECURSIVE tree AS (
 	SELECT tag, table_name::oid AS relation, column_name, type_max FROM segid.columns
 	UNION
-	SELECT tag, i.inhrelid, column_name, type_max FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.relation
+	SELECT tag, i.inhrelid, column_name, type_max
+	FROM tree JOIN pg_catalog.pg_inherits i ON i.inhparent = tree.relation
 )
 SELECT * FROM tree;
-COMMENT ON VIEW segid.column_tables IS 'internal: segid.columns, with every partition and child table';
+COMMENT ON VIEW segid.column_tables IS
+	'internal: segid.columns, with every partition and child table';

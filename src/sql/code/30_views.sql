@@ -8,12 +8,15 @@ SELECT tag, mode, state, max_id,
 	CASE WHEN mode <> 'snowflake' THEN next_ready END AS next_ready,
 	round(rate::numeric, CASE WHEN rate < 99.95 THEN 1 ELSE 0 END) AS rate,
 	-- Under 1000 hours, it is no wider than its heading.
-	CASE WHEN remaining < rate * 3600 * 1000 THEN make_interval(secs => floor(remaining / rate)) END AS time_left,
-	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)), 2) AS used_percent
+	CASE WHEN remaining < rate * 3600 * 1000 THEN make_interval(secs => floor(remaining / rate)) END
+		AS time_left,
+	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),
+		2) AS used_percent
 FROM segid.overview
 ORDER BY tag
 $view$);
-COMMENT ON VIEW segid.status IS 'one row per tag: its state, its buffered IDs and how long they will last';
+COMMENT ON VIEW segid.status IS
+	'one row per tag: its state, its buffered IDs and how long they will last';
 
 CALL segid.define_view('segid.segments', $view$
 SELECT s.*
@@ -22,7 +25,8 @@ FROM (
 	FROM segid.buffers() b,
 		LATERAL (VALUES
 			('current', b.current_first, b.current_last, b.current_remaining),
-			('next', b.next_first, b.next_last, b.next_remaining)) r (role, first_id, last_id, remaining)
+			('next', b.next_first, b.next_last, b.next_remaining)) r (role, first_id, last_id,
+				remaining)
 	WHERE r.last_id IS NOT NULL AND r.remaining IS DISTINCT FROM 0
 	UNION ALL
 	SELECT tag, 'backend', pid, first_id, last_id, remaining FROM segid.slices()

@@ -2,10 +2,13 @@
 -- SETOF segid.problem. Checks are STABLE, so that they see marks and data in one snapshot, which is
 -- older than the buffers that they read.
 
--- Advice is SQL. A value that only a person can know is a psql variable, so it cannot run on a guess.
-CREATE OR REPLACE FUNCTION segid.advice_call(function text, tag text, arguments text DEFAULT NULL) RETURNS text
+-- Builds the SQL in a problem's advice. A value that only a person can know is written as a psql
+-- variable, so that the advice fails rather than run with a guess.
+CREATE OR REPLACE FUNCTION segid.advice_call(function text, tag text, arguments text DEFAULT NULL)
+RETURNS text
 LANGUAGE sql IMMUTABLE PARALLEL SAFE
-RETURN 'SELECT @extschema@.' || function || '(' || quote_literal(tag) || coalesce(', ' || arguments, '') || ');';
+RETURN 'SELECT @extschema@.' || function || '(' || quote_literal(tag)
+	|| coalesce(', ' || arguments, '') || ');';
 COMMENT ON FUNCTION segid.advice_call IS 'internal: the text of a call to a segid function';
 
 CREATE OR REPLACE FUNCTION segid.roughly(seconds numeric) RETURNS text
@@ -17,10 +20,13 @@ RETURN CASE WHEN seconds < 120 THEN round(seconds)::text || ' s'
 	ELSE round(seconds / (365.25 * 86400))::text || ' years' END;
 COMMENT ON FUNCTION segid.roughly IS 'internal: a duration in one unit';
 
--- The planner cannot know how many rows the functions return, and a nested loop would be quadratic in the tags.
+-- Runs every check, and turns a locked table into a problem of its own. Nested loops are off
+-- because the planner cannot know how many rows the functions return, and one would take time
+-- quadratic in the number of tags.
 CREATE OR REPLACE FUNCTION segid.problems() RETURNS SETOF segid.problem
 LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off SET jit = off
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off
+SET jit = off
 SET max_parallel_workers_per_gather = 0 AS $$
 BEGIN
 	-- Loads the library, which defines the settings that the checks read.
@@ -33,10 +39,13 @@ BEGIN
 			FROM segid.providers('check_', 'segid.problem') f
 			WHERE f NOT IN ('segid.check_guards'::regproc, 'segid.check_workers'::regproc));
 	EXCEPTION WHEN lock_not_available THEN
-		RETURN NEXT (NULL, 'critical', 'a table in schema segid is locked, so claims may fail and the tags were not checked',
-			'SELECT pg_terminate_backend(pid, 5000) FROM pg_locks l JOIN pg_database d ON d.oid = l.database'
+		RETURN NEXT (NULL, 'critical',
+			'a table in schema segid is locked, so claims may fail and the tags were not checked',
+			'SELECT pg_terminate_backend(pid, '
+				'5000) FROM pg_locks l JOIN pg_database d ON d.oid = l.database'
 			' WHERE datname = current_database() AND mode = ''AccessExclusiveLock'''
-			' AND relation IN (SELECT oid FROM pg_class WHERE relnamespace = ''segid''::regnamespace) GROUP BY pid;',
+			' AND relation IN (SELECT oid FROM pg_class WHERE '
+				'relnamespace = ''segid''::regnamespace) GROUP BY pid;',
 			'catalog_locked')::segid.problem;
 	END;
 END
@@ -48,4 +57,5 @@ SELECT tag COLLATE "C" AS tag, severity, problem, advice, code
 FROM segid.problems()
 ORDER BY severity, 1 NULLS FIRST, code, problem
 $view$);
-COMMENT ON VIEW segid.health IS 'one row per problem, with the SQL that mends it; empty when all is well';
+COMMENT ON VIEW segid.health IS
+	'one row per problem, with the SQL that mends it; empty when all is well';

@@ -1,33 +1,41 @@
 -- Metrics. monitoring/queries.yaml gives the same ones to postgres_exporter.
 
--- A SQL_ASCII database may hold bytes that are not UTF-8, and one of them would spoil a whole scrape.
+-- Escapes non-ASCII bytes in a SQL_ASCII database. They may not be UTF-8, and one such byte would
+-- spoil a whole scrape.
 CREATE OR REPLACE FUNCTION segid.label(value text) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN CASE WHEN getdatabaseencoding() = 'SQL_ASCII' THEN encode(convert_to(value, 'SQL_ASCII'), 'escape') ELSE value END;
+RETURN CASE WHEN getdatabaseencoding() = 'SQL_ASCII' THEN
+	encode(convert_to(value, 'SQL_ASCII'), 'escape') ELSE value END;
 COMMENT ON FUNCTION segid.label IS 'internal: a name as the value of a label';
 
 CREATE OR REPLACE FUNCTION segid.label_pair(label text, value text) RETURNS text
 LANGUAGE sql STABLE PARALLEL SAFE
-RETURN label || '="' || replace(replace(replace(coalesce(segid.label(value), ''), E'\\', E'\\\\'), '"', E'\\"'), E'\n', E'\\n') || '"';
+RETURN label || '="' || replace(replace(replace(coalesce(segid.label(value), ''), E'\\', E'\\\\'),
+	'"', E'\\"'), E'\n', E'\\n') || '"';
 COMMENT ON FUNCTION segid.label_pair IS 'internal: a label in Prometheus''s text format';
 
--- No rows while the catalog is locked, so that the scrape goes on to report that from segid.health.
+-- Returns no rows while one of segid's tables is locked, so that the scrape goes on and reports the
+-- lock from segid.health.
 CREATE OR REPLACE FUNCTION segid.tag_metrics() RETURNS SETOF segid.tag_metric
 LANGUAGE plpgsql STABLE
-SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off SET jit = off AS $$
+SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off
+SET jit = off AS $$
 BEGIN
 	RETURN QUERY
-		SELECT o.tag COLLATE "default", o.mode, o.state, s.issued, s.wasted, s.claims, s.claim_failures,
+		SELECT o.tag COLLATE "default", o.mode, o.state, s.issued, s.wasted, s.claims,
+			s.claim_failures,
 			s.waits, (s.wait_ms / 1000)::double precision, s.timeouts,
 			(s.claim_p50_ms / 1000)::double precision, (s.claim_p99_ms / 1000)::double precision,
-			o.max_id, CASE WHEN o.mode <> 'snowflake' THEN coalesce(o.current_step, o.step) END, o.remaining,
+			o.max_id, CASE WHEN o.mode <> 'snowflake' THEN coalesce(o.current_step, o.step) END,
+				o.remaining,
 			CASE WHEN o.mode <> 'snowflake' THEN r.ids_left END, r.used::double precision
 		FROM segid.overview o JOIN segid.stats s USING (tag) JOIN segid.capacity r USING (tag);
 EXCEPTION WHEN lock_not_available THEN
 	RETURN;
 END
 $$;
-COMMENT ON FUNCTION segid.tag_metrics IS 'internal: the metrics of each tag, for segid_metrics and postgres_exporter';
+COMMENT ON FUNCTION segid.tag_metrics IS
+	'internal: the metrics of each tag, for segid_metrics and postgres_exporter';
 
 -- Runs each function segid.metrics_NAME() that returns SETOF segid.sample. A sample's name lacks
 -- the prefix segid_, and ends in "total" if it is a counter. Its labels are results of
@@ -57,17 +65,21 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION segid.metrics_database IS 'internal: the metric that every database has';
 
+-- Gathers all samples, and prints those of each name under one HELP and TYPE line.
 CREATE OR REPLACE FUNCTION @extschema@.segid_metrics() RETURNS text
-LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1 SET jit = off AS $$
+LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
+SET jit = off AS $$
 	WITH tags AS MATERIALIZED (
-		SELECT segid.label_pair('tag', m.tag) AS label, m.mode, m.state, to_jsonb(m) - '{tag,mode,state}'::text[] AS numbers
+		SELECT segid.label_pair('tag', m.tag) AS label, m.mode, m.state,
+			to_jsonb(m) - '{tag,mode,state}'::text[] AS numbers
 		FROM segid.tag_metrics() m
 	), provided AS MATERIALIZED (
 		SELECT * FROM segid.samples()
 	), samples (name, labels, value) AS (
 		SELECT name, labels, value::text FROM provided WHERE value IS NOT NULL
 		UNION ALL
-		SELECT 'health_problems', format('%s,code="%s",severity="%s"', segid.label_pair('tag', tag), code, severity), count(*)::text
+		SELECT 'health_problems', format('%s,code="%s",severity="%s"', segid.label_pair('tag', tag),
+			code, severity), count(*)::text
 		FROM segid.health GROUP BY tag, code, severity
 		UNION ALL
 		SELECT 'tag_info', format('%s,mode="%s",state="%s"', label, mode, state), '1' FROM tags
@@ -85,10 +97,13 @@ LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET extra_float_digi
 		VALUES ('health_problems', 'Rows in segid.health.'),
 			('tag_info', 'Always 1, with the mode and state of the tag.')
 		UNION ALL
-		SELECT attname::text, col_description(attrelid, attnum) FROM pg_attribute WHERE attrelid = 'segid.tag_metric'::regclass
+		SELECT attname::text, col_description(attrelid, attnum) FROM pg_attribute
+		WHERE attrelid = 'segid.tag_metric'::regclass
 	)
 	SELECT string_agg(format(E'# HELP segid_%1$s %2$s\n# TYPE segid_%1$s %3$s\n%4$s',
-		name, help, CASE WHEN name LIKE '%total' THEN 'counter' ELSE 'gauge' END, lines), '' ORDER BY name COLLATE "C")
+		name, help, CASE WHEN name LIKE '%total' THEN 'counter' ELSE 'gauge' END, lines), ''
+			ORDER BY name COLLATE "C")
 	FROM families JOIN helps USING (name)
 $$;
-COMMENT ON FUNCTION @extschema@.segid_metrics() IS 'this database''s metrics, in Prometheus''s text format';
+COMMENT ON FUNCTION @extschema@.segid_metrics() IS
+	'this database''s metrics, in Prometheus''s text format';

@@ -1,16 +1,22 @@
 -- Finding and locking the columns that segid_adopt and segid_release convert together.
 
+-- Returns one row about a column, or none if it does not exist. "sequence" and "tag" say where its
+-- numbers come from; a default that computes with them counts as neither.
 CREATE OR REPLACE FUNCTION segid.describe_column(
 	relation regclass, attribute name,
-	OUT table_name regclass, OUT column_name name, OUT label text, OUT owner oid, OUT partition_of regclass,
-	OUT type regtype, OUT not_null boolean, OUT identity "char", OUT expression text, OUT sequence regclass, OUT tag text
+	OUT table_name regclass, OUT column_name name, OUT label text, OUT owner oid,
+	OUT partition_of regclass,
+	OUT type regtype, OUT not_null boolean, OUT identity "char", OUT expression text,
+	OUT sequence regclass, OUT tag text
 ) RETURNS SETOF record
-LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
+LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
+SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
 DECLARE
 	place smallint;
 	default_oid oid;
 BEGIN
-	SELECT c.oid, a.attname, format('%s.%I', relation, a.attname), c.relowner, CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END,
+	SELECT c.oid, a.attname, format('%s.%I', relation, a.attname), c.relowner,
+		CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END,
 		a.atttypid, a.attnotnull, a.attidentity, a.attnum
 	INTO table_name, column_name, label, owner, partition_of, type, not_null, identity, place
 	FROM pg_class c JOIN pg_attribute a ON a.attrelid = c.oid
@@ -19,28 +25,37 @@ BEGIN
 		RETURN;
 	END IF;
 
-	SELECT d.oid, pg_get_expr(d.adbin, d.adrelid), (SELECT u.tag FROM segid.tags_in(d.adbin) u WHERE u.direct) INTO default_oid, expression, tag
+	SELECT d.oid, pg_get_expr(d.adbin, d.adrelid), (
+		SELECT u.tag FROM segid.tags_in(d.adbin) u WHERE u.direct) INTO default_oid, expression, tag
 	FROM pg_attrdef d WHERE d.adrelid = relation AND d.adnum = place;
 	IF default_oid IS NULL OR tag IS NOT NULL THEN
 		-- An identity's sequence, or one that a trigger or the application may call.
 		SELECT p.objid INTO sequence FROM pg_depend p
 		WHERE (p.refclassid, p.refobjid, p.refobjsubid) = ('pg_class'::regclass, relation, place)
 			AND p.deptype IN ('i', 'a')
-			AND (SELECT c.relkind FROM pg_class c WHERE c.oid = p.objid AND c.tableoid = p.classid) = 'S'
+			AND (SELECT c.relkind FROM pg_class c
+				WHERE c.oid = p.objid AND c.tableoid = p.classid) = 'S'
 		ORDER BY p.deptype DESC, p.objid;
 	ELSE
 		SELECT p.refobjid INTO sequence
-		FROM pg_depend p, format('nextval(''%s''::regclass)', replace(p.refobjid::regclass::text, '''', '''''')) call
-		WHERE (p.classid, p.objid) = ('pg_attrdef'::regclass, default_oid) AND p.deptype = 'n' AND expression IN (call, format('(%s)::%s', call, type));
+		FROM pg_depend p, format('nextval(''%s''::regclass)',
+			replace(p.refobjid::regclass::text, '''', '''''')) call
+		WHERE (p.classid, p.objid) = ('pg_attrdef'::regclass, default_oid) AND p.deptype = 'n'
+			AND expression IN (call, format('(%s)::%s', call, type));
 	END IF;
 	RETURN NEXT;
 END
 $$;
-COMMENT ON FUNCTION segid.describe_column IS 'internal: a column, and the sequence or tag whose numbers it takes unchanged';
+COMMENT ON FUNCTION segid.describe_column IS
+	'internal: a column, and the sequence or tag whose numbers it takes unchanged';
 
--- "top" marks the columns that are not read, or locked, along with a parent.
-CREATE OR REPLACE FUNCTION segid.sharing_columns(relation regclass, attribute name, shared_tag text, OUT table_name regclass, OUT column_name name, OUT top boolean)
-RETURNS SETOF record
+-- Finds the columns that must be converted together with one column, since they get their IDs from
+-- the same source. "top" marks those with no parent in the result: reading or locking them covers
+-- the rest.
+CREATE OR REPLACE FUNCTION segid.sharing_columns(
+	relation regclass, attribute name, shared_tag text, OUT table_name regclass,
+	OUT column_name name, OUT top boolean
+) RETURNS SETOF record
 LANGUAGE plpgsql STABLE ROWS 10 SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	tables oid[] := ARRAY[relation];
@@ -51,16 +66,19 @@ BEGIN
 	IF shared_tag IS NOT NULL THEN
 		SELECT array_agg(u.table_name::oid), array_agg(u.column_name) INTO tables, columns
 		FROM segid.columns u JOIN pg_class c ON c.oid = u.table_name
-		WHERE u.tag = shared_tag AND c.relkind IN ('r', 'p') AND NOT pg_is_other_temp_schema(c.relnamespace);
+		WHERE u.tag = shared_tag AND c.relkind IN ('r', 'p')
+			AND NOT pg_is_other_temp_schema(c.relnamespace);
 	END IF;
 
 	-- In rounds, so that a sequence is looked up once and not once for each of its partitions.
 	WHILE cardinality(tables) > known LOOP
 		known := cardinality(tables);
-		sequences := ARRAY(SELECT DISTINCT f.sequence FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f);
+		sequences := ARRAY(SELECT DISTINCT f.sequence
+			FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f);
 		WITH RECURSIVE users (rel, place) AS (
 			SELECT d.adrelid, d.adnum::integer FROM pg_depend p JOIN pg_attrdef d ON d.oid = p.objid
-			WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = ANY (sequences) AND p.classid = 'pg_attrdef'::regclass
+			WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = ANY (sequences)
+				AND p.classid = 'pg_attrdef'::regclass
 			UNION
 			SELECT p.refobjid, p.refobjsubid FROM pg_depend p
 			WHERE p.classid = 'pg_class'::regclass AND p.objid = ANY (sequences) AND p.deptype = 'i'
@@ -69,7 +87,8 @@ BEGIN
 			UNION
 			SELECT a.attrelid, a.attname FROM users u
 			JOIN pg_attribute a ON (a.attrelid, a.attnum) = (u.rel, u.place)
-			JOIN pg_class c ON c.oid = u.rel AND c.relkind IN ('r', 'p') AND NOT pg_is_other_temp_schema(c.relnamespace))
+			JOIN pg_class c ON c.oid = u.rel AND c.relkind IN ('r', 'p')
+				AND NOT pg_is_other_temp_schema(c.relnamespace))
 			UNION
 			SELECT i.inhrelid, m.att FROM members m
 			JOIN pg_inherits i ON i.inhparent = m.rel
@@ -80,15 +99,20 @@ BEGIN
 
 	RETURN QUERY
 	SELECT m.rel::regclass, m.att,
-		(m.rel, m.att) NOT IN (SELECT i.inhrelid, p.att FROM unnest(tables, columns) p (rel, att) JOIN pg_inherits i ON i.inhparent = p.rel)
+		(m.rel, m.att) NOT IN (SELECT i.inhrelid, p.att
+			FROM unnest(tables, columns) p (rel, att) JOIN pg_inherits i ON i.inhparent = p.rel)
 	FROM unnest(tables, columns) m (rel, att)
 	ORDER BY m.rel, m.att;
 END
 $$;
-COMMENT ON FUNCTION segid.sharing_columns IS 'internal: a column with those that share its IDs: in child tables, through a sequence, or through shared_tag';
+COMMENT ON FUNCTION segid.sharing_columns IS 'internal: a column with those that share its IDs: '
+	'in child tables, through a sequence, or through shared_tag';
 
--- Tables come before sequences, as in an INSERT. Each wait may have let the family grow, so it looks again.
-CREATE OR REPLACE FUNCTION segid.lock_sharing_columns(relation regclass, attribute name, shared_tag text, failure text) RETURNS void
+-- Locks what segid.sharing_columns finds: tables before sequences, as an INSERT does. More columns
+-- may join while it waits for a lock, so it repeats until it finds no new one.
+CREATE OR REPLACE FUNCTION segid.lock_sharing_columns(
+	relation regclass, attribute name, shared_tag text, failure text
+) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	locked regclass[] := '{}';
@@ -97,7 +121,8 @@ BEGIN
 	LOOP
 		FOR wanted IN
 			SELECT o.oid::regclass AS name, o.relkind, o.relowner, bool_or(m.top) AS top
-			FROM segid.sharing_columns(relation, attribute, shared_tag) m, segid.describe_column(m.table_name, m.column_name) f,
+			FROM segid.sharing_columns(relation, attribute, shared_tag) m,
+				segid.describe_column(m.table_name, m.column_name) f,
 				LATERAL (VALUES (f.table_name), (f.sequence)) v (object)
 			JOIN pg_class o ON o.oid = v.object
 			WHERE v.object <> ALL (locked)
@@ -105,11 +130,14 @@ BEGIN
 			ORDER BY o.relkind = 'S', o.oid
 		LOOP
 			IF NOT pg_has_role(wanted.relowner, 'USAGE') THEN
-				PERFORM segid.refuse('insufficient_privilege', failure, format('It shares its IDs with %s, which belongs to %s.', wanted.name, wanted.relowner::regrole),
+				PERFORM segid.refuse('insufficient_privilege',
+					failure, format('It shares its IDs with %s, which belongs to %s.', wanted.name,
+						wanted.relowner::regrole),
 					'Run it as a role that has the privileges of both owners.');
 			ELSIF wanted.relkind = 'S' THEN
 				-- LOCK refuses a sequence. This changes nothing, and holds off nextval.
-				EXECUTE format('ALTER SEQUENCE %s CACHE %s', wanted.name, (SELECT s.seqcache FROM pg_sequence s WHERE s.seqrelid = wanted.name));
+				EXECUTE format('ALTER SEQUENCE %s CACHE %s', wanted.name, (
+					SELECT s.seqcache FROM pg_sequence s WHERE s.seqrelid = wanted.name));
 			ELSIF wanted.top THEN
 				EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', wanted.name);
 			END IF;
@@ -119,33 +147,41 @@ BEGIN
 	END LOOP;
 END
 $$;
-COMMENT ON FUNCTION segid.lock_sharing_columns IS 'internal: locks the tables and sequences of a segid.sharing_columns';
+COMMENT ON FUNCTION segid.lock_sharing_columns IS
+	'internal: locks the tables and sequences of the columns that share IDs';
 
--- Returns the start of the caller's error messages.
-CREATE OR REPLACE FUNCTION segid.lock_column(verb text, relation regclass, attribute name) RETURNS text
+-- Checks that the caller may convert the column, and locks its table. Returns the message for the
+-- caller's own errors, such as "cannot adopt column orders.id".
+CREATE OR REPLACE FUNCTION segid.lock_column(verb text, relation regclass, attribute name)
+RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	target pg_class;
 	failure text;
 BEGIN
 	IF relation IS NULL OR attribute IS NULL THEN
-		PERFORM segid.refuse('invalid_parameter_value', 'table and column must not be null', NULL, format('Call it as segid_%s(''orders'', ''id'').', verb));
+		PERFORM segid.refuse('invalid_parameter_value', 'table and column must not be null', NULL,
+			format('Call it as segid_%s(''orders'', ''id'').', verb));
 	END IF;
 	PERFORM segid.require_fresh_snapshots('segid_' || verb);
 	failure := format('cannot %s column %s.%I', verb, relation, attribute);
 
 	SELECT * INTO target FROM pg_class c WHERE c.oid = relation;
 	IF target.relkind IN ('r', 'p') IS NOT TRUE THEN
-		PERFORM segid.refuse('wrong_object_type', failure, format('%s is not a table.', relation), 'Name an ordinary or a partitioned table.');
+		PERFORM segid.refuse('wrong_object_type', failure, format('%s is not a table.', relation),
+			'Name an ordinary or a partitioned table.');
 	ELSIF NOT pg_has_role(target.relowner, 'USAGE') THEN
-		PERFORM segid.refuse('insufficient_privilege', failure, format('The table belongs to %s.', target.relowner::regrole), 'Run it as that role.');
+		PERFORM segid.refuse('insufficient_privilege', failure,
+			format('The table belongs to %s.', target.relowner::regrole), 'Run it as that role.');
 	END IF;
 
 	EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', relation);
 	IF NOT EXISTS (SELECT FROM segid.describe_column(relation, attribute)) THEN
-		PERFORM segid.refuse('undefined_column', failure, 'The table has no such column.', 'Write the column''s name in its exact case, without double quotes.');
+		PERFORM segid.refuse('undefined_column', failure, 'The table has no such column.',
+			'Write the column''s name in its exact case, without double quotes.');
 	END IF;
 	RETURN failure;
 END
 $$;
-COMMENT ON FUNCTION segid.lock_column IS 'internal: checks the arguments of segid_adopt or segid_release, and locks the table';
+COMMENT ON FUNCTION segid.lock_column IS
+	'internal: checks the arguments of segid_adopt or segid_release, and locks the table';

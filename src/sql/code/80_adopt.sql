@@ -1,7 +1,11 @@
 -- segid_adopt: from a sequence to a tag.
 
--- "members" are the tables whose defaults are about to be replaced.
-CREATE OR REPLACE FUNCTION segid.retiring_sequence(sequence regclass, nodes integer, members regclass[], failure text, OUT reached bigint, OUT max_value bigint)
+-- Refuses a sequence that a tag cannot replace. Otherwise returns the last number that it has
+-- issued, and its limit. "members" are the tables whose defaults are about to be replaced.
+CREATE OR REPLACE FUNCTION segid.retiring_sequence(
+	sequence regclass, nodes integer, members regclass[], failure text, OUT reached bigint,
+	OUT max_value bigint
+)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	options pg_sequence;
@@ -13,22 +17,30 @@ BEGIN
 	EXECUTE format('SELECT last_value, is_called FROM %s', sequence) INTO last_value, called;
 	IF options.seqincrement < 0 OR options.seqcycle THEN
 		PERFORM segid.refuse('feature_not_supported', failure,
-			format('Sequence %s %s, and a tag only counts upward.', sequence, CASE WHEN options.seqcycle THEN 'cycles' ELSE 'descends' END),
+			format('Sequence %s %s, and a tag only counts upward.', sequence,
+				CASE WHEN options.seqcycle THEN 'cycles' ELSE 'descends' END),
 			'Keep the sequence, or change it with ALTER SEQUENCE first.');
-	ELSIF options.seqincrement > 1 AND (options.seqincrement, last_value % options.seqincrement) IS DISTINCT FROM (nodes::bigint, segid.node_number()::bigint) THEN
+	ELSIF options.seqincrement > 1 AND (options.seqincrement, last_value % options.seqincrement)
+		IS DISTINCT FROM (nodes::bigint, segid.node_number()::bigint)
+	THEN
 		PERFORM segid.refuse('feature_not_supported', failure,
-			format('Sequence %s counts by %s, so other servers or clients may be using the numbers in between.', sequence, options.seqincrement),
-			format('For one of several servers, set segid.node to %s and name a tag created with nodes => %s. Otherwise set INCREMENT BY 1 first.',
+			format('Sequence %s counts by %s, so other servers or clients may be using the numbers '
+				'in between.', sequence, options.seqincrement),
+			format('For one of several servers, set segid.node to %s and name a tag created with '
+				'nodes => %s. Otherwise set INCREMENT BY 1 first.',
 				last_value % options.seqincrement, options.seqincrement));
 	END IF;
 
 	SELECT min(pg_describe_object(p.classid, p.objid, p.objsubid)) INTO dependent
 	FROM pg_depend p
 	WHERE (p.refclassid, p.refobjid, p.deptype) = ('pg_class'::regclass, sequence, 'n')
-		AND NOT (p.classid = 'pg_attrdef'::regclass AND EXISTS (SELECT FROM pg_attrdef d WHERE d.oid = p.objid AND d.adrelid = ANY (members)));
+		AND NOT (p.classid = 'pg_attrdef'::regclass AND EXISTS (
+			SELECT FROM pg_attrdef d WHERE d.oid = p.objid AND d.adrelid = ANY (members)));
 	IF dependent IS NOT NULL THEN
-		PERFORM segid.refuse('dependent_objects_still_exist', failure, format('Sequence %s is also used by %s.', sequence, dependent),
-			'Remove that use first. The sequence has to go, or it would issue the same IDs as the tag.');
+		PERFORM segid.refuse('dependent_objects_still_exist', failure,
+			format('Sequence %s is also used by %s.', sequence, dependent),
+			'Remove that use first. The sequence has to go, '
+				'or it would issue the same IDs as the tag.');
 	END IF;
 
 	reached := CASE WHEN last_value < 1 THEN 0 WHEN called THEN last_value ELSE last_value - 1 END;
@@ -36,9 +48,15 @@ BEGIN
 	max_value := nullif(options.seqmax, segid.integer_max(options.seqtypid));
 END
 $$;
-COMMENT ON FUNCTION segid.retiring_sequence IS 'internal: refuses a sequence that a tag cannot replace, or tells how far it has got';
+COMMENT ON FUNCTION segid.retiring_sequence IS
+	'internal: refuses a sequence that a tag cannot replace, or tells how far it has got';
 
-CREATE OR REPLACE FUNCTION @extschema@.segid_adopt("table" regclass, "column" name, tag text DEFAULT NULL) RETURNS text
+-- Locks the columns that share the IDs, makes every check, and finds the highest ID in use. Then it
+-- replaces the defaults and drops the sequences. Advancing an existing tag comes last, since a
+-- rollback does not undo it.
+CREATE OR REPLACE FUNCTION @extschema@.segid_adopt(
+	"table" regclass, "column" name, tag text DEFAULT NULL
+) RETURNS text
 LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	failure text := segid.lock_column('adopt', "table", "column");
@@ -59,105 +77,143 @@ DECLARE
 	ceiling bigint;
 	behind boolean;
 	cleared text;
-	by_hand CONSTANT text := 'Create a tag that starts above every ID ever issued, make segid_next(''tag'') the default, and drop the sequence, if there is one.';
+	by_hand CONSTANT text := 'Create a tag that starts above every ID ever issued, '
+		'make segid_next(''tag'') the default, and drop the sequence, if there is one.';
 BEGIN
 	SELECT * INTO named FROM segid.describe_column("table", "column");
 	IF named.partition_of IS NOT NULL THEN
-		PERFORM segid.refuse('wrong_object_type', failure, 'The table is a partition.', format('Adopt the column of %s, which covers its partitions.', named.partition_of));
+		PERFORM segid.refuse('wrong_object_type', failure, 'The table is a partition.',
+			format('Adopt the column of %s, which covers its partitions.', named.partition_of));
 	END IF;
 	PERFORM segid.lock_sharing_columns("table", "column", NULL, failure);
-	SELECT array_agg(m.table_name), array_agg(m.column_name), array_agg(m.top) INTO tables, columns, tops FROM segid.sharing_columns("table", "column", NULL) m;
+	SELECT array_agg(m.table_name), array_agg(m.column_name), array_agg(m.top)
+	INTO tables, columns, tops FROM segid.sharing_columns("table", "column", NULL) m;
 
-	SELECT coalesce(tag, named.tag, concat(nullif(n.nspname, 'public') || '.', c.relname, '_', "column")) INTO chosen
+	SELECT coalesce(tag, named.tag,
+		concat(nullif(n.nspname, 'public') || '.', c.relname, '_', "column")) INTO chosen
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = "table";
 	SELECT * INTO existing FROM segid.tags t WHERE t.tag = chosen;
-	IF EXISTS (SELECT FROM segid.columns u WHERE u.tag = chosen AND (u.table_name, u.column_name) NOT IN (SELECT * FROM unnest(tables, columns))) THEN
+	IF EXISTS (SELECT FROM segid.columns u WHERE u.tag = chosen
+		AND (u.table_name, u.column_name) NOT IN (SELECT * FROM unnest(tables, columns)))
+	THEN
 		IF tag IS NULL AND named.tag IS NULL THEN
-			PERFORM segid.refuse('duplicate_object', failure, format('Another column already draws from tag "%s".', chosen),
+			PERFORM segid.refuse('duplicate_object', failure,
+				format('Another column already draws from tag "%s".', chosen),
 				'Name a tag in the third argument: that one to share it, or a new one.');
-		ELSIF existing.tag IS NULL OR NOT EXISTS (SELECT FROM segid.marks m WHERE m.tag = chosen) THEN
-			-- It would start above this column's IDs only.
-			PERFORM segid.refuse('undefined_object', failure, format('Another column names tag "%s", and the tag or its mark does not exist.', chosen),
+		ELSIF existing.tag IS NULL OR NOT EXISTS (SELECT FROM segid.marks m WHERE m.tag = chosen)
+		THEN
+			-- A new tag would start above this column's IDs, and could repeat the other column's.
+			PERFORM segid.refuse('undefined_object', failure, format(
+				'Another column names tag "%s", and the tag or its mark does not exist.', chosen),
 				'Run segid_sync() first.');
 		END IF;
 	END IF;
 	IF existing.tag IS NULL AND segid.creation_obstacle() IS NOT NULL THEN
-		PERFORM segid.refuse('insufficient_privilege', failure, 'You may not create tags.', segid.creation_obstacle());
+		PERFORM segid.refuse('insufficient_privilege', failure, 'You may not create tags.',
+			segid.creation_obstacle());
 	ELSIF existing.tag IS NOT NULL AND NOT segid.administers(chosen) THEN
-		PERFORM segid.refuse('insufficient_privilege', failure, format('Tag "%s" belongs to %I.', chosen, existing.owner), 'Name another tag in the third argument.');
+		PERFORM segid.refuse('insufficient_privilege', failure, format('Tag "%s" belongs to %I.',
+			chosen, existing.owner), 'Name another tag in the third argument.');
 	END IF;
 	PERFORM segid.require_issuing(chosen, failure);
 
-	FOR member IN SELECT f.*, m.top FROM unnest(tables, columns, tops) m (rel, att, top), segid.describe_column(m.rel, m.att) f LOOP
+	FOR member IN
+		SELECT f.*, m.top
+		FROM unnest(tables, columns, tops) m (rel, att, top), segid.describe_column(m.rel, m.att) f
+	LOOP
 		IF segid.integer_max(member.type) IS NULL THEN
-			PERFORM segid.refuse('datatype_mismatch', failure, format('%s is of type %s, not smallint, integer or bigint.', member.label, member.type),
+			PERFORM segid.refuse('datatype_mismatch', failure, format('%s is of type %s, '
+				'not smallint, integer or bigint.', member.label, member.type),
 				by_hand);
-		ELSIF member.tag <> chosen OR (member.expression IS NOT NULL AND member.sequence IS NULL AND member.tag IS NULL) THEN
-			PERFORM segid.refuse('feature_not_supported', failure, format('%s takes its value from %s.', member.label, member.expression),
-				CASE WHEN member.expression ~ '(nextval|segid_next)[(]' THEN by_hand ELSE 'If a plain ID should replace that, drop the expression first.' END);
+		ELSIF member.tag <> chosen
+			OR (member.expression IS NOT NULL AND member.sequence IS NULL AND member.tag IS NULL)
+		THEN
+			PERFORM segid.refuse('feature_not_supported', failure,
+				format('%s takes its value from %s.', member.label, member.expression),
+				CASE WHEN member.expression ~ '(nextval|segid_next)[(]' THEN by_hand
+					ELSE 'If a plain ID should replace that, drop the expression first.' END);
 		END IF;
 		type_max := greatest(type_max, segid.integer_max(member.type));
 		IF member.sequence <> ALL (sequences) AND member.sequence IS NOT NULL THEN
 			sequences := sequences || member.sequence;
 		END IF;
-		-- Only a nextval default needed a right of its own. A tag that is kept has its grants.
+		-- Whoever may insert must be able to draw. For a nextval default the sequence's grants say
+		-- who that is (below), and an existing tag has its grants already.
 		IF member.expression IS NULL OR (member.tag IS NOT NULL AND existing.tag IS NULL) THEN
 			drawers := drawers || ARRAY(SELECT segid.writers(member.table_name));
 		END IF;
 	END LOOP;
 
 	FOREACH old IN ARRAY sequences LOOP
-		SELECT greatest(past, s.reached), least(ceiling, s.max_value) INTO past, ceiling FROM segid.retiring_sequence(old, existing.nodes, tables, failure) s;
+		SELECT greatest(past, s.reached), least(ceiling, s.max_value) INTO past, ceiling
+		FROM segid.retiring_sequence(old, existing.nodes, tables, failure) s;
 		drawers := drawers || ARRAY(
-			SELECT e.grantee FROM pg_class c, aclexplode(coalesce(c.relacl, acldefault('s', c.relowner))) e WHERE c.oid = old AND e.privilege_type IN ('USAGE', 'UPDATE')
+			SELECT e.grantee
+			FROM pg_class c, aclexplode(coalesce(c.relacl, acldefault('s', c.relowner))) e
+			WHERE c.oid = old AND e.privilege_type IN ('USAGE', 'UPDATE')
 			UNION
 			SELECT roleid FROM pg_auth_members WHERE roleid = 'pg_write_all_data'::regrole);
 	END LOOP;
 
 	ceiling := least(type_max, coalesce(existing.max_value, ceiling));
-	SELECT max(segid.highest_id_as_owner(m.rel, m.att, type_max)) INTO highest FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+	SELECT max(segid.highest_id_as_owner(m.rel, m.att, type_max)) INTO highest
+	FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
 	IF highest > ceiling THEN
-		RAISE WARNING 'column % holds IDs above %, which are taken to be another server''s', named.label, ceiling
+		RAISE WARNING 'column % holds IDs above %, which are taken to be another server''s',
+			named.label, ceiling
 			USING HINT = 'If you ever raise the tag''s max_value, run segid_sync() after it.';
-		SELECT max(segid.highest_id_as_owner(m.rel, m.att, ceiling)) INTO highest FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+		SELECT max(segid.highest_id_as_owner(m.rel, m.att, ceiling)) INTO highest
+		FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
 	END IF;
 	sequence_reached := past;
 	past := greatest(past, highest);
 	IF greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = chosen)) >= ceiling THEN
-		PERFORM segid.refuse('sequence_generator_limit_exceeded', failure, format('No ID is left: the next one would be above %s.', ceiling),
+		PERFORM segid.refuse('sequence_generator_limit_exceeded', failure,
+			format('No ID is left: the next one would be above %s.', ceiling),
 			'Widen the column, or raise the limit of its sequence or tag.');
 	END IF;
 
-	FOR member IN SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f WHERE f.partition_of IS NULL AND f.tag IS NULL LOOP
+	FOR member IN
+		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f
+		WHERE f.partition_of IS NULL AND f.tag IS NULL
+	LOOP
 		IF (member.table_name, member.column_name) <> ("table", "column") THEN
-			RAISE NOTICE 'column % shares these IDs, and now draws from tag "%" too', member.label, chosen;
+			RAISE NOTICE 'column % shares these IDs, and now draws from tag "%" too', member.label,
+				chosen;
 		END IF;
 		IF member.identity = 'a' THEN
-			RAISE NOTICE 'column % was GENERATED ALWAYS, and now accepts explicit values', member.label;
+			RAISE NOTICE 'column % was GENERATED ALWAYS, and now accepts explicit values',
+				member.label;
 		END IF;
 	END LOOP;
-	-- A function's body records no dependency.
+	-- pg_depend does not show which functions use a sequence, so search their text.
 	FOR member IN
 		SELECT p.oid::regprocedure AS function, c.oid::regclass AS sequence
-		FROM pg_class c JOIN pg_proc p ON strpos(lower(p.prosrc), lower(c.relname)) > 0 AND p.prosrc ~* '(next|curr|set)val'
-		WHERE c.oid = ANY (sequences) AND p.pronamespace <> 'segid'::regnamespace AND p.proname !~ '^segid_' ORDER BY p.oid, c.oid
+		FROM pg_class c JOIN pg_proc p ON strpos(lower(p.prosrc), lower(c.relname)) > 0
+			AND p.prosrc ~* '(next|curr|set)val'
+		WHERE c.oid = ANY (sequences) AND p.pronamespace <> 'segid'::regnamespace
+			AND p.proname !~ '^segid_' ORDER BY p.oid, c.oid
 	LOOP
-		RAISE WARNING 'function % seems to use sequence %, which is dropped', member.function, member.sequence
+		RAISE WARNING 'function % seems to use sequence %, which is dropped', member.function,
+			member.sequence
 			USING HINT = format('Have it call segid_next(%L).', chosen);
 	END LOOP;
 
-	-- An identity's sequence goes with it, so the defaults that borrow it go first.
+	-- Dropping an identity drops its sequence, so first drop the defaults that use that sequence.
 	FOR member IN
-		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f WHERE f.sequence IS NOT NULL ORDER BY f.identity
+		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f
+		WHERE f.sequence IS NOT NULL ORDER BY f.identity
 	LOOP
-		EXECUTE format(CASE member.identity WHEN '' THEN 'ALTER TABLE ONLY %s ALTER %I DROP DEFAULT' ELSE 'ALTER TABLE %s ALTER %I DROP IDENTITY' END,
+		EXECUTE format(CASE member.identity WHEN '' THEN 'ALTER TABLE ONLY %s ALTER %I DROP DEFAULT'
+			ELSE 'ALTER TABLE %s ALTER %I DROP IDENTITY' END,
 			member.table_name, member.column_name);
 	END LOOP;
 	FOR old IN SELECT c.oid FROM pg_class c WHERE c.oid = ANY (sequences) LOOP
 		EXECUTE format('DROP SEQUENCE %s', old);
 	END LOOP;
 	FOR member IN SELECT * FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top LOOP
-		EXECUTE format('ALTER TABLE %s ALTER %I SET DEFAULT %s(%L::text)', member.rel, member.att, '@extschema@.segid_next', chosen);
+		EXECUTE format('ALTER TABLE %s ALTER %I SET DEFAULT %s(%L::text)', member.rel, member.att,
+			'@extschema@.segid_next', chosen);
 	END LOOP;
 
 	IF existing.tag IS NULL THEN
@@ -168,24 +224,32 @@ BEGIN
 		behind := chosen = ANY (segid.tags_to_advance(ARRAY[chosen], ARRAY[past]));
 	END IF;
 	IF highest > sequence_reached AND sequences <> '{}' THEN
-		RAISE WARNING 'column % holds ID %, and its sequence has only reached %', named.label, highest, sequence_reached
+		RAISE WARNING 'column % holds ID %, and its sequence has only reached %', named.label,
+			highest, sequence_reached
 			USING DETAIL = 'The tag continues above that ID.',
-				HINT = 'If it is in another server''s range, give the sequence a MAXVALUE below that range, and adopt into a new tag.';
+				HINT = 'If it is in another server''s range, give the sequence a MAXVALUE below '
+					'that range, and adopt into a new tag.';
 	END IF;
 	IF behind THEN
 		cleared := segid.move_past(chosen, past);
 	END IF;
 	IF cleared IS NOT NULL THEN
 		RAISE WARNING 'tag "%" was advanced past %', chosen, past
-			USING DETAIL = cleared, HINT = 'If higher IDs were issued after the copy was made, call segid_advance past them.';
+			USING DETAIL = cleared, HINT = 'If higher IDs were issued after the copy was made, '
+				'call segid_advance past them.';
 	END IF;
-	IF past > 0 AND existing.mode = 'segment' AND (existing.upstream IS NOT NULL OR existing.nodes > 1) THEN
-		RAISE WARNING 'other servers may still issue IDs of tag "%" that column % has used', chosen, named.label
-			USING HINT = format('Run this on %severy other server: %s', CASE WHEN existing.upstream IS NOT NULL THEN 'the authority, and then on ' END,
+	IF past > 0 AND existing.mode = 'segment'
+		AND (existing.upstream IS NOT NULL OR existing.nodes > 1)
+	THEN
+		RAISE WARNING 'other servers may still issue IDs of tag "%" that column % has used', chosen,
+			named.label
+			USING HINT = format('Run this on %severy other server: %s',
+				CASE WHEN existing.upstream IS NOT NULL THEN 'the authority, and then on ' END,
 				segid.advice_call('segid_advance', chosen, past::text));
 	END IF;
 	RETURN chosen;
 END
 $$;
 COMMENT ON FUNCTION @extschema@.segid_adopt(regclass, name, text) IS
-	'makes a serial, identity or plain integer column draw from a tag, drops its sequence, and returns the tag';
+	'makes a serial, identity or plain integer column draw from a tag, drops its sequence, '
+		'and returns the tag';

@@ -1,9 +1,11 @@
 -- segid_sync: moving tags past the IDs that their columns hold.
 
--- "hidden" names a column with rows whose IDs cannot be read back; "denied" is why a table could not be read.
--- "doubt" is why "past" is not to be taken on trust.
+-- Reads the columns of each tag, and returns their highest ID as "past". "hidden" names a column
+-- with rows whose IDs cannot be read back. "denied" says why a table could not be read. "distrust"
+-- says why a person must check "past" before the tag is advanced.
 CREATE OR REPLACE FUNCTION segid.highest_stored_ids(
-	only_tag text, OUT tag text, OUT past bigint, OUT max_value bigint, OUT hidden text, OUT denied text, OUT doubt text, OUT tables regclass[]
+	only_tag text, OUT tag text, OUT past bigint, OUT max_value bigint, OUT hidden text,
+	OUT denied text, OUT distrust text, OUT tables regclass[]
 ) RETURNS SETOF record
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -14,50 +16,74 @@ DECLARE
 BEGIN
 	FOR used IN
 		WITH uses AS MATERIALIZED (
-			SELECT u.*, c.relkind = 'v' AS is_view FROM segid.columns u JOIN pg_class c ON c.oid = u.table_name
-			WHERE (u.tag = only_tag OR only_tag IS NULL) AND NOT pg_is_other_temp_schema(c.relnamespace)
+			SELECT u.*, c.relkind = 'v' AS is_view
+			FROM segid.columns u JOIN pg_class c ON c.oid = u.table_name
+			WHERE (u.tag = only_tag OR only_tag IS NULL)
+				AND NOT pg_is_other_temp_schema(c.relnamespace)
 		), marked AS (
-			-- A child's rows are read with its parent's. A view is never read: its rows need not be the stored ones.
-			SELECT u.*, NOT u.is_view AND (u.table_name::oid, u.column_name, u.tag, u.type_max IS NULL) NOT IN (
-				SELECT i.inhrelid, p.column_name, p.tag, p.type_max IS NULL FROM uses p JOIN pg_inherits i ON i.inhparent = p.table_name
+			-- A child's rows are read with its parent's. A view is never read: its rows need not be
+			-- the stored ones.
+			SELECT u.*, NOT u.is_view
+				AND (u.table_name::oid, u.column_name, u.tag, u.type_max IS NULL) NOT IN (
+				SELECT i.inhrelid, p.column_name, p.tag, p.type_max IS NULL
+				FROM uses p JOIN pg_inherits i ON i.inhparent = p.table_name
 				WHERE NOT i.inhdetachpending) AS is_read
 			FROM uses u
 		)
-		SELECT m.tag, CASE WHEN every(m.type_max IS NOT NULL) THEN max(m.type_max) END AS type_max, array_agg(m.table_name ORDER BY m.table_name) AS tables,
-			CASE WHEN every(m.is_view) THEN min(format('%s.%I', m.table_name, m.column_name)) END AS only_views,
-			array_agg(m.table_name) FILTER (WHERE m.is_read) AS rels, array_agg(m.column_name) FILTER (WHERE m.is_read) AS atts,
+		SELECT m.tag, CASE WHEN every(m.type_max IS NOT NULL) THEN max(m.type_max) END AS type_max,
+			array_agg(m.table_name ORDER BY m.table_name) AS tables,
+			CASE WHEN every(m.is_view) THEN min(format('%s.%I', m.table_name, m.column_name)) END
+				AS only_views,
+			array_agg(m.table_name) FILTER (WHERE m.is_read) AS rels,
+				array_agg(m.column_name) FILTER (WHERE m.is_read) AS atts,
 			array_agg(m.type_max) FILTER (WHERE m.is_read) AS limits
 		FROM marked m GROUP BY m.tag ORDER BY m.tag
 	LOOP
-		SELECT used.tag, 0, used.type_max, used.only_views, NULL, NULL, used.tables INTO tag, past, max_value, hidden, denied, doubt, tables;
-		-- An ID that the tag cannot reach is no danger, and must not hide a lower one that is.
-		reach := coalesce((SELECT t.max_value FROM segid.tags t WHERE t.tag = used.tag), 9223372036854775807);
+		SELECT used.tag, 0, used.type_max, used.only_views, NULL, NULL, used.tables
+		INTO tag, past, max_value, hidden, denied, distrust, tables;
+		-- Ignore IDs above max_value: the tag cannot repeat them, and they would hide a lower ID
+		-- that it can.
+		reach := coalesce((SELECT t.max_value FROM segid.tags t WHERE t.tag = used.tag),
+			9223372036854775807);
 		BEGIN
-			FOR place IN SELECT p.*, format('%s.%I', p.rel, p.att) AS label FROM unnest(used.rels, used.atts, used.limits) p (rel, att, type_max) LOOP
+			FOR place IN
+				SELECT p.*, format('%s.%I', p.rel, p.att) AS label
+				FROM unnest(used.rels, used.atts, used.limits) p (rel, att, type_max)
+			LOOP
 				IF place.type_max IS NULL THEN
-					hidden := least(hidden, CASE WHEN segid.has_values(place.rel, place.att) THEN place.label END);
+					hidden := least(hidden,
+						CASE WHEN segid.has_values(place.rel, place.att) THEN place.label END);
 					CONTINUE;
 				END IF;
 				highest := segid.highest_id(place.rel, place.att, reach);
-				IF highest > past OR (highest = past AND doubt IS NOT NULL) THEN
+				IF highest > past OR (highest = past AND distrust IS NOT NULL) THEN
 					past := highest;
-					doubt := format('%s holds %s, but ', place.label, past) || segid.reason_to_distrust(tag, place.rel, past, place.type_max) || '.';
+					distrust := format('%s holds %s, but ', place.label, past)
+						|| segid.reason_to_distrust(tag, place.rel, past, place.type_max) || '.';
 				END IF;
 			END LOOP;
 		EXCEPTION
 			WHEN insufficient_privilege THEN
 				denied := format('Its rows cannot all be read (%s). %s', SQLERRM,
-					CASE current_setting('is_superuser') WHEN 'on' THEN 'Let the table''s owner read it.' ELSE 'Run segid_sync as a superuser.' END);
+					CASE current_setting('is_superuser')
+						WHEN 'on' THEN 'Let the table''s owner read it.'
+						ELSE 'Run segid_sync as a superuser.' END);
 			WHEN OTHERS OR assert_failure THEN
-				denied := format('Reading %s failed (%s). Mend that, and run segid_sync again.', place.label, SQLERRM);
+				denied := format('Reading %s failed (%s). Mend that, and run segid_sync again.',
+					place.label, SQLERRM);
 		END;
 		RETURN NEXT;
 	END LOOP;
 END
 $$;
-COMMENT ON FUNCTION segid.highest_stored_ids IS 'internal: for each tag that a column default names, the largest ID in those columns';
+COMMENT ON FUNCTION segid.highest_stored_ids IS
+	'internal: for each tag that a column default names, the largest ID in those columns';
 
-CREATE OR REPLACE FUNCTION segid.sync(only_tag text, OUT tag text, OUT action text, OUT past bigint, OUT detail text) RETURNS SETOF record
+-- Decides for each tag whether to create, advance or skip it. Tags are advanced only at the end,
+-- since a rollback does not undo that.
+CREATE OR REPLACE FUNCTION segid.sync(
+	only_tag text, OUT tag text, OUT action text, OUT past bigint, OUT detail text
+) RETURNS SETOF record
 LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
 	item record;
@@ -72,8 +98,10 @@ BEGIN
 	-- The data is read before the tags, so that IDs drawn meanwhile do not make a tag look behind.
 	FOR item IN
 		WITH found AS MATERIALIZED (SELECT * FROM segid.highest_stored_ids(only_tag)),
-			behind AS MATERIALIZED (SELECT DISTINCT unnest(segid.tags_to_advance(array_agg(f.tag), array_agg(f.past))) AS tag FROM found f)
-		SELECT f.*, t.tag IS NULL AS missing, m.tag IS NULL AS no_mark, b.tag IS NOT NULL AS behind, m.shape, m.max_id, t.owner, t.on_clock_rollback,
+			behind AS MATERIALIZED (SELECT DISTINCT unnest(segid.tags_to_advance(array_agg(f.tag),
+				array_agg(f.past))) AS tag FROM found f)
+		SELECT f.*, t.tag IS NULL AS missing, m.tag IS NULL AS no_mark, b.tag IS NOT NULL AS behind,
+			m.shape, m.max_id, t.owner, t.on_clock_rollback,
 			t.mode = 'segment' AND (t.nodes > 1 OR t.upstream IS NOT NULL) AS shared,
 			coalesce(f.max_value, 9223372036854775807) AS ceiling
 		FROM found f
@@ -82,37 +110,50 @@ BEGIN
 		LEFT JOIN segid.marks m USING (tag)
 		ORDER BY f.tag COLLATE "C"
 	LOOP
-		SELECT item.tag, 'skipped', CASE WHEN item.denied IS NULL THEN item.past END INTO tag, action, past;
+		SELECT item.tag, 'skipped', CASE WHEN item.denied IS NULL THEN item.past END
+		INTO tag, action, past;
 		SELECT h.* INTO hold FROM segid.hold(tag) h;
 		detail := CASE
 			WHEN item.denied IS NOT NULL THEN item.denied
-			WHEN NOT item.missing AND hold.state IS NOT NULL THEN format('It %s. %s', hold.state, hold.remedy)
+			WHEN NOT item.missing AND hold.state IS NOT NULL THEN
+				format('It %s. %s', hold.state, hold.remedy)
 			WHEN item.no_mark AND item.hidden IS NOT NULL THEN
-				format('The IDs in %s cannot be read back. %s past every ID that it has issued.', item.hidden,
-					CASE WHEN item.missing THEN 'Use segid_create, with a start' ELSE 'Use segid_advance,' END)
+				format('The IDs in %s cannot be read back. %s past every ID that it has issued.',
+					item.hidden,
+					CASE WHEN item.missing THEN 'Use segid_create, with a start'
+						ELSE 'Use segid_advance,' END)
 			WHEN NOT (item.missing OR item.behind) THEN NULL
-			WHEN item.missing AND past >= item.ceiling THEN format('The data reaches %s, and no ID is left. Widen the column.', past)
-			WHEN item.missing AND item.shape <> 'segment' THEN format('It was "%s". Create it as it was.', item.shape)
+			WHEN item.missing AND past >= item.ceiling THEN
+				format('The data reaches %s, and no ID is left. Widen the column.', past)
+			WHEN item.missing AND item.shape <> 'segment' THEN
+				format('It was "%s". Create it as it was.', item.shape)
 			WHEN item.missing THEN 'You may not create tags. ' || segid.creation_obstacle()
-			WHEN NOT segid.administers(tag) THEN format('It belongs to %I. Run segid_sync as that role.', item.owner)
+			WHEN NOT segid.administers(tag) THEN
+				format('It belongs to %I. Run segid_sync as that role.', item.owner)
 			WHEN item.on_clock_rollback = 'wait' AND past > coalesce(item.max_id, 0) THEN (
-				SELECT format('The data has an ID from the future, and the tag would stop until then. Correct ID %s.', past)
-				FROM @extschema@.segid_decode(tag, past) d WHERE d.issued_at > clock_timestamp() + interval '1 s')
+				SELECT format('The data has an ID from the future, '
+					'and the tag would stop until then. Correct ID %s.', past)
+				FROM @extschema@.segid_decode(tag, past) d
+				WHERE d.issued_at > clock_timestamp() + interval '1 s')
 			END;
 		IF detail IS NULL AND (item.missing OR item.behind) THEN
-			detail := item.doubt || format(' If that ID is real, use %s. If not, remove the row or the default.',
-				CASE WHEN item.missing THEN 'segid_create, with a start above it' ELSE 'segid_advance' END);
+			detail := item.distrust
+				|| format(' If that ID is real, use %s. If not, remove the row or the default.',
+				CASE WHEN item.missing THEN 'segid_create, with a start above it'
+					ELSE 'segid_advance' END);
 		END IF;
 
 		IF detail IS NULL AND item.missing THEN
 			BEGIN
 				behind := segid.create_above(tag, past, item.max_value);
-				-- Among several owners none has the better claim, so the tag stays with the caller.
-				PERFORM segid.hand_over(tag, (SELECT min(c.relowner) FROM pg_class c WHERE c.oid = ANY (item.tables) HAVING count(DISTINCT c.relowner) = 1),
+				-- If the tables have different owners, the caller keeps the tag.
+				PERFORM segid.hand_over(tag, (SELECT min(c.relowner) FROM pg_class c
+					WHERE c.oid = ANY (item.tables) HAVING count(DISTINCT c.relowner) = 1),
 					ARRAY(SELECT segid.writers(r) FROM unnest(item.tables) r));
 				action := 'created';
 				IF behind THEN
-					SELECT tags || tag, pasts || past, actions || action, details || detail INTO tags, pasts, actions, details;
+					SELECT tags || tag, pasts || past, actions || action, details || detail
+					INTO tags, pasts, actions, details;
 				ELSE
 					detail := 'Its old mark ' || hold.state || '. ' || hold.remedy;
 					RETURN NEXT;
@@ -120,7 +161,8 @@ BEGIN
 				CONTINUE;
 			EXCEPTION
 				WHEN invalid_parameter_value THEN
-					detail := format('It cannot be created: %s. Correct the column''s default.', SQLERRM);
+					detail :=
+						format('It cannot be created: %s. Correct the column''s default.', SQLERRM);
 				WHEN duplicate_object THEN
 					-- Another transaction has just created it, perhaps from less data.
 					RETURN QUERY SELECT * FROM segid.sync(item.tag);
@@ -137,15 +179,18 @@ BEGIN
 			actions := actions || 'advanced'::text;
 			details := details || nullif(concat_ws(' ',
 				CASE WHEN item.no_mark THEN 'It had no mark.' END,
-				CASE WHEN item.shared THEN 'Other servers may still issue these IDs: advance it there too, on any authority first.' END,
+				CASE WHEN item.shared THEN 'Other servers may still issue these IDs: '
+					'advance it there too, on any authority first.' END,
 				'The IDs in ' || item.hidden || ' cannot be read back.'), '');
 		ELSIF item.hidden IS NOT NULL THEN
-			SELECT 'unchecked', NULL, format('The IDs in %s cannot be read back.', item.hidden) INTO action, past, detail;
+			SELECT 'unchecked', NULL, format('The IDs in %s cannot be read back.', item.hidden)
+			INTO action, past, detail;
 			RETURN NEXT;
 		END IF;
 	END LOOP;
 	IF only_tag IS NOT NULL AND NOT FOUND THEN
-		PERFORM segid.refuse('undefined_object', format('no column default names tag "%s"', only_tag), NULL, 'segid.columns lists the tags that are in use.');
+		PERFORM segid.refuse('undefined_object', format('no column default names tag "%s"',
+			only_tag), NULL, 'segid.columns lists the tags that are in use.');
 	END IF;
 
 	FOR tag, past, action, detail IN SELECT * FROM unnest(tags, pasts, actions, details) LOOP
@@ -156,9 +201,12 @@ END
 $$;
 COMMENT ON FUNCTION segid.sync IS 'internal: the body of segid_sync';
 
--- PL/pgSQL allows no argument with the name of a result column.
-CREATE OR REPLACE FUNCTION @extschema@.segid_sync(tag text DEFAULT NULL, OUT tag text, OUT action text, OUT past bigint, OUT detail text) RETURNS SETOF record
+-- A wrapper, because PL/pgSQL allows no argument with the name of a result column.
+CREATE OR REPLACE FUNCTION @extschema@.segid_sync(
+	tag text DEFAULT NULL, OUT tag text, OUT action text, OUT past bigint, OUT detail text
+) RETURNS SETOF record
 LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT * FROM segid.sync($1 COLLATE "default")
 $$;
-COMMENT ON FUNCTION @extschema@.segid_sync(text) IS 'creates the tags that column defaults name, advances each past its columns'' data, and returns what it did';
+COMMENT ON FUNCTION @extschema@.segid_sync(text) IS 'creates the tags that column defaults name, '
+	'advances each past its columns'' data, and returns what it did';

@@ -18,18 +18,23 @@ END
 $$;
 
 GRANT USAGE ON SCHEMA segid TO PUBLIC;
-GRANT SELECT ON segid.status, segid.segments, segid.stats, segid.claims, segid.columns, segid.health,
+GRANT SELECT ON segid.status, segid.segments, segid.stats, segid.claims, segid.columns,
+	segid.health,
 	segid.overview, segid.column_tables TO PUBLIC;
 
--- Anyone who runs pg_dump must be able to read the tables, and the database's owner to restore and subscribe to them.
+-- Anyone who runs pg_dump must be able to read the tables, and the database's owner to restore and
+-- subscribe to them.
 GRANT SELECT ON segid.tags, segid.marks, segid.grants, segid.nodes TO PUBLIC;
-GRANT INSERT, UPDATE, DELETE ON segid.tags, segid.marks, segid.grants, segid.nodes TO pg_database_owner;
+GRANT INSERT, UPDATE, DELETE ON segid.tags, segid.marks, segid.grants,
+	segid.nodes TO pg_database_owner;
 
 REVOKE ALL ON FUNCTION
-	@extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer, text),
+	@extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer,
+		text),
 	@extschema@.segid_register_node(text, integer, text, text)
 	FROM PUBLIC;
 GRANT EXECUTE ON FUNCTION
-	@extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer, text),
+	@extschema@.segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer,
+		text),
 	@extschema@.segid_register_node(text, integer, text, text)
 	TO pg_database_owner WITH GRANT OPTION;

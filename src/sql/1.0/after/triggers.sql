@@ -7,7 +7,8 @@ CREATE TRIGGER guard_truncate BEFORE TRUNCATE ON segid.marks
 CREATE TRIGGER written AFTER INSERT OR UPDATE ON segid.marks
 	FOR EACH ROW EXECUTE FUNCTION segid.mark_written();
 ALTER TABLE segid.marks
-	ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER guard_truncate, ENABLE ALWAYS TRIGGER written;
+	ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER guard_truncate,
+		ENABLE ALWAYS TRIGGER written;
 COMMENT ON TRIGGER guard ON segid.marks IS 'keeps a mark from going down or away';
 COMMENT ON TRIGGER guard_truncate ON segid.marks IS 'keeps the marks from being emptied';
 COMMENT ON TRIGGER written ON segid.marks IS 'discards the buffer of a changed mark';
