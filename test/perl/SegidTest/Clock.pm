@@ -10,7 +10,8 @@ use Carp qw(croak);
 use Exporter qw(import);
 use POSIX qw(strftime);
 use PostgreSQL::Test::Utils;
-use SegidTest;
+use SegidTest::Nodes qw(needs);
+use SegidTest::Queries qw(poll);
 
 our @EXPORT_OK = qw(set_clock move_clock clock_ms start_on_clock waits_for_clock);
 

@@ -6,12 +6,10 @@ use strict;
 use warnings;
 
 use Exporter qw(import);
-use SegidTest;
+use SegidTest::Queries qw(poll);
 use Test::More;
 
-our @EXPORT_OK = qw(problems advice mends pause_worker);
-
-my %paused;
+our @EXPORT_OK = qw(problems advice mends);
 
 # problems(SESSION): a line of "code|severity|tag" for each.
 sub problems
@@ -39,25 +37,5 @@ sub mends
 	$session->query(advice($session));
 	return ok(poll("health to clear after $name", sub { problems($session) eq '' }), "$name: mended by the advice");
 }
-
-# pause_worker(SESSION): stops the worker where it holds no lock, and returns a function that resumes it.
-sub pause_worker
-{
-	my ($session) = @_;
-	my $pid = poll('a worker', sub { worker_pid($session) });
-	my $resume = sub { delete $paused{$pid}; kill 'CONT', $pid };
-
-	poll(
-		'the worker to be stopped while it sleeps',
-		sub {
-			$paused{$pid} = kill 'STOP', $pid;
-			return 1 if $session->query("SELECT wait_event_type FROM pg_stat_activity WHERE pid = $pid") eq 'Extension';
-			$resume->();
-			return 0;
-		});
-	return $resume;
-}
-
-END { kill 'CONT', keys %paused }
 
 1;

@@ -6,23 +6,26 @@ use strict;
 use warnings;
 
 use Carp qw(croak);
+use Exporter qw(import);
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+our @EXPORT_OK = qw(runbook);
+
 my $PAGE = dirname(__FILE__) . '/../../../docs/runbooks.md';
 
-# new(HEADING, EXAMPLE => ACTUAL, ...): the pairs replace the page's example paths and names.
-sub new
+# runbook(HEADING, EXAMPLE => ACTUAL, ...): the pairs replace the page's example paths and names.
+sub runbook
 {
-	my ($class, $heading, %actual) = @_;
+	my ($heading, %actual) = @_;
 	my ($section) = slurp_file($PAGE) =~ /^\#+[ ]\Q$heading\E\n(.*?)(?=^\#|\z)/msx or croak "no runbook \"$heading\"";
 	my $examples = join '|', map { quotemeta } keys %actual;
 	my @blocks;
 
 	$section =~ s/($examples)/$actual{$1}/g if %actual;
 	push @blocks, $1 while $section =~ /^[ ]*```\w+\n(.*?)^[ ]*```$/msgx;
-	return bless { heading => $heading, blocks => \@blocks }, $class;
+	return bless { heading => $heading, blocks => \@blocks }, __PACKAGE__;
 }
 
 # Takes the next block, for a test that runs it itself.

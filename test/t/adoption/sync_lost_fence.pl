@@ -7,7 +7,7 @@ use SegidTest;
 use Test::More;
 
 my $node = new_node('main');
-my $folder = PostgreSQL::Test::Utils::tempdir();
+my $folder = scratch_dir();
 my $ids = recorder();
 my $draw = q{SELECT segid_next('t') FROM generate_series(1, 5000)};
 my $SYNC = 'SELECT action, detail FROM segid_sync()';
@@ -16,7 +16,7 @@ mkdir "$folder/$_" or BAIL_OUT("mkdir: $!") for qw(fence unmounted);
 $node->safe_psql('postgres', "ALTER DATABASE postgres SET segid.fence_directory = '$folder/fence'");
 $node->safe_psql('postgres', q{SELECT segid_create('t'); CREATE TABLE t (id bigint DEFAULT segid_next('t'))});
 $ids->add($node->safe_psql('postgres', q{SELECT segid_next('t')}));
-system_or_bail('pg_dump', '--file', "$folder/dump.sql", $node->connstr('postgres'));
+runs($node, 'pg_dump', '--file', "$folder/dump.sql", $node->connstr('postgres'));
 $ids->add($node->safe_psql('postgres', $draw));
 
 $node->safe_psql('postgres', "CREATE DATABASE copy; ALTER DATABASE copy SET segid.fence_directory = '$folder/unmounted'");

@@ -2,13 +2,12 @@
 
 use strict;
 use warnings;
-use PostgreSQL::Test::Utils;
 use SegidTest;
 use Test::More;
 
 my $node = new_node('main');
 my $source = session($node);
-my $folder = PostgreSQL::Test::Utils::tempdir;
+my $folder = scratch_dir();
 my $SYNC = 'SELECT tag, action, past FROM segid_sync()';
 my $INSERT = 'INSERT INTO orders DEFAULT VALUES RETURNING id';
 
@@ -28,8 +27,8 @@ sub copy_with
 {
 	my (@options) = @_;
 
-	PostgreSQL::Test::Utils::system_or_bail('pg_dump', @options, '-f', "$folder/dump.sql", '-d', $node->connstr('postgres'));
-	PostgreSQL::Test::Utils::system_or_bail('psql', qw(-Xq -v ON_ERROR_STOP=1 -f), "$folder/dump.sql", '-d', $node->connstr('copy'));
+	runs($node, 'pg_dump', @options, '-f', "$folder/dump.sql", '-d', $node->connstr('postgres'));
+	runs($node, 'psql', qw(-Xq -v ON_ERROR_STOP=1 -f), "$folder/dump.sql", '-d', $node->connstr('copy'));
 	return;
 }
 

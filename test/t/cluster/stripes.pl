@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my @nodes = map { new_node("node$_", conf => "segid.node = $_") } 0, 2;
@@ -49,7 +48,7 @@ for my $case (
 		my @stripe = split / /, shift @expected;
 
 		$s->query("SELECT segid_create('$tag', start => $start, max_value => $max, step => 2, max_step => 2, nodes => 3)");
-		is_deeply([ draw($s, $tag, scalar @stripe) ], \@stripe, "a stripe ends at $stripe[-1]");
+		is_deeply([ draw_list($s, $tag, scalar @stripe) ], \@stripe, "a stripe ends at $stripe[-1]");
 		fails_with($s, "SELECT segid_next('$tag')", '2200H', 'and is then exhausted');
 	}
 }
@@ -58,7 +57,7 @@ fails_with($zero, q{SELECT segid_next('none')}, '2200H', 'a range with no ID of 
 
 $zero->query(q{SELECT segid_create('region', max_value => 2500)});
 $two->query(q{SELECT segid_create('region', start => 2501, max_value => 5000)});
-is_deeply([ map { draw($_, 'region', 2500) } $zero, $two ], [ 1 .. 5000 ], 'disjoint ranges are used to their ends');
+is_deeply([ map { draw_list($_, 'region', 2500) } $zero, $two ], [ 1 .. 5000 ], 'disjoint ranges are used to their ends');
 fails_with($zero, q{SELECT segid_next('region')}, '2200H', 'and one does not run into the next');
 fails_with($zero, q{SELECT segid_advance('region', 2501)}, '22023', 'nor can it be advanced there');
 

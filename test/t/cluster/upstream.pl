@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $authority = new_node('authority');
@@ -48,19 +47,19 @@ $ids->is_unique('no ID came twice, through a crash and a shard that left and cam
 
 $auth->query(q{SELECT segid_create('few', max_value => 250)});
 $one->query(q{SELECT segid_create('few', step => 100, max_step => 100, upstream => 'authority')});
-is_deeply([ draw($one, 'few', 250) ], [ 1 .. 250 ], 'the last IDs of the authority are handed out');
+is_deeply([ draw_list($one, 'few', 250) ], [ 1 .. 250 ], 'the last IDs of the authority are handed out');
 fails_with($one, q{SELECT segid_next('few')}, '2200H', qr/on its authority/, 'and then it is exhausted');
 $auth->query(q{SELECT segid_alter('few', max_value => 1000)});
 is($one->query(q{SELECT segid_next('few')}), 251, 'until its max_value is raised');
 
 $two->query(q{SELECT segid_create('few', step => 100, max_value => 500, upstream => 'authority')});
 my $id = $two->query(q{SELECT segid_next('few')});
-is((draw($two, 'few', 500 - $id))[-1], 500, 'a shard reaches its own max_value');
+is(draw_last($two, 'few', 500 - $id), 500, 'a shard reaches its own max_value');
 fails_with($two, q{SELECT segid_next('few')}, '2200H', qr/\(500\)/, 'and stops there');
 
 $auth->query(q{SELECT segid_create('top', start => 9223372036854775806)});
 $one->query(q{SELECT segid_create('top', upstream => 'authority')});
-is(join(' ', draw($one, 'top', 2)), '9223372036854775806 9223372036854775807', 'the top of bigint is reached');
+is(join(' ', draw_list($one, 'top', 2)), '9223372036854775806 9223372036854775807', 'the top of bigint is reached');
 fails_with($one, q{SELECT segid_next('top')}, '2200H', 'and not passed');
 
 # The tag's name and the extension's schema are written into the query that the authority gets.
@@ -68,10 +67,10 @@ my $odd = q{$$é'); \ "x$$};
 $auth->query(q{CREATE DATABASE other ENCODING 'LATIN1' TEMPLATE template0});
 my $other = session($authority, db => 'other');
 $one->query(foreign_server('other', $authority, dbname => 'other') . "SELECT segid_create($odd, upstream => 'other')");
-times_out_because($one, "SELECT segid_next($odd)", qr/server "other": extension "segid" is not installed/,
+times_out($one, "SELECT segid_next($odd)", qr/server "other": extension "segid" is not installed/,
 	'an authority without segid is named');
 $other->query(q{CREATE SCHEMA "Odd one"; CREATE EXTENSION segid SCHEMA "Odd one"});
-times_out_because($one, "SELECT segid_next($odd)", qr/server "other": tag .* does not exist.*On the authority/s,
+times_out($one, "SELECT segid_next($odd)", qr/server "other": tag .* does not exist.*On the authority/s,
 	'so is one without the tag');
 $other->query(qq{SELECT "Odd one".segid_create($odd, start => 77)});
 is($one->query("SELECT segid_next($odd)"), 77, 'odd names and another encoding reach the authority intact');

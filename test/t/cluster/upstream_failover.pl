@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $STATEMENTS = 40;
@@ -23,10 +22,7 @@ sub add_standby
 	$primary->backup($standby->name);
 	$standby->init_from_backup($primary, $standby->name, has_streaming => 1);
 	$standby->start;
-	$primary->append_conf('postgresql.conf', q{synchronous_standby_names = '*'});
-	$primary->reload;
-	poll_sql($primary, q{SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'});
-	return;
+	return make_synchronous($primary);
 }
 
 sub collect

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $authority = new_node('authority');
@@ -17,11 +16,10 @@ my $follow = foreign_server('authority', $authority)
   . q{SELECT segid_create('t', step => 100, max_step => 100, upstream => 'authority')};
 my $calling = q{SELECT count(*) > 0 FROM pg_stat_activity WHERE application_name = 'segid' AND wait_event = 'advisory'};
 
-sub fill_buffer
+sub refill
 {
 	$s->query(q{SET segid.claim_timeout = '3min'});
-	poll('a full buffer', sub { $ids->add(draw($s, 't', 11)); $s->query(q{SELECT next_ready FROM segid.status WHERE tag = 't'}) eq 't' });
-	return;
+	return fill_buffer($s, 't', $ids, 11);
 }
 
 $auth->query(q{SELECT segid_create('t')});
@@ -31,10 +29,10 @@ $s->query(q{CREATE TABLE shared (id bigint DEFAULT segid_next('t'))});
 fails_with($s, q{SELECT segid_release('shared', 'id')}, '0A000', 'an upstream tag cannot become a sequence');
 $s->query('DROP TABLE shared');
 
-fill_buffer();
+refill();
 $authority->stop;
-cmp_ok(scalar(() = $ids->add(drain($s, 't'))), '>=', 100, 'with the authority down, the shard issues its buffer');
-times_out_because($s, $next, qr/server "authority": connection to server .* failed/, 'and then stops with the cause');
+cmp_ok(scalar(() = $ids->add(draw_buffered($s, 't'))), '>=', 100, 'with the authority down, the shard issues its buffer');
+times_out($s, $next, qr/server "authority": connection to server .* failed/, 'and then stops with the cause');
 like($s->query(q{SELECT state, last_error FROM segid.status JOIN segid.stats USING (tag) WHERE tag = 't'}),
 	qr/^failing\|server "authority"/, 'which the views show');
 $s->start("SET segid.claim_timeout = '3min'; $next");
@@ -60,9 +58,9 @@ my %losses = (
 	'the worker dies' => sub { $s->query('SELECT pg_terminate_backend(' . worker_pid($s) . ', 180000)') });
 for my $loss (sort keys %losses)
 {
-	fill_buffer();
+	refill();
 	$auth->query('SELECT pg_advisory_lock(1)');
-	$ids->add(drain($s, 't'));
+	$ids->add(draw_buffered($s, 't'));
 	poll_sql($auth, $calling);
 	poll_sql($s, 'SELECT wait_event FROM pg_stat_activity WHERE backend_type = $$segid worker$$ AND datname = current_database()',
 		$s->query('SHOW server_version_num') >= 170_000 ? 'SegidUpstream' : 'Extension');
@@ -72,23 +70,23 @@ for my $loss (sort keys %losses)
 	cmp_ok(scalar $ids->add($s->query($next)), '>', $high, "when $loss before the reply, the block is only a gap");
 }
 
-fill_buffer();
+refill();
 $auth->query(<<~'SQL');
 	CREATE OR REPLACE FUNCTION segid_reserve(tag text, count bigint, OUT first_id bigint, OUT last_id bigint)
 	LANGUAGE sql AS 'SELECT first_id, last_id + 1 FROM public.real_reserve(tag, count)';
 	SQL
-$ids->add(drain($s, 't'));
-times_out_because($s, $next, qr/the reply makes no sense/, 'a block of another size than was asked for is not used');
+$ids->add(draw_buffered($s, 't'));
+times_out($s, $next, qr/the reply makes no sense/, 'a block of another size than was asked for is not used');
 $auth->query('DROP FUNCTION segid_reserve; ALTER FUNCTION real_reserve RENAME TO segid_reserve');
 
 $s->query('CREATE DATABASE doomed');
 my $doomed = session($shard, db => 'doomed');
 $doomed->query("CREATE EXTENSION segid; $follow");
 
-fill_buffer();
+refill();
 hang($authority);
-cmp_ok(scalar(() = $ids->add(drain($s, 't'))), '>=', 100, 'with the authority hung, the shard issues its buffer');
-times_out_because($s, $next, qr/Server "authority" has not answered|did not answer in time|timed out/, 'and then stops with the cause');
+cmp_ok(scalar(() = $ids->add(draw_buffered($s, 't'))), '>=', 100, 'with the authority hung, the shard issues its buffer');
+times_out($s, $next, qr/Server "authority" has not answered|did not answer in time|timed out/, 'and then stops with the cause');
 
 # Each of these IDs is a claim, and the worker's attempts to call and to connect both fall in this time.
 my $waiter = session($shard)->start("SET segid.claim_timeout = '3min'; $next");
@@ -106,18 +104,18 @@ is("@delayed", '', 'a local tag never waits a second meanwhile');
 # From here nothing may depend on the worker giving up.
 $doomed->query(q{ALTER SERVER authority OPTIONS (ADD connect_timeout '3600')});
 $s->query(q{ALTER SERVER authority OPTIONS (ADD connect_timeout '3600')});
-times_out_because($doomed, $next, qr/has not answered/, 'another database is left calling the hung authority');
+times_out($doomed, $next, qr/has not answered/, 'another database is left calling the hung authority');
 $doomed->quit;
 is($s->try_query('DROP DATABASE doomed')->{sqlstate}, '00000', 'and can be dropped');
 
 resume();
 is(scalar(() = $ids->add($waiter->finish->{stdout})), 1, 'a waiting call is served when the authority wakes');
 
-fill_buffer();
+refill();
 poll_sql($auth, q{SELECT count(*) = 0 FROM pg_stat_activity WHERE application_name = 'segid'});
 hang($authority);
-$ids->add(drain($s, 't'));
-times_out_because($s, $next, qr/has not answered/, 'the worker is left connecting to the hung authority');
+$ids->add(draw_buffered($s, 't'));
+times_out($s, $next, qr/has not answered/, 'the worker is left connecting to the hung authority');
 ok($shard->stop('fast', fail_ok => 1), 'and the shard shuts down');
 resume();
 

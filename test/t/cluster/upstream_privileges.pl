@@ -4,7 +4,6 @@ use strict;
 use warnings;
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $authority = new_node('authority');
@@ -42,7 +41,7 @@ sub is_refused
 	my ($cause, $name) = @_;
 
 	local $Test::Builder::Level = $Test::Builder::Level + 1;
-	times_out_because($app, $next, $cause, $name);
+	times_out($app, $next, $cause, $name);
 	$shown .= $app->try_query("SET segid.claim_timeout = 1; $next; RESET segid.claim_timeout")->{stderr};
 	$shown .= $admin->query("SELECT * FROM segid.$_") for qw(stats health);
 	return;

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $authority = new_node('authority');
@@ -21,13 +20,12 @@ $ids->add(draw($s, 't', 550));
 poll_sql($s, 'SELECT next_ready FROM segid.status');
 
 $authority->stop;
-my $restored = PostgreSQL::Test::Cluster->new('restored');
-$restored->init_from_backup($authority, 'old');
+my $restored = from_backup('restored', $authority, 'old');
 $restored->start;
 my $auth = session($restored);
 $s->query(q{ALTER SERVER authority OPTIONS (SET port '} . $restored->port . q{')});
 
-is(scalar(() = $ids->add(drain($s, 't'))), 150, 'what was buffered before the restore is still issued');
+is(scalar(() = $ids->add(draw_buffered($s, 't'))), 150, 'what was buffered before the restore is still issued');
 fails_with($s, $next, '55000', $behind, 'a segment below the mark is refused');
 is($s->query('SELECT state, max_id FROM segid.status'), 'held|700', 'the tag is held, and its mark stays');
 like($s->query(q{SELECT problem FROM segid.health WHERE tag = 't'}), qr/authority/, 'segid.health shows it');

@@ -3,9 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
-use SegidTest::Faults qw(fill_buffer);
-use SegidTest::Health qw(problems);
 use Test::More;
 
 my $STUCK = 8;
@@ -27,7 +24,7 @@ create('block', 100_000);
 my $buffered = fill_buffer($s, 'block', recorder());
 hang($authority);
 $s->start(q{SELECT * FROM segid_reserve('block', 200000)});
-poll_sql($other, 'SELECT wait_event_type FROM pg_stat_activity WHERE pid = ' . $s->pid, 'Extension');
+poll_wait($other, $s, 'Extension') or die 'the call did not wait';
 $other->start("SELECT segid_next('block') FROM generate_series(0, $buffered)");
 poll_sql($shard, q{SELECT remaining FROM segid.status WHERE tag = 'block'}, 0);
 resume();
@@ -71,6 +68,6 @@ is(try_sql($s, q{SET segid.claim_timeout = '30s'; SELECT segid_next('slow')})->{
 
 $hostile->query('ALTER DATABASE hostile SET default_transaction_read_only = on');
 $s->query(foreign_server('retired', $authority, dbname => 'hostile') . q{SELECT segid_create('moved', upstream => 'retired')});
-times_out_because($s, q{SELECT segid_next('moved')}, qr/read-only/, 'but one that was made read-only is taken to be retired');
+times_out($s, q{SELECT segid_next('moved')}, qr/read-only/, 'but one that was made read-only is taken to be retired');
 
 done_testing();

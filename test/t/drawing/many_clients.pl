@@ -2,7 +2,6 @@
 
 use strict;
 use warnings;
-use List::Util qw(all);
 use SegidTest;
 use Test::More;
 
@@ -31,12 +30,6 @@ sub random_transaction
 	return join "\n", "BEGIN ISOLATION LEVEL $LEVELS[rand @LEVELS];", random_draw(),
 	  'SAVEPOINT s;', random_draw(), rand() < 0.5 ? 'ROLLBACK TO s;' : 'RELEASE s;',
 	  random_draw(), rand() < 0.5 ? 'ROLLBACK;' : 'COMMIT;';
-}
-
-sub rises
-{
-	my (@ids) = @_;
-	return @ids > 1 && all { $ids[$_] > $ids[ $_ - 1 ] } 1 .. $#ids;
 }
 
 srand $SEED;
@@ -68,7 +61,7 @@ for my $client (@clients)
 for my $tag (@TAGS)
 {
 	$ids{$tag}->is_unique("cache => '$tag': no ID came twice");
-	cmp_ok($ids{$tag}->max, '<=', $admin->query("SELECT max_id FROM segid.marks WHERE tag = '$tag'"), 'and the mark covers them');
+	cmp_ok($ids{$tag}->max, '<=', mark_of($admin, $tag), 'and the mark covers them');
 }
 
 # Each client stays in one transaction and leaves part of a slice unused.

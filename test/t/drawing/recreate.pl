@@ -11,18 +11,12 @@ my $holder = session($node);
 my $CREATE = q{SELECT FROM segid_create('t', cache => 'backend');};
 my $DRAW = q{SELECT segid_next('t') FROM generate_series(1, 10);};
 
-sub mark
-{
-	my ($s) = @_;
-	return $s->query(q{SELECT max_id FROM segid.marks WHERE tag = 't'});
-}
-
 my $ids = recorder();
 $admin->query($CREATE);
 for my $recreate ("SELECT FROM segid_drop('t'); $CREATE", "BEGIN; SELECT FROM segid_drop('t'); $CREATE COMMIT")
 {
 	$ids->add($holder->query($DRAW));
-	my $mark = mark($admin);
+	my $mark = mark_of($admin, 't');
 	$admin->query($recreate);
 	my ($first) = $ids->add($holder->query($DRAW));
 	cmp_ok($first, '>', $mark, 'a re-created tag continues above its mark');
@@ -39,7 +33,7 @@ $admin->query(q{DROP EXTENSION segid; CREATE EXTENSION segid});
 fails_with($holder, $DRAW, '42704', 'a new extension has no tags');
 $admin->query($CREATE);
 is($holder->query(q{SELECT segid_next('t')}), 1, 'and its tag starts at 1, not in the old slice');
-is(mark($admin), 1000, 'under a mark of its own');
+is(mark_of($admin, 't'), 1000, 'under a mark of its own');
 
 $holder->query($DRAW);
 $admin->query('DROP EXTENSION segid');
@@ -57,7 +51,7 @@ $admin->query("DROP DATABASE twin; $COPY");
 $ids = recorder();
 my $twin = session($node, db => 'twin');
 $ids->add($twin->query($DRAW));
-cmp_ok($ids->max, '<=', mark($twin), 'a database with a recycled OID issues only what its own mark covers');
+cmp_ok($ids->max, '<=', mark_of($twin, 't'), 'a database with a recycled OID issues only what its own mark covers');
 $_->quit for $admin, $holder, $twin;
 $node->restart;
 $ids->add(session($node, db => 'twin')->query(q{SELECT segid_next('t') FROM generate_series(1, 3000)}));

@@ -5,7 +5,6 @@ use warnings;
 use Fcntl qw(:flock);
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Faults qw(draw drain fill_buffer is_above runbook scratch_dir times_out write_file);
 use Test::More;
 
 my $STEP = 10;

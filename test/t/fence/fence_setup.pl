@@ -5,7 +5,6 @@ use warnings;
 use Digest::SHA qw(sha256_hex);
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Faults qw(draw is_above runbook scratch_dir times_out);
 use Test::More;
 
 my $root = scratch_dir();

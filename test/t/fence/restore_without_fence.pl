@@ -8,15 +8,15 @@ use SegidTest;
 use Test::More;
 
 my $node = new_node('main');
-my $fence = PostgreSQL::Test::Utils::tempdir();
-my $dump = PostgreSQL::Test::Utils::tempdir() . '/dump.sql';
+my $fence = scratch_dir();
+my $dump = scratch_dir() . '/dump.sql';
 my $ids = recorder();
 my $draw = q{SELECT segid_next('t') FROM generate_series(1, 5000)};
 
 $node->safe_psql('postgres', "ALTER DATABASE postgres SET segid.fence_directory = '$fence'");
 $node->safe_psql('postgres', q{SELECT segid_create('t', step => 100, max_step => 100), segid_create('unused')});
 $ids->add($node->safe_psql('postgres', q{SELECT segid_next('t')}));
-system_or_bail('pg_dump', '--file', $dump, $node->connstr('postgres'));
+runs($node, 'pg_dump', '--file', $dump, $node->connstr('postgres'));
 $ids->add($node->safe_psql('postgres', $draw));
 my $unused = recorder();
 $unused->add($node->safe_psql('postgres', q{SELECT segid_next('unused')}));

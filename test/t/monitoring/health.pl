@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Health qw(problems advice mends);
 use Test::More;
 
 my $node = new_node('main', conf => 'wal_level = logical');

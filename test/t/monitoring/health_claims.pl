@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Health qw(problems advice mends pause_worker);
 use Test::More;
 
 my $node = new_node('main');
@@ -38,11 +37,11 @@ my $reader = session($node);
 $s->query(q{SELECT count(segid_next('slow')) FROM generate_series(1, 200)});
 $reader->query(q{SET segid.claim_timeout = '1h'});
 is(problems($reader), '', 'claims that are well within the timeout are not slow');
-my $resume = pause_worker($s);
+pause_worker($s);
 $s->start(q{SELECT count(segid_next('slow')) FROM generate_series(1, 20)});
 $reader->query(q{SET segid.claim_timeout = '250ms'});
 poll_sql($reader, q{SELECT state FROM segid.status WHERE tag = 'slow'}, 'failing');
-$resume->();
+resume();
 $s->finish;
 poll_sql($s, q{SELECT next_ready FROM segid.status WHERE tag = 'slow'});
 $reader->query(q{SET segid.claim_timeout = '2s'});

@@ -112,7 +112,7 @@ for my $name (uniq(join(' ', $rules, @panels, @variables) =~ /\b(segid_\w+)/g))
 	ok(scalar(grep { /^$name / } keys %$exported), "$name is exported");
 }
 
-my $as_rules = PostgreSQL::Test::Utils::tempdir() . '/panels.json';
+my $as_rules = scratch_dir() . '/panels.json';
 my @records = map { { record => 'panel', expr => s/\$__rate_interval/5m/gr } } @panels;
 append_to_file($as_rules, encode_json({ groups => [ { name => 'panels', rules => \@records } ] }));
 promtool_ok([ qw(check rules --lint=none), $as_rules ], '', 'the panels are valid PromQL');

@@ -5,7 +5,6 @@ use warnings;
 use List::Util qw(max);
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Health qw(pause_worker);
 use Test::More;
 
 my $TERMINAL_COLUMNS = 120;
@@ -136,7 +135,7 @@ $other->finish;
 
 $node->backup('base');
 
-my $resume = pause_worker($s);
+pause_worker($s);
 $other->start(q{SELECT segid_next('cold')});
 waits_in($other->pid, 'SegidClaim', 'and a wait for a claim');
 is($watcher->try_query($EVERYTHING)->{stderr}, '', 'every view answers pg_monitor while the worker is stopped');
@@ -144,11 +143,10 @@ is(session($node, user => 'anyone')->try_query($EVERYTHING)->{stderr}, '', 'and 
 $watcher->query(q{SET segid.claim_timeout = '1ms'});
 ok(poll_sql($watcher, q{SELECT state FROM segid.status WHERE tag = 'cold'}, 'failing'), 'and status shows the claim that is overdue');
 ok(!$other->is_done, 'which is still waiting');
-$resume->();
+resume();
 is($other->finish->{stdout}, 1, 'until the worker goes on');
 
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($node, 'base', has_streaming => 1);
+my $standby = from_backup('standby', $node, 'base', has_streaming => 1);
 $standby->start;
 $s->query(q{CREATE UNLOGGED TABLE unlogged (id bigint DEFAULT segid_next('cold'))});
 $node->wait_for_catchup($standby, 'replay', $node->lsn('write'));

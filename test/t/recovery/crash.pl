@@ -11,54 +11,37 @@ my $node = new_node('main', conf => <<~'CONF');
 	autovacuum = off
 	bgwriter_lru_maxpages = 0
 	CONF
-my $WAL_WRITER = q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'};
 
 # Runs CODE and crashes.  The WAL writer is paused meanwhile, so every commit that did not flush is lost.
 sub crash_after
 {
 	my ($code) = @_;
 	my $s = session($node);
-	my $writer = poll('the WAL writer', sub { $s->query($WAL_WRITER) });
 
 	$s->query('CHECKPOINT');
-	poll(
-		'the WAL writer to pause while it holds no lock',
-		sub {
-			kill 'STOP', $writer;
-			return 1 if $s->query("$WAL_WRITER AND wait_event = 'WalWriterMain'");
-			kill 'CONT', $writer;
-			return 0;
-		});
+	my $writer = pause_wal_writer($s);
 	$code->($s);
-	kill 'KILL', $writer;
-	$node->poll_query_until('postgres', "SELECT pid <> $writer FROM ($WAL_WRITER) w") or die 'no recovery';
-	return;
+	return crash_and_recover($node, $writer);
 }
 
 my @caches = qw(statement backend none);
 my %ids = map { $_ => recorder() } @caches, 'new';
 my $native;
 
-sub draw
-{
-	my ($s, $tag) = @_;
-	return $ids{$tag}->add($s->query("SELECT segid_next('$tag') FROM generate_series(1, 100)"));
-}
-
 session($node)->query('CREATE TABLE canary (n int); CREATE SEQUENCE native;' . join '', map { "SELECT segid_create('$_', step => 7, cache => '$_');" } @caches);
 
 crash_after(
 	sub {
 		my ($s) = @_;
-		draw($s, $_) for @caches;
+		$ids{$_}->add(draw($s, $_, 100)) for @caches;
 		$s->query('BEGIN');
-		draw($s, $_) for @caches;
+		$ids{$_}->add(draw($s, $_, 100)) for @caches;
 	});
 
 crash_after(
 	sub {
 		my ($s) = @_;
-		draw($s, $_) for @caches;
+		$ids{$_}->add(draw($s, $_, 100)) for @caches;
 		$s->query(q{SELECT segid_advance('none', 1000000)});
 	});
 
@@ -66,7 +49,7 @@ crash_after(
 	sub {
 		my ($s) = @_;
 		$s->query(q{BEGIN; SELECT segid_create('new')});
-		draw($s, 'new');
+		$ids{new}->add(draw($s, 'new', 100));
 		$s->query('COMMIT; INSERT INTO canary VALUES (1)');
 		$native = $s->query(q{BEGIN; SELECT nextval('native')});
 	});
@@ -77,7 +60,7 @@ is($s->query(q{SELECT nextval('native')}), $native, 'and a native sequence repea
 cmp_ok($s->query(q{SELECT segid_next('none')}), '>', 1_000_000, 'an advance survives');
 for my $tag (sort keys %ids)
 {
-	draw($s, $tag);
+	$ids{$tag}->add(draw($s, $tag, 100));
 	$ids{$tag}->is_unique("no ID of tag $tag came twice");
 }
 

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(draw is_above repeats runs scratch_dir);
 use Test::More;
 
 my $dir = scratch_dir();

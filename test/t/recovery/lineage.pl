@@ -4,7 +4,6 @@ use strict;
 use warnings;
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Faults qw(draw is_above runbook runs scratch_dir);
 use Test::More;
 
 my $NEXT = q{SELECT segid_next('order_id')};

@@ -4,7 +4,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(catch_up draw from_backup is_above repeats runbook scratch_dir);
 use Test::More;
 
 my $COUNT = 100;

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(draw is_above repeats runbook);
 use Test::More;
 
 my $INSERT = 'INSERT INTO orders SELECT FROM generate_series(1, 50) RETURNING id';
@@ -36,18 +35,12 @@ sub work
 	return;
 }
 
-sub catch_up
+sub await_apply
 {
 	my $lsn = $old->query(q{SELECT pg_logical_emit_message(true, 'test', '')});
 	my $applied = "SELECT replay_lsn >= '$lsn' FROM pg_stat_replication WHERE application_name = 'cutover'";
 
 	return poll_sql($old, $applied);
-}
-
-sub mark_of
-{
-	my ($tag) = @_;
-	return $new->query("SELECT max_id FROM segid.marks WHERE tag = '$tag'");
 }
 
 work();
@@ -64,9 +57,9 @@ $cutover->sql($old);
 $cutover->sql($new);
 fails_with($new, $NEXT, '55000', qr/on a subscriber.*segid_freeze/s, 'a subscriber refuses at once, though its buffer is warm');
 poll_sql($new, $cutover->text);
-catch_up();
+await_apply();
 is($new->query($DEFINITIONS), $old->query($DEFINITIONS), 'the initial sync merges definitions, grants and node numbers');
-cmp_ok(mark_of($_), '>=', $ids{$_}->max, "and keeps the greater mark of $_") for qw(order_id ahead flake);
+cmp_ok(mark_of($new, $_), '>=', $ids{$_}->max, "and keeps the greater mark of $_") for qw(order_id ahead flake);
 
 work();
 draw($old, 'ahead', 100);
@@ -75,10 +68,10 @@ $old->query(q{
 	BEGIN; SELECT segid_create('reborn'); SELECT segid_next('reborn'); COMMIT;
 	SELECT segid_advance('reborn', 5000), segid_drop('reborn'); SELECT segid_forget('reborn'); SELECT segid_create('reborn');
 	SELECT segid_next('reborn')});
-catch_up();
-cmp_ok(mark_of($_), '>=', $ids{$_}->max, "the mark of $_ follows claims") for qw(order_id flake);
-cmp_ok(mark_of('ahead'), '>=', $ids{ahead}->max, 'a lower mark is not applied');
-cmp_ok(mark_of('reborn'), '>=', 5000, 'nor is segid_forget');
+await_apply();
+cmp_ok(mark_of($new, $_), '>=', $ids{$_}->max, "the mark of $_ follows claims") for qw(order_id flake);
+cmp_ok(mark_of($new, 'ahead'), '>=', $ids{ahead}->max, 'a lower mark is not applied');
+cmp_ok(mark_of($new, 'reborn'), '>=', 5000, 'nor is segid_forget');
 is($new->query($DEFINITIONS), $old->query($DEFINITIONS), 'changed definitions and grants follow');
 is($new->query('SELECT apply_error_count + sync_error_count FROM pg_stat_subscription_stats'), 0, 'none of it raised an error in apply');
 

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Health qw(problems);
 use Test::More;
 
 my @nodes = map { new_node($_, extension => 0, conf => 'wal_level = logical') } qw(east west);

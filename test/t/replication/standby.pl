@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(catch_up draw from_backup is_above);
 use Test::More;
 
 my $primary = new_node('primary');

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(draw drain fill_buffer from_backup is_above repeats runbook times_out);
 use Test::More;
 
 my $STEP = 20;
@@ -73,9 +72,8 @@ for my $case ([ cancelled => 'pg_cancel_backend' ], [ terminated => 'pg_terminat
 
 $caller->query(q{BEGIN; SELECT segid_create('new'); SELECT segid_next('new')});
 $caller->start('COMMIT');
-my $committing = 'SELECT wait_event FROM pg_stat_activity WHERE pid = ' . $caller->pid;
-poll('the commit to wait or end', sub { $caller->is_done || $s->query($committing) eq 'SyncRep' });
-ok(!$caller->is_done, 'a transaction that drew from a tag it created waits for the standby, whatever its synchronous_commit');
+ok(poll_wait($s, $caller, 'SyncRep'),
+	'a transaction that drew from a tag it created waits for the standby, whatever its synchronous_commit');
 
 drain($s, 'buffered', $ids{buffered});
 $ids{native}->add($s->query(q{SELECT nextval('native') FROM generate_series(1, 100)}));

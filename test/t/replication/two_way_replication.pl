@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Test::More;
 
 my $ROUNDS = 20;

@@ -4,7 +4,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Health qw(problems advice);
 use Test::More;
 
 my $node = new_node('main', conf => 'autovacuum = off');

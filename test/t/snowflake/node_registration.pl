@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
 use Sys::Hostname qw(hostname);
 use Test::More;
 
@@ -53,18 +52,17 @@ is(node_of($other), 1, 'and a new lease needs no authority');
 
 $named->backup('b');
 $named->stop;
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($named, 'b', has_streaming => 1);
+my $standby = from_backup('standby', $named, 'b', has_streaming => 1);
 $standby->start;
 $standby->promote;
 is(node_of(restart_as($standby, 'east')), 0, 'nor does a standby of the same name that takes over');
 
 # Test nodes are copies of one data directory, like servers made from one machine image.
 $other = restart_as($unnamed, 'east');
-times_out_because($other, $next, qr/server "authority": connection/, 'a renamed server does not keep its number');
+times_out($other, $next, qr/server "authority": connection/, 'a renamed server does not keep its number');
 $authority->start;
 $auth = session($authority);
-times_out_because($other, $next, qr/another database issues tag "f" under the name "east".*cluster_name/s,
+times_out($other, $next, qr/another database issues tag "f" under the name "east".*cluster_name/s,
 	'two servers with one name are refused');
 
 $other = restart_as($unnamed, 'west');
@@ -74,7 +72,7 @@ is($auth->query('SELECT count(*) FROM segid.nodes'), 2, 'that registers nothing'
 # A call that waited for the lock would outlive its connection, and each retry would add another.
 my $holder = session($authority);
 $holder->query('BEGIN; DELETE FROM segid.nodes WHERE node = 1');
-times_out_because($other, $next, qr/lock timeout/, 'a registration does not queue up behind a lock');
+times_out($other, $next, qr/lock timeout/, 'a registration does not queue up behind a lock');
 $holder->query('COMMIT');
 is(node_of($other), 1, q{a retired server's number is given out again});
 $ids->is_unique('no ID came twice');

@@ -3,8 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Cluster;
-use SegidTest::Health qw(mends);
 use Test::More;
 
 my @nodes = map { new_node($_) } qw(top middle bottom);
@@ -55,13 +53,13 @@ fails_with($top, q{SELECT segid_next('own')}, '55000', qr/same node number here 
 is($top->query('SELECT state FROM segid.status'), 'no node', 'which its state shows');
 create($top, 'late');
 create($middle, 'late', 'top');
-times_out_because($middle, q{SELECT segid_next('late')}, qr/is also this database's segid.node/, 'nor lend that number to another tag');
+times_out($middle, q{SELECT segid_next('late')}, qr/is also this database's segid.node/, 'nor lend that number to another tag');
 $middle->query(q{SELECT segid_drop('late')});
 $top->query('\set node ' . $top->query(q{SELECT segid_register_node('top') FROM segid_register_node('spare')}));
 mends($top, 'node_shared|critical|own', qr/"middle"/, 'a shared node number');
 
 create($bottom, 'own', 'middle');
-times_out_because($bottom, q{SELECT segid_next('own')}, qr/gets its node number from server "top" here/, 'authorities cannot form a chain');
+times_out($bottom, q{SELECT segid_next('own')}, qr/gets its node number from server "top" here/, 'authorities cannot form a chain');
 
 create($bottom, 'early', 'middle');
 is(node_of($bottom, 'early'), 0, 'a database without the tag can be an authority');

@@ -33,7 +33,7 @@ sub create
 sub start_draw
 {
 	my ($tag, $count) = @_;
-	return $s->start("SELECT segid_next('$tag') FROM generate_series(1, " . ($count // 1) . ')');
+	return $s->start(draw_sql($tag, $count));
 }
 
 sub finish_draw
@@ -45,7 +45,7 @@ sub finish_draw
 	return $ids{$tag}->add($result->{stdout});
 }
 
-sub draw
+sub record
 {
 	my ($tag, $count) = @_;
 
@@ -57,12 +57,12 @@ sub draw
 sub fill
 {
 	my ($tag) = @_;
-	return draw($tag, 4095 - sequence_of($ids{$tag}->max));
+	return record($tag, 4095 - sequence_of($ids{$tag}->max));
 }
 
 $s->query('CREATE EXTENSION segid');
 create('t');
-my $id = draw('t');
+my $id = record('t');
 is($id, ((clock_ms() - $LEAF_EPOCH_MS) << 22) | ($NODE << 12) | sequence_of($id), 'the bits are those of Leaf');
 is($s->query("SELECT * FROM segid_decode('t', $id)"), "2030-03-17 17:46:40.123+00|$NODE|" . sequence_of($id), 'and decode');
 
@@ -73,7 +73,7 @@ my @run = finish_draw('t');
 is_deeply([ map { time_of($_) } @run[ 0, -1 ] ], [ clock_ms(), clock_ms() ], 'for the next, which a busy tag has the whole of');
 
 move_clock(1);
-$id = draw('t');
+$id = record('t');
 move_clock(-5);
 ok(waits_for_clock($watcher, start_draw('t')), 'a step back within the tolerance is waited out');
 move_clock(5);
@@ -88,7 +88,7 @@ is($s->finish->{sqlstate}, '57014', 'the wait can be cancelled');
 $s->query('RESET segid.clock_tolerance');
 
 move_clock($HOUR_MS);
-is(time_of(scalar draw('t')), clock_ms(), 'a jump forward is followed');
+is(time_of(scalar record('t')), clock_ms(), 'a jump forward is followed');
 my $ahead_ms = clock_ms();
 move_clock(-$HOUR_MS);
 my $result = $s->try_query(q{SELECT segid_next('t')});
@@ -98,38 +98,38 @@ is($s->query(q{SELECT state, code, problem FROM segid.status JOIN segid.health U
 my $advice = $s->query('SELECT advice FROM segid.health');
 is($s->query("BEGIN; $advice\n SELECT count(*) FROM segid.health; ROLLBACK"), "\n0", 'with advice that mends it');
 $s->query('SELECT ' . ($result->{stderr} =~ /run (segid_alter.*)\.$/m)[0]);
-is(time_of(scalar draw('t')), $ahead_ms, q{after the hint's 'continue', the tag carries on from its own last time});
+is(time_of(scalar record('t')), $ahead_ms, q{after the hint's 'continue', the tag carries on from its own last time});
 fill('t');
 move_clock(1);
-is(time_of(scalar draw('t', 4096)), $ahead_ms + 1, 'into the next millisecond');
+is(time_of(scalar record('t', 4096)), $ahead_ms + 1, 'into the next millisecond');
 ok(waits_for_clock($watcher, start_draw('t')), 'but no faster than the clock runs');
 move_clock(1);
 is(time_of(scalar finish_draw('t')), $ahead_ms + 2, 'one tick for another');
 move_clock(2 * $HOUR_MS);
-is(time_of(scalar draw('t')), clock_ms(), 'until the clock has caught up');
+is(time_of(scalar record('t')), clock_ms(), 'until the clock has caught up');
 
 create('early', q{on_clock_rollback => 'continue'});
 create('strict');
 my $back_ms = clock_ms();
 set_clock($LEAF_EPOCH_MS - $DAY_MS);
 fails_with($s, q{SELECT segid_next('strict')}, '55000', qr/clock is $DAY_MS ms behind/, 'a clock before the epoch is an error');
-cmp_ok(scalar draw('early'), '>', 0, q{and gives no negative ID with 'continue'});
+cmp_ok(scalar record('early'), '>', 0, q{and gives no negative ID with 'continue'});
 set_clock($back_ms);
 
 # The lease
 my $MARK = q{SELECT max_id FROM segid.marks WHERE tag = 'strict'};
-draw('strict');
+record('strict');
 is($s->query($MARK), ((clock_ms() + 3001 - $LEAF_EPOCH_MS) << 22) - 1, 'the mark is the last ID of any node 3 s from now');
 move_clock(1001);
-draw('strict');
+record('strict');
 ok(poll('a renewal', sub { time_of($s->query($MARK)) == clock_ms() + 3000 }), 'it is renewed after a second');
 $watcher->query('BEGIN; LOCK segid.marks IN SHARE MODE');
 move_clock(3000);
-is(time_of(scalar draw('strict')), clock_ms(), 'IDs flow to its end while it cannot be written');
+is(time_of(scalar record('strict')), clock_ms(), 'IDs flow to its end while it cannot be written');
 move_clock(1);
 fails_with($s, q{SET segid.claim_timeout = '100ms'; SELECT segid_next('strict'); RESET segid.claim_timeout}, '55P03', 'and no further');
 $watcher->query('COMMIT');
-is(time_of(scalar draw('strict')), clock_ms(), 'until it can');
+is(time_of(scalar record('strict')), clock_ms(), 'until it can');
 
 my $past = ((clock_ms() + 2000 - $LEAF_EPOCH_MS) << 22) + (1000 << 12);
 $watcher->query("SELECT segid_advance('strict', $past)");
@@ -149,16 +149,16 @@ cmp_ok(scalar finish_draw('strict'), '>', $mark, 'and goes on above it');
 # A tag made in the open transaction has a lease of its own.
 $s->query('BEGIN');
 create('new');
-$id = draw('new');
+$id = record('new');
 move_clock(-$HOUR_MS);
 fails_with($s, q{SAVEPOINT a; SELECT segid_next('new'); ROLLBACK TO a}, '55000', 'a tag made in this transaction minds the clock too');
 move_clock($HOUR_MS + 10_000);
-is(time_of(scalar draw('new')), clock_ms(), 'and outlasts its first lease');
+is(time_of(scalar record('new')), clock_ms(), 'and outlasts its first lease');
 $s->query('COMMIT');
 move_clock(-$HOUR_MS);
 fails_with($watcher, q{SELECT segid_next('new')}, '55000', qr/$HOUR_MS ms behind/, 'its commit records its last ID');
 move_clock($HOUR_MS + 1);
-is(time_of(scalar draw('new')), clock_ms(), 'and leaves no lease to wait for');
+is(time_of(scalar record('new')), clock_ms(), 'and leaves no lease to wait for');
 
 # The epoch's end
 my $end_ms = $LEAF_EPOCH_MS + (1 << 41) - 1;
@@ -169,9 +169,9 @@ set_clock($end_ms - 700 * $DAY_MS);
 like($s->query($HEALTH), qr/^warning\|its epoch has 700 days left/, 'it warns two years ahead');
 set_clock($end_ms - 2000);
 like($s->query($HEALTH), qr/^critical\|its epoch has 2 s left/, 'and is critical near the end');
-is(time_of(scalar draw('strict')), clock_ms(), 'when IDs still flow');
+is(time_of(scalar record('strict')), clock_ms(), 'when IDs still flow');
 set_clock($end_ms);
-is(time_of(scalar draw($_)), $end_ms, "tag $_ issues in the last millisecond") for qw(strict t);
+is(time_of(scalar record($_)), $end_ms, "tag $_ issues in the last millisecond") for qw(strict t);
 fill('t');
 move_clock(-$HOUR_MS);
 fails_with($s, q{SELECT segid_next('t')}, '2200H', q{'continue' does not run over the end});

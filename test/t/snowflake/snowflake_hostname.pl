@@ -9,7 +9,7 @@ use Test::More;
 my $node = init_node('main', conf => q{segid.node = 'hostname'});
 
 # nss_wrapper would do, but it misses the function that a build with _FORTIFY_SOURCE may call.
-my $preload = PostgreSQL::Test::Utils::tempdir() . '/hostname';
+my $preload = scratch_dir() . '/hostname';
 append_to_file("$preload.c", <<~'C');
 	#include <stdio.h>
 	#include <stdlib.h>

@@ -13,12 +13,6 @@ my $node = new_node('main', conf => "segid.node = 5\nsegid.clock_tolerance = '1s
 my @clients = map { session($node) } 1 .. $CLIENTS;
 my $s = $clients[0];
 
-sub rises
-{
-	my (@ids) = @_;
-	return @ids > 1 && !grep { $ids[$_] <= $ids[ $_ - 1 ] } 1 .. $#ids;
-}
-
 $s->query(q{SELECT segid_create_snowflake('t'), segid_create_snowflake('narrow', sequence_bits => 8)});
 
 my $ids = recorder();

@@ -9,15 +9,15 @@ use Test::More;
 
 my $HOUR_MS = 3_600_000;
 my $LEASE_MS = 3000;
-my $fence = PostgreSQL::Test::Utils::tempdir();
+my $fence = scratch_dir();
 my %ids = map { $_ => recorder() } qw(wait continue fenced);
 
 # Returns whether the ID is above every earlier one.
-sub draw
+sub draws_higher
 {
 	my ($s, $tag) = @_;
 	my $highest = $ids{$tag}->max // 0;
-	my $id = $ids{$tag}->add($s->query("SELECT segid_next('$tag')"));
+	my $id = $ids{$tag}->add(draw($s, $tag));
 
 	return $id > $highest;
 }
@@ -30,7 +30,7 @@ sub work
 	for (1 .. 3)
 	{
 		move_clock($LEASE_MS + 1);
-		draw($s, $_) or die "tag $_ went down" for qw(wait continue);
+		draws_higher($s, $_) or die "tag $_ went down" for qw(wait continue);
 	}
 	return;
 }
@@ -46,7 +46,7 @@ sub survives
 	my $s = session($node);
 
 	fails_with($s, q{SELECT segid_next('wait')}, '55000', qr/clock is [0-9]+ ms behind/, "$name: the default is an error");
-	ok(draw($s, 'continue'), "$name: 'continue' goes on above every ID");
+	ok(draws_higher($s, 'continue'), "$name: 'continue' goes on above every ID");
 	set_clock($last_ms);
 	ok(waits_for_clock(session($node), $s->start(q{SELECT segid_next('wait')})), "$name: with the clock right, the old lease is waited out");
 	move_clock($LEASE_MS + 1);
@@ -71,33 +71,22 @@ $s->query("SELECT segid_create_snowflake('$_', on_clock_rollback => '$_')") for 
 work($s);
 $s = survives('restart', sub { $primary->stop; start_on_clock($primary) });
 
-# The WAL writer is paused, so every commit that did not flush is lost.
-my $WAL_WRITER = q{SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter' AND wait_event = 'WalWriterMain'};
-my $writer = poll('the WAL writer', sub { $s->query($WAL_WRITER) });
-kill 'STOP', $writer;
+my $writer = pause_wal_writer($s);
 work($s);
 $s->query('INSERT INTO canary VALUES (1)');
-$s = survives(
-	'crash',
-	sub {
-		kill 'KILL', $writer;
-		$primary->poll_query_until('postgres', "SELECT pid <> $writer FROM ($WAL_WRITER) w") or die 'no recovery';
-		return $primary;
-	});
+$s = survives('crash', sub { crash_and_recover($primary, $writer); $primary });
 is($s->query('SELECT count(*) FROM canary'), 0, 'the crash lost an ordinary commit');
 
 $s->query(qq{CREATE DATABASE fenced; ALTER DATABASE fenced SET segid.fence_directory = '$fence'});
 my $fenced = session($primary, db => 'fenced');
 $fenced->query(q{CREATE EXTENSION segid; SELECT segid_create_snowflake('fenced')});
 $primary->backup('old');
-draw($fenced, 'fenced');
+draws_higher($fenced, 'fenced');
 my $fenced_ms = clock_ms();
 
-my $standby = PostgreSQL::Test::Cluster->new('standby');
-$standby->init_from_backup($primary, 'old', has_streaming => 1);
+my $standby = from_backup('standby', $primary, 'old', has_streaming => 1);
 start_on_clock($standby);
-$s->query(q{ALTER SYSTEM SET synchronous_standby_names = '*'; SELECT pg_reload_conf()});
-poll_sql($s, q{SELECT count(*) = 1 FROM pg_stat_replication WHERE sync_state = 'sync'});
+make_synchronous($primary);
 work($s);
 is(session($standby)->query(q{SELECT node FROM segid_decode('wait', } . $ids{wait}->max . ')'), 1, 'a standby decodes');
 fails_with($standby, q{SELECT segid_next('wait')}, '25006', 'and does not draw');
@@ -112,14 +101,13 @@ $s = survives('failover', sub { start_on_clock($standby)->promote; $standby });
 work($s);
 $standby->stop;
 
-my $restored = PostgreSQL::Test::Cluster->new('restored');
-$restored->init_from_backup($primary, 'old');
+my $restored = from_backup('restored', $primary, 'old');
 set_clock($fenced_ms - $HOUR_MS);
 $s = session(start_on_clock($restored), db => 'fenced');
 is($s->query('SELECT max_id FROM segid.marks'), 0, 'the backup knows of no ID');
 fails_with($s, q{SELECT segid_next('fenced')}, '55000', qr/clock is [0-9]+ ms behind/, 'but the fence does');
 $s->query(q{SELECT segid_alter('fenced', on_clock_rollback => 'continue')});
-ok(draw($s, 'fenced'), q{and 'continue' goes on above it});
+ok(draws_higher($s, 'fenced'), q{and 'continue' goes on above it});
 
 $ids{$_}->is_unique("no ID of tag $_ came twice") for sort keys %ids;
 

@@ -5,7 +5,6 @@ use warnings;
 use Cwd qw(getcwd);
 use PostgreSQL::Test::Utils;
 use SegidTest;
-use SegidTest::Faults qw(draw is_above scratch_dir);
 use Test::More;
 
 my $old_prefix = $ENV{SEGID_OLD_PREFIX} or plan skip_all => 'needs an older server: set UPGRADE_FROM';

@@ -3,7 +3,6 @@
 use strict;
 use warnings;
 use SegidTest;
-use SegidTest::Faults qw(draw drain fill_buffer is_above times_out);
 use Test::More;
 
 my $STEP = 10;
@@ -32,12 +31,6 @@ sub release
 
 	$holder->query($sql);
 	return is_above($ids, $s->query(reserve()), "claims resume after $sql");
-}
-
-sub await_event
-{
-	my ($session, $type) = @_;
-	return poll_sql($observer, 'SELECT wait_event_type FROM pg_stat_activity WHERE pid = ' . $session->pid, $type);
 }
 
 for my $mode ('SHARE', 'EXCLUSIVE', 'ACCESS EXCLUSIVE')
@@ -86,7 +79,7 @@ open my $dump, '-|', 'pg_dump', '-d', $node->connstr('postgres') or die "could n
 poll_sql($observer, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE query ~ '^COPY zz'});
 is_above($ids, $s->query(reserve()), 'claims go on during pg_dump');
 $holder->start('VACUUM FULL segid.marks');
-await_event($holder, 'Lock');
+poll_wait($observer, $holder, 'Lock') or die 'it did not wait';
 times_out($s, reserve(), $held_by, 'a VACUUM FULL queued behind pg_dump is a bounded wait');
 1 while <$dump>;
 ok(close $dump, 'the dump completes');
@@ -96,7 +89,7 @@ is_above($ids, $s->query(reserve()), 'then the claims');
 $holder->query(q{BEGIN; SELECT FROM segid.marks WHERE tag = 't' FOR UPDATE});
 times_out($s, reserve(), qr/row in segid.marks is $held_by/, 'a locked row stops its tag');
 $s->start("SET segid.claim_timeout = '10min'; ${\ reserve()}; RESET segid.claim_timeout");
-await_event($s, 'Extension');
+poll_wait($observer, $s, 'Extension') or die 'it did not wait';
 my $other = recorder();
 $other->add(draw($observer, 'other', 20 * $STEP));
 $other->is_unique('another tag claims again and again');

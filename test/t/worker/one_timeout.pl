@@ -35,7 +35,7 @@ for my $name (sort keys %earlier)
 	$s->try_query($earlier{$name});
 	$s->query(q{SET segid.claim_timeout = '3min'});
 	$s->start($WAITS);
-	poll('the wait', sub { $s->is_done || $observer->query('SELECT wait_event_type FROM pg_stat_activity WHERE pid = ' . $s->pid) eq 'Extension' });
+	poll_wait($observer, $s, 'Extension');
 	$tags->query('COMMIT');
 	is($s->finish->{sqlstate}, '00000', "$name does not shorten the next wait");
 }

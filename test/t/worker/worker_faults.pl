@@ -34,36 +34,25 @@ sub held_worker
 	return poll('a held claim', sub { $admin->query($sql) });
 }
 
-sub draw
-{
-	my ($tag, $count) = @_;
-	return $s->query("SELECT max(segid_next('$tag')) FROM generate_series(1, $count)");
-}
-
-sub times_out
-{
-	my ($tag, $pattern, $name) = @_;
-	return fails_with($s, "BEGIN; SET LOCAL segid.claim_timeout = 300; SELECT segid_next('$tag'); ROLLBACK", '55P03', $pattern, $name);
-}
-
-draw('idle', 1);
+draw_last($s, 'idle', 1);
 for my $signal (qw(terminate cancel))
 {
 	my $worker = worker_pid($admin);
-	my $before = draw('idle', 1);
+	my $before = draw_last($s, 'idle', 1);
 
 	# A prefetch that dies just after its commit does leave a gap.  An advance waits for it.
 	$admin->query(q{SELECT segid_advance('idle', 0)});
 	$admin->query("SELECT pg_${signal}_backend($worker)");
 	poll('the worker to exit', sub { worker_pid($admin) ne $worker });
-	is(draw('idle', 500), $before + 500, "after pg_${signal}_backend, IDs go on with no gap");
+	is(draw_last($s, 'idle', 500), $before + 500, "after pg_${signal}_backend, IDs go on with no gap");
 }
 
-draw('held', 1);
+draw_last($s, 'held', 1);
 $admin->query($HOLD);
-is(draw('held', 99), 100, 'cached IDs flow while the prefetch is stuck');
+is(draw_last($s, 'held', 99), 100, 'cached IDs flow while the prefetch is stuck');
 my $worker = held_worker();
-times_out('held', qr/"held" within 300 ms.*process $worker\b/s, 'no ID of an uncommitted claim is returned');
+fails_with($s, q{BEGIN; SET LOCAL segid.claim_timeout = 300; SELECT segid_next('held'); ROLLBACK},
+	'55P03', qr/"held" within 300 ms.*process $worker\b/s, 'no ID of an uncommitted claim is returned');
 fails_with($s, q{BEGIN; SET LOCAL statement_timeout = 50; SELECT segid_next('held'); ROLLBACK}, '57014', 'the wait can be cancelled');
 
 $s->start(q{SELECT segid_next('held')});
@@ -72,9 +61,9 @@ held_worker($worker);
 $admin->query($RELEASE);
 is($s->finish->{stdout}, 101, 'a new worker takes over the claim of one that was killed');
 
-draw('late', 1);
+draw_last($s, 'late', 1);
 $admin->query($HOLD);
-draw('late', 50);
+draw_last($s, 'late', 50);
 held_worker();
 $s->query(q{SELECT segid_drop('late'); SELECT segid_create('late', start => 5000, step => 100, max_step => 100)});
 $s->start(q{SELECT segid_next('late') FROM generate_series(1, 300)});

@@ -80,7 +80,7 @@ fails_with(
 fails_with($s, q{SELECT segid_advance('cached', 5)}, '55P03', qr/No background worker slot/, 'as does that of an advance');
 
 $s->start(q{RESET segid.claim_timeout; SELECT segid_next('cached')});
-poll_sql($admin, q{SELECT wait_event_type = 'Extension' FROM pg_stat_activity WHERE pid = } . $s->pid);
+poll_wait($admin, $s, 'Extension') or die 'the call did not wait';
 $admin->query('SELECT pg_cancel_backend(' . $hogs[0]->pid . ')');
 is($s->finish->{stdout}, 101, 'a waiting caller is served once a slot frees up');
 $admin->query('SELECT pg_cancel_backend(' . $hogs[1]->pid . ')');
