@@ -62,6 +62,12 @@ SELECT segid_format(1, '{id}', time_zone => '+08:00');
 SELECT segid_format(1, '{id}', time_zone => 'UTC+8');
 SELECT segid_format(1, '{id}', time_zone => 'PST');
 SELECT segid_format(1, '{id}', time_zone => '');
+SELECT segid_format(1, '{id}', time_zone => 'Etc/GMT+08:00');
+SELECT segid_format(1, '{id}', time_zone => 'EST5EDT,M3.2.0,M11.1.0');
+
+-- Every zone that the server lists is taken, also a name with digits.
+SELECT segid_format(1, '{HH24} {id}', :'at', 'est5edt'), count(segid_format(1, '{id}', :'at', name)) = count(*) AS all_listed
+FROM pg_timezone_names;
 
 -- Years have four digits, in the stated zone. A template with no date ignores the time.
 SET TimeZone = 'UTC';

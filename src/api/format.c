@@ -9,21 +9,19 @@
 
 #include "fmgr.h"
 #include "mb/pg_wchar.h"
-#include "pgtime.h"
 #include "utils/builtins.h"
 #include "utils/datetime.h"
 #include "utils/timestamp.h"
 
 #include "algo/template.h"
 #include "base/compat.h"
+#include "base/time_zone.h"
 
 /* Other years would need a sign or a fifth digit. */
 #define MIN_YEAR 1
 #define MAX_YEAR 9999
 #define YEARS_PER_CENTURY 100
 #define MONTHS_PER_QUARTER 3
-
-#define FIXED_OFFSET_ZONES "Etc/GMT"
 
 static const char *const problems[] = {
 	[SEGID_TEMPLATE_UNCLOSED_BRACE] = "\"{\" is not closed",
@@ -72,31 +70,13 @@ parse_template(text *source, SegidTemplate *parsed)
 			internalerrposition(position));
 }
 
-/*
- * pg_tzset would also read "+08" or "UTC+8", but the POSIX way, as eight hours
- * west. That would misdate numbers silently, so only names are taken.
- */
-static bool
-looks_like_offset(const char *name)
-{
-	return strpbrk(name, "0123456789") != NULL &&
-		   pg_strncasecmp(name, FIXED_OFFSET_ZONES, strlen(FIXED_OFFSET_ZONES)) != 0;
-}
-
 static pg_tz *
 find_time_zone(text *argument)
 {
 	char name[TZ_STRLEN_MAX + 1];
-	pg_tz *zone;
 
 	text_to_cstring_buffer(argument, name, sizeof(name));
-	zone = looks_like_offset(name) ? NULL : pg_tzset(name);
-	if (zone == NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("time zone \"%s\" not recognized", name),
-				errhint("Use a name such as 'Asia/Shanghai' or 'UTC', not an offset or an abbreviation."));
-	return zone;
+	return segid_time_zone(name);
 }
 
 static void

@@ -1,30 +1,23 @@
 /*
  * stored_ids.c
- *		Reading the IDs in users' tables without lending those users the caller's rights.
- *
- * Planning a query runs the functions in the table's index expressions, constraints and statistics.
- * Anyone can make a table whose default names a tag, and the caller never chose to read it. So the
- * caller's right to read is checked here, and the query runs as the table's owner, as ANALYZE does.
+ *		What SQL asks about the contents of users' tables: the IDs in a column, and the rows to import.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/objectaddress.h"
-#include "catalog/pg_inherits.h"
 #include "executor/spi.h"
+#include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/acl.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
-#include "utils/snapmgr.h"
 
-#include "base/settings.h"
+#include "base/compat.h"
+#include "store/user_table.h"
 
 #define TAIL_BLOCKS 128
 #define STRIPED_ROWS 1000
@@ -32,149 +25,127 @@
 PG_FUNCTION_INFO_V1(segid_highest_id);
 PG_FUNCTION_INFO_V1(segid_has_values);
 PG_FUNCTION_INFO_V1(segid_bounded_read);
+PG_FUNCTION_INFO_V1(segid_read_as_text);
 
-/* Locks a table, and refuses unless the caller could select the column from every row. */
-static Relation
-open_readable(Oid relation, const char *column)
+/* Finds the largest number that a query gives in any table, or 0. */
+typedef struct IdReader
 {
-	Relation rel = relation_open(relation, AccessShareLock);
-	const char *name = RelationGetRelationName(rel);
-	char kind = rel->rd_rel->relkind;
-	AttrNumber place = get_attnum(relation, column);
+	SegidReader reader;
+	const char *column;
+	FunctionCallInfo call; /* has the query's other parameters */
+	int64 highest;
+} IdReader;
 
-	/* This checks USAGE on the schema. */
-	(void) LookupExplicitNamespace(get_namespace_name(RelationGetNamespace(rel)), false);
-	if (kind != RELKIND_RELATION && kind != RELKIND_PARTITIONED_TABLE && kind != RELKIND_FOREIGN_TABLE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a table", name));
-	if (place <= 0)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("table \"%s\" has no column \"%s\"", name, column));
-	if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
-		pg_attribute_aclcheck(relation, place, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
-		aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(kind), name);
-	if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED)
+/* Returns each row as an array of text. */
+typedef struct TextReader
+{
+	SegidReader reader;
+	List *columns;
+	ReturnSetInfo *result;
+} TextReader;
+
+static void
+keep_highest(SegidReader *reader, HeapTuple row, TupleDesc description)
+{
+	IdReader *ids = (IdReader *) reader;
+	bool isnull;
+	Datum value = SPI_getbinval(row, description, 1, &isnull);
+
+	if (!isnull)
+		ids->highest = Max(ids->highest, DatumGetInt64(value));
+}
+
+/* The column's quoted name. Any other type would be compared and cast by the code of the type's owner. */
+static const char *
+number_column(Relation rel, const char *column)
+{
+	Oid type = get_atttype(RelationGetRelid(rel), get_attnum(RelationGetRelid(rel), column));
+	Oid base = OidIsValid(type) ? getBaseType(type) : InvalidOid;
+
+	if (base != INT2OID && base != INT4OID && base != INT8OID && base != NUMERICOID)
 		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("query would be affected by row-level security policy for table \"%s\"", name));
-	return rel;
+				errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("column \"%s\" of \"%s\" is not of type smallint, integer, bigint or numeric", column, RelationGetRelationName(rel)));
+	return quote_identifier(column);
 }
 
-static char *
-name_of(Relation rel)
+/* Another role's user mapping may reach other rows than the owner's does, and the answer must cover them all. */
+static void
+check_sees_all_rows(Relation rel)
 {
-	return quote_qualified_identifier(get_namespace_name(RelationGetNamespace(rel)), RelationGetRelationName(rel));
-}
-
-/* The bigint that a query on one table gives, or 0 for none. After an error, the abort restores the user and the settings. */
-static int64
-read_as_owner(Relation rel, const char *query)
-{
-	Oid caller;
-	int context;
-	int level;
-	int64 value = 0;
-
-	GetUserIdAndSecContext(&caller, &context);
-
-	/* The owner's user mapping may reach rows that the caller's does not. */
-	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE && !has_privs_of_role(caller, rel->rd_rel->relowner))
+	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE && !has_privs_of_role(GetUserId(), rel->rd_rel->relowner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, RelationGetRelationName(rel));
-
-	SetUserIdAndSecContext(rel->rd_rel->relowner, context | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-	level = NewGUCNestLevel();
-
-	/* Nor may the caller's operators run as the owner. */
-	(void) set_config_option("search_path", "pg_catalog, pg_temp", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
-
-	SPI_connect();
-	if (SPI_execute(query, true, 0) != SPI_OK_SELECT)
-		elog(ERROR, "could not run \"%s\"", query);
-	if (SPI_processed > 0)
-	{
-		bool isnull;
-		Datum datum = SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull);
-
-		value = isnull ? 0 : DatumGetInt64(datum);
-	}
-	SPI_finish();
-
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(caller, context);
-	return value;
 }
 
-/* The most that "SELECT target FROM table WHERE condition" gives in a table or its children, whose owners may differ. */
+/* Runs a query on the table and the column that are a call's first two arguments. */
 static int64
-read_tree(Oid relation, const char *column, const char *target, const char *condition)
+read_ids(FunctionCallInfo fcinfo, char *(*query)(const SegidReader *, Relation, const char *), bool with_children)
 {
-	List *tables;
-	ListCell *cell;
-	int64 most = 0;
+	IdReader ids = {{query, keep_highest}, NameStr(*PG_GETARG_NAME(1)), fcinfo, 0};
+	Relation rel = segid_user_table_open(PG_GETARG_OID(0), list_make1(pstrdup(ids.column)));
+	char kind = rel->rd_rel->relkind;
 
-	relation_close(open_readable(relation, column), NoLock);
-	tables = find_all_inheritors(relation, AccessShareLock, NULL);
-
-	/* One snapshot, taken after any wait for a lock, so that a row moving between partitions is seen. */
-	CommandCounterIncrement();
-	PushActiveSnapshot(GetTransactionSnapshot());
-	foreach (cell, tables)
-	{
-		Relation rel = relation_open(lfirst_oid(cell), NoLock);
-
-		if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE && !RELATION_IS_OTHER_TEMP(rel))
-		{
-			int64 value = read_as_owner(rel, psprintf("SELECT (%s)::bigint FROM ONLY %s WHERE %s LIMIT 1", target, name_of(rel), condition));
-
-			most = Max(most, value);
-		}
-		relation_close(rel, NoLock);
-	}
-	PopActiveSnapshot();
-	return most;
+	if (kind != RELKIND_RELATION && !(with_children && (kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_FOREIGN_TABLE)))
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not %s table", RelationGetRelationName(rel), with_children ? "a" : "an ordinary"));
+	if (with_children)
+		segid_user_table_read_tree(RelationGetRelid(rel), &ids.reader);
+	else
+		segid_user_table_read(RelationGetRelid(rel), &ids.reader);
+	relation_close(rel, AccessShareLock);
+	return ids.highest;
 }
 
 /* The bound also keeps out a numeric column's NaN. */
+static char *
+highest_id_query(const SegidReader *reader, Relation rel, const char *from)
+{
+	const IdReader *ids = (const IdReader *) reader;
+	const char *column = number_column(rel, ids->column);
+
+	check_sees_all_rows(rel);
+	return psprintf("SELECT greatest(max(%s), 0)::bigint FROM %s WHERE %s <= %lld", column, from, column,
+					(long long) DatumGetInt64(ids->call->args[2].value));
+}
+
 Datum
 segid_highest_id(PG_FUNCTION_ARGS)
 {
-	const char *column = NameStr(*PG_GETARG_NAME(1));
-	const char *quoted = quote_identifier(column);
+	PG_RETURN_INT64(read_ids(fcinfo, highest_id_query, true));
+}
 
-	PG_RETURN_INT64(read_tree(PG_GETARG_OID(0), column, psprintf("greatest(max(%s), 0)", quoted),
-							  psprintf("%s <= %lld", quoted, (long long) PG_GETARG_INT64(2))));
+static char *
+has_values_query(const SegidReader *reader, Relation rel, const char *from)
+{
+	check_sees_all_rows(rel);
+	return psprintf("SELECT 1::bigint FROM %s WHERE %s IS NOT NULL LIMIT 1", from, quote_identifier(((const IdReader *) reader)->column));
 }
 
 Datum
 segid_has_values(PG_FUNCTION_ARGS)
 {
-	const char *column = NameStr(*PG_GETARG_NAME(1));
-
-	PG_RETURN_BOOL(read_tree(PG_GETARG_OID(0), column, "1", psprintf("%s IS NOT NULL", quote_identifier(column))) > 0);
+	PG_RETURN_BOOL(read_ids(fcinfo, has_values_query, true) > 0);
 }
 
-/* Reads with the caller's snapshot. It is bounded only under the planner settings of segid.id_ahead. */
-Datum
-segid_bounded_read(PG_FUNCTION_ARGS)
+static char *
+bounded_query(const SegidReader *reader, Relation rel, const char *from)
 {
 	enum
 	{
-		TABLE,
-		COLUMN,
-		INDEXED,
+		INDEXED = 2,
 		AFTER,
 		LAST,
 		NODES,
 		NODE
 	};
-	const char *column = NameStr(*PG_GETARG_NAME(COLUMN));
-	Relation rel = open_readable(PG_GETARG_OID(TABLE), column);
-	char *rows = psprintf("SELECT %s AS id FROM ONLY %s", quote_identifier(column), name_of(rel));
+	const IdReader *ids = (const IdReader *) reader;
+	FunctionCallInfo fcinfo = ids->call;
+	char *rows = psprintf("SELECT %s AS id FROM %s", number_column(rel, ids->column), from);
 	char *range = psprintf("id > %lld AND id <= %lld", (long long) PG_GETARG_INT64(AFTER), (long long) PG_GETARG_INT64(LAST));
 	int nodes = PG_GETARG_INT32(NODES);
 	char *source;
-	int64 id;
 
-	if (rel->rd_rel->relkind != RELKIND_RELATION)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not an ordinary table", RelationGetRelationName(rel)));
 	if (!PG_GETARG_BOOL(INDEXED))
 	{
 		BlockNumber blocks = RelationGetNumberOfBlocks(rel);
@@ -186,10 +157,75 @@ segid_bounded_read(PG_FUNCTION_ARGS)
 		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id DESC LIMIT 1", rows, range);
 	else
 		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id LIMIT %d", rows, range, STRIPED_ROWS);
+	return psprintf("SELECT max(id)::bigint FROM (%s) ids WHERE id %% %d = %d", source, nodes, PG_GETARG_INT32(NODE));
+}
 
-	id = read_as_owner(rel, psprintf("SELECT max(id)::bigint FROM (%s) ids WHERE id %% %d = %d", source, nodes, PG_GETARG_INT32(NODE)));
-	relation_close(rel, NoLock);
+/* Reads with the caller's snapshot. It is bounded only under the planner settings of segid.id_ahead. */
+Datum
+segid_bounded_read(PG_FUNCTION_ARGS)
+{
+	int64 id = read_ids(fcinfo, bounded_query, false);
+
 	if (id == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(id);
+}
+
+static char *
+columns_query(const SegidReader *reader, Relation rel, const char *from)
+{
+	StringInfoData query;
+	ListCell *cell;
+
+	initStringInfo(&query);
+	foreach (cell, ((const TextReader *) reader)->columns)
+		appendStringInfo(&query, "%s %s", query.len == 0 ? "SELECT" : ",", quote_identifier(lfirst(cell)));
+	appendStringInfo(&query, " FROM %s", from);
+	return query.data;
+}
+
+/* Uses output functions, which only superusers make. A cast to text may be anyone's. */
+static void
+return_as_text(SegidReader *reader, HeapTuple row, TupleDesc description)
+{
+	ReturnSetInfo *result = ((TextReader *) reader)->result;
+	ArrayBuildState *values = initArrayResult(TEXTOID, CurrentMemoryContext, true);
+	bool isnull = false;
+	Datum array;
+
+	for (int i = 1; i <= description->natts; i++)
+	{
+		char *value = SPI_getvalue(row, description, i);
+		int length = value != NULL ? (int) strlen(value) : 0;
+
+		if (value != NULL && getBaseType(SPI_gettypeid(description, i)) == BPCHAROID)
+			length = bpchartruelen(value, length);
+		(void) accumArrayResult(values, PointerGetDatum(cstring_to_text_with_len(value != NULL ? value : "", length)), value == NULL, TEXTOID, NULL);
+	}
+	array = makeArrayResult(values, CurrentMemoryContext);
+	tuplestore_putvalues(result->setResult, result->setDesc, &array, &isnull);
+}
+
+/* Some columns of a table, a view or a foreign table. */
+Datum
+segid_read_as_text(PG_FUNCTION_ARGS)
+{
+	TextReader rows = {{columns_query, return_as_text}, NIL, (ReturnSetInfo *) fcinfo->resultinfo};
+	Datum *names;
+	int count;
+	Relation rel;
+
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &names, NULL, &count);
+	for (int i = 0; i < count; i++)
+		rows.columns = lappend(rows.columns, NameStr(*DatumGetName(names[i])));
+
+	/* The right to read is checked for each column. */
+	if (count == 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("no column was named"));
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	rel = segid_user_table_open(PG_GETARG_OID(0), rows.columns);
+	segid_user_table_read_tree(RelationGetRelid(rel), &rows.reader);
+	relation_close(rel, AccessShareLock);
+	PG_RETURN_VOID();
 }
