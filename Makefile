@@ -1,12 +1,18 @@
 MODULE_big = segid
-OBJS = $(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c)))
+OBJS = $(filter-out $(LIBPQ_OBJS) $(CRYPTO_OBJS),$(patsubst %.c,%.o,$(sort $(wildcard src/*.c src/*/*.c))))
+
+# Loaded on demand, so that a connection that only draws loads neither libpq nor OpenSSL.
+MODULES = segid_libpq segid_crypto
+LIBPQ_OBJS = src/worker/link.o src/worker/lookup.o
+CRYPTO_OBJS = src/api/cipher.o src/algo/ff1.o src/algo/public_id.o
+
 EXTENSION = segid
 DATA = segid--1.0.sql
 DATA_built = segid--1.1.sql segid--1.0--1.1.sql
 PGFILEDESC = "segid - fast, ordered IDs that are never issued twice"
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir)
-SHLIB_LINK = $(libpq) -lcrypto -lm
+SHLIB_LINK = -lm
 
 TEST_DATABASE_OPTS = --load-extension=segid --encoding=UTF8 --no-locale
 REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
@@ -16,7 +22,7 @@ ISOLATION_OPTS = $(TEST_DATABASE_OPTS) --inputdir=test/isolation
 TAP_TESTS = 1
 PROVE_TESTS = $(wildcard test/t/*/*.pl)
 
-EXTRA_CLEAN = test-results
+EXTRA_CLEAN = test-results $(LIBPQ_OBJS) $(CRYPTO_OBJS)
 
 # JIT cannot inline functions that keep static state, so bitcode would only
 # make the build need clang and LLVM.
@@ -37,8 +43,15 @@ include src/sql/scripts.mk
 
 PG_PROVE_FLAGS += -I test/perl
 
+link_module = $(CC) $(CFLAGS) $(if $(filter darwin,$(PORTNAME)),-bundle $(BE_DLLLIBS),-shared) \
+	-o $@ $^ $(LDFLAGS) $(LDFLAGS_SL)
+segid_libpq$(DLSUFFIX): $(LIBPQ_OBJS)
+	$(link_module) $(libpq) -pthread
+segid_crypto$(DLSUFFIX): $(CRYPTO_OBJS)
+	$(link_module) -lcrypto
+
 # PGXS tracks headers only if the server was configured to.
-$(OBJS): $(wildcard src/*.h src/*/*.h)
+$(OBJS) $(LIBPQ_OBJS) $(CRYPTO_OBJS): $(wildcard src/*.h src/*/*.h)
 endif
 
 .PHONY: $(SCRIPT_TARGETS)

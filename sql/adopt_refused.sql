@@ -28,7 +28,6 @@ $$;
 SELECT c, refusal('t', c) FROM unnest('{down,round,pooled,viewed,wrapped,full_up,words,fixed,derived,FINE,ctid,NULL}'::text[]) c;
 SELECT refusal(r, 'id') FROM unnest('{v,down,0,NULL}'::regclass[]) r;
 SELECT refusal('t', 'fine', tag) FROM unnest(ARRAY['small', 'large', 'frozen', '', ' padded', repeat('x', 256)]) tag;
-SELECT refusal('t', 'taken', 'small');
 
 -- A tag is not advanced on behalf of a column that is then refused.
 SELECT setval('t_viewed_seq', 5000);

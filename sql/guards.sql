@@ -51,6 +51,8 @@ SELECT pg_temp.refusal($$SELECT segid_next('g_bare')$$);
 SELECT FROM segid_forget('g_bare');
 BEGIN;
 SELECT segid_next('g_loaded');
+SELECT pg_temp.refusal('TRUNCATE segid.' || name) FROM unnest('{tags,grants,nodes}'::text[]) name;
+ALTER TABLE segid.tags DISABLE TRIGGER guard_truncate;
 TRUNCATE segid.tags;
 SELECT pg_temp.refusal($$SELECT segid_next('g_loaded')$$);
 ROLLBACK;

@@ -2,15 +2,19 @@
  * segid.c
  *		Start-up.
  *
- * Nothing here touches shared memory, so the library may be loaded at any time.
+ * Shared memory is set up when it is first used, so the library may be loaded at any time.
  */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "miscadmin.h"
 
-#include "backend/tag_cache.h"
+#include "backend/slice.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
+#include "shmem/area.h"
+#include "shmem/launcher.h"
+#include "store/tables.h"
 
 PG_MODULE_MAGIC;
 
@@ -19,6 +23,11 @@ _PG_init(void)
 {
 	segid_settings_init();
 	segid_tables_init();
-	segid_tag_cache_init();
+	segid_slices_init();
 	segid_transaction_init();
+	if (process_shared_preload_libraries_in_progress)
+	{
+		segid_area_preload();
+		segid_launcher_preload();
+	}
 }

@@ -90,7 +90,7 @@ preload_sanitizer() {
 		export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:abort_on_error=1:log_path=$WORK/sanitizer/report
 		ASAN_OPTIONS+=:allocator_release_to_os_interval_ms=-1
 		export UBSAN_OPTIONS=print_stacktrace=1:abort_on_error=1:log_path=$WORK/sanitizer/report
-		exec -a "\$0" "$server.real" "\$@"
+		exec -a "\$0" "\$0.real" "\$@"
 	EOF
 	chmod 755 "$server"
 }
@@ -114,7 +114,7 @@ make_private_server() {
 build_and_install() {
 	link_sources
 	# Always link: make cannot see that a source file has gone.
-	rm -f "$BUILD/segid.so"
+	rm -f "$BUILD"/segid*.so
 	make -s -C "$BUILD" -j "$(nproc)" "${MAKE_ARGS[@]}" install \
 		pkglibdir="$("$PG_PREFIX/bin/pg_config" --pkglibdir)" \
 		datadir="$("$PG_PREFIX/bin/pg_config" --sharedir)" >&2 || die "the build failed"

@@ -1,24 +1,28 @@
 /*
  * ff1.c
- *		FF1 format-preserving encryption (NIST SP 800-38G) of decimal numbers.
+ *		FF1 format-preserving encryption (NIST SP 800-38G) of decimal and base-32 numbers.
  *
  * FF1 is a ten-round Feistel network over the two halves of the digits. Its
  * round function is the AES CBC-MAC of
  *
  *		header block, tweak, zero padding, round number, one half
  *
- * With at most 18 digits a half fits in four bytes, so only the last block
- * differs between rounds and values. The MAC of the rest is computed once, and
- * a round costs one AES block. It also means that the standard's "d" is always
- * 8, so that 64-bit arithmetic is enough.
+ * A half fits in five bytes, so only the last block differs between rounds and
+ * values. The MAC of the rest is computed once, and a round costs one AES block.
+ *
+ * A round takes "d" bytes of that block, modulo the size of a half. For decimal
+ * numbers d is 8. In base 32 it is up to 12, but the modulus is a power of two,
+ * so only the last eight count. Either way, 64-bit arithmetic is enough.
  */
 #include "algo/ff1.h"
 
 #include <openssl/crypto.h>
+#include <openssl/err.h>
 #include <openssl/evp.h>
 #include <string.h>
 
-#define RADIX 10
+#define DECIMAL 10
+#define BASE32 32
 #define ROUNDS 10
 #define BLOCK_BYTES 16
 #define ROUND_OUTPUT_BYTES 8
@@ -32,27 +36,30 @@ struct SegidFf1
 
 	/* The arguments in force. The rest means nothing unless "configured". */
 	bool configured;
+	int radix;
 	int digits;
 	size_t key_length;
 	size_t tweak_length;
 	uint8_t key[AES_256_KEY_BYTES];
 	uint8_t tweak[SEGID_FF1_MAX_TWEAK_BYTES];
 
-	/* 10^u and 10^v: the sizes of the left and the right half. */
+	/* radix^u and radix^v: the sizes of the left and the right half. */
 	uint64_t modulus[2];
 	/* The standard's "b": bytes that hold a half. */
 	size_t half_bytes;
+	/* Where the last eight of the standard's "d" bytes begin. */
+	size_t output_start;
 	/* The MAC's state before its last encryption, less round number and half. */
 	uint8_t mac[BLOCK_BYTES];
 };
 
 static uint64_t
-power_of_ten(int exponent)
+power_of(int radix, int exponent)
 {
 	uint64_t power = 1;
 
 	while (exponent-- > 0)
-		power *= RADIX;
+		power *= (uint64_t) radix;
 	return power;
 }
 
@@ -99,19 +106,21 @@ set_key(SegidFf1 *ff1, const uint8_t *key, size_t key_length)
 
 /* Runs the MAC over all that is the same in every round. */
 static bool
-set_digits_and_tweak(SegidFf1 *ff1, int digits, const uint8_t *tweak, size_t tweak_length)
+set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak, size_t tweak_length)
 {
 	int left_digits = digits / 2;
-	uint8_t header[BLOCK_BYTES] = {1, 2, 1, 0, 0, RADIX, ROUNDS, (uint8_t) left_digits};
+	uint8_t header[BLOCK_BYTES] = {1, 2, 1, 0, 0, (uint8_t) radix, ROUNDS, (uint8_t) left_digits};
 
+	ff1->radix = radix;
 	ff1->digits = digits;
 	ff1->tweak_length = tweak_length;
 	memcpy(ff1->tweak, tweak, tweak_length);
-	ff1->modulus[0] = power_of_ten(left_digits);
-	ff1->modulus[1] = power_of_ten(digits - left_digits);
+	ff1->modulus[0] = power_of(radix, left_digits);
+	ff1->modulus[1] = power_of(radix, digits - left_digits);
 	ff1->half_bytes = 0;
 	for (uint64_t largest = ff1->modulus[1] - 1; largest > 0; largest >>= 8)
 		ff1->half_bytes++;
+	ff1->output_start = 4 * ((ff1->half_bytes + 3) / 4) + 4 - ROUND_OUTPUT_BYTES;
 
 	xor_number(header + 8, 4, (uint64_t) digits);
 	xor_number(header + 12, 4, tweak_length);
@@ -128,6 +137,13 @@ set_digits_and_tweak(SegidFf1 *ff1, int digits, const uint8_t *tweak, size_t twe
 	return true;
 }
 
+/* A division would be a good part of a round's time. */
+static uint64_t
+reduce(const SegidFf1 *ff1, uint64_t number, uint64_t modulus)
+{
+	return ff1->radix == BASE32 ? number & (modulus - 1) : number % modulus;
+}
+
 /* What a round adds to one half, given the other. */
 static bool
 round_offset(SegidFf1 *ff1, int round, uint64_t half, uint64_t *offset)
@@ -142,8 +158,8 @@ round_offset(SegidFf1 *ff1, int round, uint64_t half, uint64_t *offset)
 	if (!encrypt_block(ff1, block))
 		return false;
 	for (int i = 0; i < ROUND_OUTPUT_BYTES; i++)
-		output = output << 8 | block[i];
-	*offset = output % ff1->modulus[round % 2];
+		output = output << 8 | block[ff1->output_start + (size_t) i];
+	*offset = reduce(ff1, output, ff1->modulus[round % 2]);
 	return true;
 }
 
@@ -152,15 +168,11 @@ round_offset(SegidFf1 *ff1, int round, uint64_t half, uint64_t *offset)
  * the rounds alternate between them, so decryption is the same walk backwards.
  */
 static bool
-run_rounds(SegidFf1 *ff1, bool forward, uint64_t value, uint64_t *result)
+run_rounds(SegidFf1 *ff1, bool forward, uint64_t half[2])
 {
-	uint64_t half[2];
-
-	if (!ff1->configured || value >= ff1->modulus[0] * ff1->modulus[1])
+	if (!ff1->configured || half[0] >= ff1->modulus[0] || half[1] >= ff1->modulus[1])
 		return false;
 
-	half[0] = value / ff1->modulus[1];
-	half[1] = value % ff1->modulus[1];
 	for (int i = 0; i < ROUNDS; i++)
 	{
 		int round = forward ? i : ROUNDS - 1 - i;
@@ -170,8 +182,22 @@ run_rounds(SegidFf1 *ff1, bool forward, uint64_t value, uint64_t *result)
 
 		if (!round_offset(ff1, round, half[1 - side], &offset))
 			return false;
-		half[side] = (half[side] + (forward ? offset : modulus - offset)) % modulus;
+		half[side] = reduce(ff1, half[side] + (forward ? offset : modulus - offset), modulus);
 	}
+	return true;
+}
+
+static bool
+permute_decimal(SegidFf1 *ff1, bool forward, uint64_t value, uint64_t *result)
+{
+	uint64_t half[2];
+
+	if (!ff1->configured || ff1->radix != DECIMAL)
+		return false;
+	half[0] = value / ff1->modulus[1];
+	half[1] = value % ff1->modulus[1];
+	if (!run_rounds(ff1, forward, half))
+		return false;
 	*result = half[0] * ff1->modulus[1] + half[1];
 	return true;
 }
@@ -211,17 +237,17 @@ segid_ff1_key_length_is_valid(size_t key_length)
 uint64_t
 segid_ff1_max_value(int digits)
 {
-	return power_of_ten(digits) - 1;
+	return power_of(DECIMAL, digits) - 1;
 }
 
-bool
-segid_ff1_configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
-					int digits, const uint8_t *tweak, size_t tweak_length)
+static bool
+configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
+		  int radix, int digits, const uint8_t *tweak, size_t tweak_length)
 {
 	bool same_key = ff1->configured && key_length == ff1->key_length &&
 					CRYPTO_memcmp(key, ff1->key, key_length) == 0;
 
-	if (same_key && digits == ff1->digits && tweak_length == ff1->tweak_length &&
+	if (same_key && radix == ff1->radix && digits == ff1->digits && tweak_length == ff1->tweak_length &&
 		memcmp(tweak, ff1->tweak, tweak_length) == 0)
 		return true;
 
@@ -229,18 +255,54 @@ segid_ff1_configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
 					  digits >= SEGID_FF1_MIN_DIGITS && digits <= SEGID_FF1_MAX_DIGITS &&
 					  tweak_length <= SEGID_FF1_MAX_TWEAK_BYTES &&
 					  (same_key || set_key(ff1, key, key_length)) &&
-					  set_digits_and_tweak(ff1, digits, tweak, tweak_length);
+					  set_digits_and_tweak(ff1, radix, digits, tweak, tweak_length);
 	return ff1->configured;
+}
+
+bool
+segid_ff1_configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
+					int digits, const uint8_t *tweak, size_t tweak_length)
+{
+	return configure(ff1, key, key_length, DECIMAL, digits, tweak, tweak_length);
 }
 
 bool
 segid_ff1_encrypt(SegidFf1 *ff1, uint64_t value, uint64_t *result)
 {
-	return run_rounds(ff1, true, value, result);
+	return permute_decimal(ff1, true, value, result);
 }
 
 bool
 segid_ff1_decrypt(SegidFf1 *ff1, uint64_t value, uint64_t *result)
 {
-	return run_rounds(ff1, false, value, result);
+	return permute_decimal(ff1, false, value, result);
+}
+
+bool
+segid_ff1_configure_base32(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
+						   const uint8_t *tweak, size_t tweak_length)
+{
+	return configure(ff1, key, key_length, BASE32, SEGID_FF1_BASE32_DIGITS, tweak, tweak_length);
+}
+
+bool
+segid_ff1_encrypt_halves(SegidFf1 *ff1, uint64_t half[2])
+{
+	return run_rounds(ff1, true, half);
+}
+
+bool
+segid_ff1_decrypt_halves(SegidFf1 *ff1, uint64_t half[2])
+{
+	return run_rounds(ff1, false, half);
+}
+
+const char *
+segid_ff1_failure(void)
+{
+	const char *reason = ERR_reason_error_string(ERR_get_error());
+
+	/* The connection's TLS code reads the same queue. */
+	ERR_clear_error();
+	return reason != NULL ? reason : "no reason given";
 }

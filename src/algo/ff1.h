@@ -1,6 +1,6 @@
 /*
  * ff1.h
- *		FF1 format-preserving encryption (NIST SP 800-38G) of decimal numbers.
+ *		FF1 format-preserving encryption (NIST SP 800-38G) of decimal and base-32 numbers.
  */
 #ifndef SEGID_FF1_H
 #define SEGID_FF1_H
@@ -14,7 +14,10 @@
 #define SEGID_FF1_MAX_DIGITS 18
 #define SEGID_FF1_MAX_TWEAK_BYTES 256
 
-/* A keyed permutation of the numbers below 10^digits. */
+/* The fewest digits in base 32 that hold any bigint. */
+#define SEGID_FF1_BASE32_DIGITS 13
+
+/* A keyed permutation of the numbers of so many digits. */
 typedef struct SegidFf1 SegidFf1;
 
 /* Returns NULL when out of memory. */
@@ -39,5 +42,19 @@ extern bool segid_ff1_configure(SegidFf1 *ff1, const uint8_t *key, size_t key_le
 /* Both return false when not configured, when the value does not fit, or when OpenSSL fails. */
 extern bool segid_ff1_encrypt(SegidFf1 *ff1, uint64_t value, uint64_t *result);
 extern bool segid_ff1_decrypt(SegidFf1 *ff1, uint64_t value, uint64_t *result);
+
+/* As segid_ff1_configure, for SEGID_FF1_BASE32_DIGITS digits in base 32. */
+extern bool segid_ff1_configure_base32(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
+									   const uint8_t *tweak, size_t tweak_length);
+
+/*
+ * For a number that 64 bits cannot hold: half[0] is its first digits / 2 digits, and half[1] the
+ * rest. Both work in place, and fail as the two above do.
+ */
+extern bool segid_ff1_encrypt_halves(SegidFf1 *ff1, uint64_t half[2]);
+extern bool segid_ff1_decrypt_halves(SegidFf1 *ff1, uint64_t half[2]);
+
+/* Why OpenSSL failed. Call it once after each such failure. */
+extern const char *segid_ff1_failure(void);
 
 #endif /* SEGID_FF1_H */

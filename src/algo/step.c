@@ -10,11 +10,10 @@
 #define MIN_SAMPLE_IDS 32
 
 /*
- * A step grows to at most this many times the IDs in its sample.  Slices can
- * take twice what a command uses, so a burst of N IDs leaves at most
- * 2 N (1 + MAX_GAIN) claimed, which must stay under 100 N.
+ * A step grows to at most this many times the IDs in its sample.  A restart
+ * loses two segments, so after a burst of N IDs it skips at most 8 N.
  */
-#define MAX_GAIN 48.0
+#define MAX_GAIN 4.0
 
 /*
  * The dead band.  SHRINK_RATIO is below 2, so that a steady rate settles within

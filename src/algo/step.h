@@ -43,8 +43,8 @@ typedef struct SegidStepLimits
  * The result is never below min_step, so it can exceed room: the claim itself
  * must stop at max_value.
  *
- * A burst of N IDs leaves at most 100 N and two min_steps claimed, provided
- * that a slice asks for at most twice what the one before it was granted.
+ * A burst of N IDs leaves at most 8 N and two min_steps unused, provided that
+ * a slice asks for at most twice what the one before it was granted.
  */
 extern int64_t segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now, int64_t consumed);
 

@@ -4,25 +4,26 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "api/admin.h"
 #include "api/arguments.h"
 #include "backend/changes.h"
 #include "backend/command.h"
 #include "backend/errors.h"
-#include "shmem/lease.h"
+#include "backend/private_tag.h"
+#include "shmem/activity.h"
+#include "store/columns.h"
 #include "store/deadline.h"
 #include "store/fence.h"
-#include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_drop);
 PG_FUNCTION_INFO_V1(segid_grant);
 PG_FUNCTION_INFO_V1(segid_revoke);
 PG_FUNCTION_INFO_V1(segid_advance);
+PG_FUNCTION_INFO_V1(segid_resume_from_fence);
 PG_FUNCTION_INFO_V1(segid_freeze);
 PG_FUNCTION_INFO_V1(segid_thaw);
 PG_FUNCTION_INFO_V1(segid_forget);
@@ -45,30 +46,35 @@ segid_admin_lock(const char *tag, SegidDefinition *definition)
 	read_as_owner(tag, definition);
 	segid_definition_lock(tag);
 	read_as_owner(tag, definition);
+	if (!segid_definition_is_guarded(tag, definition))
+		segid_report_obstacle(tag, definition, SEGID_UNGUARDED);
 }
 
+/* Refuses to drop a tag that a column default draws from. */
 static void
 check_unused(const char *tag)
 {
-	static SegidStatement statement = {
-		"SELECT format('%s.%I', table_name, column_name), count(*) OVER () FROM segid.columns WHERE tag = $1 ORDER BY 1 LIMIT 1",
-		{TEXTOID},
-	};
-	NullableDatum argument = segid_text(tag);
-	HeapTuple row;
-	TupleDesc description;
-	bool isnull;
-	long long others;
+	List *columns = segid_columns_of(tag);
+	char *first = NULL;
+	ListCell *cell;
 
-	if (segid_statement_run(&statement, &argument, &row, &description) == 0)
-		return;
-	others = DatumGetInt64(heap_getattr(row, 2, description, &isnull)) - 1;
-	ereport(ERROR,
-			errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg("cannot drop tag \"%s\" because a column default draws from it", tag),
-			errdetail("Column %s%s uses it.", TextDatumGetCString(heap_getattr(row, 1, description, &isnull)),
-					  others > 0 ? psprintf(", with %lld more in segid.columns,", others) : ""),
-			errhint("Change the default first, or pass force => true."));
+	foreach (cell, columns)
+	{
+		const SegidColumn *column = lfirst(cell);
+		const char *table = get_rel_name(column->table);
+		const char *schema = get_namespace_name_or_temp(get_rel_namespace(column->table));
+		char *label = table != NULL ? psprintf("%s.%s", quote_qualified_identifier(schema, table), quote_identifier(NameStr(column->name))) : NULL;
+
+		if (first == NULL || (label != NULL && strcmp(label, first) < 0))
+			first = label;
+	}
+	if (first != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop tag \"%s\" because a column default draws from it", tag),
+				errdetail("Column %s%s uses it.", first,
+						  list_length(columns) > 1 ? psprintf(", with %d more in segid.columns,", list_length(columns) - 1) : ""),
+				errhint("Change the default first, or pass force => true."));
 }
 
 /* Also true once a concurrent drop, which this waits for, has committed. */
@@ -105,6 +111,7 @@ segid_drop(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* A role's name, or "public" in any case. */
 static const char *
 role_argument(FunctionCallInfo fcinfo)
 {
@@ -145,6 +152,7 @@ segid_revoke(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Refuses to advance beyond max_value, or a snowflake tag into the future. */
 static void
 check_past(const char *tag, const SegidDefinition *definition, int64 past, int64 max_id)
 {
@@ -169,6 +177,7 @@ segid_advance(PG_FUNCTION_ARGS)
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
 	SegidMark mark;
+	SegidEntryView view;
 	bool has_mark;
 	int64 past;
 
@@ -183,13 +192,20 @@ segid_advance(PG_FUNCTION_ARGS)
 	/* The caller vouches for the value, so it can stand in for a mark that a restore left out. */
 	if (!has_mark && segid_mark_insert(tag, Max(past, definition.start - 1)))
 		segid_mark_inserted(tag);
+	if (has_mark && segid_activity_entry(segid_tag_entry(tag), NULL, &view) && view.primed)
+		mark.max_id = view.cursor;
 	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
 	segid_deadline_end();
+
+	/* A rollback undoes the advance of a private tag. */
+	if (has_mark && segid_private_entry(tag) == NULL)
+		segid_warn_of_leap(tag, &definition, Max(mark.max_id, definition.start - 1), past);
 	PG_RETURN_VOID();
 }
 
+/* Has the worker act on a tag that the caller administers. Returns the mark. */
 static int64
-freeze_or_thaw(FunctionCallInfo fcinfo, const char *function, SegidAction action)
+run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
@@ -203,16 +219,23 @@ freeze_or_thaw(FunctionCallInfo fcinfo, const char *function, SegidAction action
 	return mark;
 }
 
+/* Releases a tag if its fence is intact, and returns the mark. The worker checks that with its own settings. */
+Datum
+segid_resume_from_fence(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(run_as_owner(fcinfo, "segid_resume()", SEGID_RESUME));
+}
+
 Datum
 segid_freeze(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(freeze_or_thaw(fcinfo, "segid_freeze()", SEGID_FREEZE));
+	PG_RETURN_INT64(run_as_owner(fcinfo, "segid_freeze()", SEGID_FREEZE));
 }
 
 Datum
 segid_thaw(PG_FUNCTION_ARGS)
 {
-	(void) freeze_or_thaw(fcinfo, "segid_thaw()", SEGID_THAW);
+	(void) run_as_owner(fcinfo, "segid_thaw()", SEGID_THAW);
 	PG_RETURN_VOID();
 }
 
@@ -238,7 +261,7 @@ segid_forget(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("tag \"%s\" has no mark to forget", tag),
 				errhint("segid.marks lists the tags that have one."));
-	segid_fence_remove(tag);
+	segid_fence_forget(tag);
 	segid_mark_deleted(tag);
 	PG_RETURN_VOID();
 }

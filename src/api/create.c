@@ -12,8 +12,7 @@
 #include "api/arguments.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
-#include "store/mark.h"
-#include "store/tables.h"
+#include "store/replication.h"
 
 #define DEFAULT_STEP 1000
 #define DEFAULT_MAX_STEP 10000000
@@ -91,6 +90,15 @@ give_mark(const char *tag, const SegidDefinition *definition)
 	segid_mark_changed(tag);
 }
 
+/* Makes a definition that has passed the checks here take effect. */
+static void
+announce(const char *tag, const SegidDefinition *definition)
+{
+	if (segid_kind_of(&definition->shape)->has_upstream)
+		segid_definition_approve(tag, NameStr(definition->owner), NameStr(definition->upstream));
+	segid_definition_changed(tag);
+}
+
 static void
 create(const char *tag, const SegidDefinition *definition, const char *description, bool if_not_exists)
 {
@@ -110,7 +118,8 @@ create(const char *tag, const SegidDefinition *definition, const char *descripti
 		return;
 	}
 	give_mark(tag, definition);
-	segid_definition_changed(tag);
+	announce(tag, definition);
+	segid_notice_publications(tag);
 }
 
 Datum
@@ -217,11 +226,11 @@ change_owner(SegidDefinition *definition, const char *name)
 	Oid owner = get_role_oid(name, false);
 
 	/* As for ALTER ... OWNER TO. An upstream tag would also use that role's password. */
-	if (!has_privs_of_role(GetUserId(), owner) &&
+	if (strcmp(name, NameStr(definition->owner)) != 0 && !member_can_set_role(GetUserId(), owner) &&
 		(segid_kind_of(&definition->shape)->has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must have the privileges of role \"%s\" to give it a tag", name),
+				errmsg("must be able to SET ROLE \"%s\" to give it a tag", name),
 				errhint("Have a superuser do it."));
 	namestrcpy(&definition->owner, name);
 	if (segid_kind_of(&definition->shape)->has_upstream)
@@ -267,6 +276,6 @@ segid_alter(PG_FUNCTION_ARGS)
 		change_owner(&definition, segid_name_argument(fcinfo, OWNER, "owner"));
 
 	segid_definition_update(tag, &definition, segid_description_argument(fcinfo, DESCRIPTION));
-	segid_definition_changed(tag);
+	announce(tag, &definition);
 	PG_RETURN_VOID();
 }

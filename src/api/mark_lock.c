@@ -9,6 +9,7 @@
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "backend/private_tag.h"
+#include "shmem/activity.h"
 #include "store/fence.h"
 #include "store/mark.h"
 
@@ -26,7 +27,7 @@ segid_pin_mark(PG_FUNCTION_ARGS)
 	SegidDefinition definition;
 	SegidMark mark;
 	SegidFence fence;
-	const SegidEntry *private_entry;
+	SegidEntryView view;
 
 	segid_check_writable("segid_release()");
 	segid_admin_lock(tag, &definition);
@@ -39,8 +40,9 @@ segid_pin_mark(PG_FUNCTION_ARGS)
 	segid_fence_unlock(&fence);
 
 	/* A private tag's count reaches its mark only at the commit. */
-	private_entry = segid_private_entry(tag);
-	PG_RETURN_INT64(Max(mark.max_id, private_entry != NULL ? private_entry->buffer.highest : 0));
+	if (segid_activity_entry(segid_private_entry(tag), NULL, &view))
+		mark.max_id = Max(mark.max_id, view.highest);
+	PG_RETURN_INT64(mark.max_id);
 }
 
 /*

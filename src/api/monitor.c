@@ -7,196 +7,151 @@
 #include "access/htup_details.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/builtins.h"
 #include "utils/typcache.h"
 
-#include "shmem/buffer.h"
+#include "api/arguments.h"
+#include "api/row.h"
 #include "shmem/activity.h"
-#include "store/statement.h"
-#include "store/tables.h"
-
-#define MAX_COLUMNS 32
+#include "shmem/area.h"
+#include "shmem/launcher.h"
+#include "store/replication.h"
 
 PG_FUNCTION_INFO_V1(segid_buffers);
+PG_FUNCTION_INFO_V1(segid_buffer_of);
 PG_FUNCTION_INFO_V1(segid_slices);
+PG_FUNCTION_INFO_V1(segid_slices_of);
 PG_FUNCTION_INFO_V1(segid_recent_claims);
 PG_FUNCTION_INFO_V1(segid_memory);
+PG_FUNCTION_INFO_V1(segid_shortages);
 PG_FUNCTION_INFO_V1(segid_mark_lineage);
 PG_FUNCTION_INFO_V1(segid_subscribed);
 PG_FUNCTION_INFO_V1(segid_node_number);
+PG_FUNCTION_INFO_V1(segid_check_library);
 
-typedef struct Row
+typedef void (*Emitter)(FunctionCallInfo fcinfo, SegidEntry *entry, const SegidName *name);
+
+static bool
+is_tag_here(const SegidName *name, Oid marks)
 {
-	int count;
-	Datum values[MAX_COLUMNS];
-	bool nulls[MAX_COLUMNS];
-} Row;
-
-static void
-add_if(Row *row, bool present, Datum value)
-{
-	row->values[row->count] = value;
-	row->nulls[row->count++] = !present;
-}
-
-static void
-add(Row *row, Datum value)
-{
-	add_if(row, true, value);
-}
-
-static void
-check_width(const Row *row, TupleDesc description)
-{
-	if (row->count != description->natts)
-		elog(ERROR, "the segid library returns %d columns where the extension declares %d", row->count, description->natts);
-}
-
-static void
-emit(FunctionCallInfo fcinfo, Row *row)
-{
-	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-
-	check_width(row, result->setDesc);
-	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
+	return name->database == MyDatabaseId && name->relation == marks;
 }
 
 static Datum
-single_row(FunctionCallInfo fcinfo, Row *row)
+emit_for_all_tags(FunctionCallInfo fcinfo, Emitter emit)
 {
-	TupleDesc description = fcinfo->flinfo->fn_extra;
+	Oid marks = segid_table_oid(SEGID_MARKS);
+	SegidName name;
 
-	if (description == NULL)
-	{
-		MemoryContext old_context = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
-
-		(void) get_call_result_type(fcinfo, NULL, &description);
-		fcinfo->flinfo->fn_extra = BlessTupleDesc(description);
-		MemoryContextSwitchTo(old_context);
-	}
-	check_width(row, description);
-	return HeapTupleGetDatum(heap_form_tuple(description, row->values, row->nulls));
-}
-
-static bool
-is_here(const SegidName *name, Oid marks)
-{
-	return name->database == MyDatabaseId && name->marks == marks;
+	InitMaterializedSRF(fcinfo, 0);
+	for (SegidEntry *entry = NULL; (entry = segid_entry_after(entry, &name)) != NULL;)
+		if (is_tag_here(&name, marks))
+			emit(fcinfo, entry, &name);
+	PG_RETURN_VOID();
 }
 
 static void
-add_range(Row *row, const SegidEntry *entry, SegidRange range, int64 cursor)
+add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *segment)
 {
-	const SegidShape *shape = &entry->shape;
-	bool present = range.last > range.after;
+	bool present = segment->range.last > segment->range.after;
 
-	add_if(row, present, Int64GetDatum(present ? range.after + 1 : 0));
-	add_if(row, present, Int64GetDatum(range.last));
-	add_if(row, !segid_kind_of(shape)->uses_clock,
-		   Int64GetDatum(segid_stripe_count((SegidRange){cursor, range.last}, shape->nodes, Max(segid_node, 0) % shape->nodes)));
+	segid_row_add_if(row, present, Int64GetDatum(present ? segment->range.after + 1 : 0));
+	segid_row_add_if(row, present, Int64GetDatum(segment->range.last));
+	segid_row_add_if(row, !segid_kind_of(&view->shape)->uses_clock, Int64GetDatum(segment->remaining));
 }
 
-static int
-compare_seconds(const void *a, const void *b)
+static SegidRow
+buffer_row(const SegidEntryView *view)
 {
-	return (*(const float4 *) a > *(const float4 *) b) - (*(const float4 *) a < *(const float4 *) b);
+	const SegidClaimCounts *counts = &view->counts;
+	SegidRow row = {0};
+
+	segid_row_add_text(&row, view->name.key);
+	add_segment(&row, view, &view->current);
+	add_segment(&row, view, &view->next);
+	segid_row_add_if(&row, view->primed, Int64GetDatum(view->cursor));
+	segid_row_add_if(&row, view->step > 0, Int64GetDatum(view->step));
+	segid_row_add(&row, Float8GetDatum(view->rate));
+	segid_row_add(&row, BoolGetDatum(view->failing));
+	segid_row_add(&row, BoolGetDatum(view->claiming && !view->primed));
+
+	segid_row_add(&row, Int64GetDatum(view->issued));
+	segid_row_add(&row, Int64GetDatum(view->wasted));
+	segid_row_add(&row, Int64GetDatum(counts->claims));
+	segid_row_add(&row, Int64GetDatum(counts->claim_failures));
+	segid_row_add(&row, Int64GetDatum(counts->waits));
+	segid_row_add(&row, Float8GetDatum(counts->wait_seconds * 1000));
+	segid_row_add(&row, Int64GetDatum(counts->timeouts));
+	segid_row_add_if(&row, counts->claims > 0, Float8GetDatum(view->median_claim_seconds * 1000));
+	segid_row_add_if(&row, counts->claims > 0, Float8GetDatum(view->slowest_claim_seconds * 1000));
+	segid_row_add_text(&row, view->has_failure ? view->failure.message : NULL);
+	segid_row_add_if(&row, view->has_failure, TimestampTzGetDatum(view->has_failure ? view->failure.at : 0));
+	return row;
 }
 
 static void
-add_statistics(Row *row, SegidStats *stats)
+emit_buffer(FunctionCallInfo fcinfo, SegidEntry *entry, const SegidName *name)
 {
-	int timed = (int) Min(stats->claims, SEGID_TIMED_CLAIMS);
+	SegidEntryView view;
+	SegidRow row;
 
-	qsort(stats->claim_seconds, timed, sizeof(float4), compare_seconds);
-	add(row, Int64GetDatum(stats->issued));
-	add(row, Int64GetDatum(stats->wasted));
-	add(row, Int64GetDatum(stats->claims));
-	add(row, Int64GetDatum(stats->claim_failures));
-	add(row, Int64GetDatum(stats->waits));
-	add(row, Float8GetDatum(stats->wait_seconds * 1000));
-	add(row, Int64GetDatum(stats->timeouts));
-	add_if(row, timed > 0, Float8GetDatum(stats->claim_seconds[Max(timed - 1, 0) / 2] * 1000.0));
-	add_if(row, timed > 0, Float8GetDatum(stats->slowest_claim * 1000.0));
-}
-
-static void
-emit_buffer(FunctionCallInfo fcinfo, SegidEntry *copy, const SegidFailure *failure, double now)
-{
-	const SegidBuffer *buffer = &copy->buffer;
-	const SegidMailbox *claim = &copy->mailboxes[SEGID_CLAIM_MAILBOX];
-	bool stuck = claim->pending && (now - claim->posted_at) * 1000 > segid_claim_timeout_ms;
-	Row row = {0};
-
-	add(&row, CStringGetTextDatum(copy->name.tag));
-	add_range(&row, copy, buffer->current, buffer->cursor);
-	add_range(&row, copy, buffer->next, buffer->next.after);
-	add_if(&row, segid_buffer_is_primed(copy), Int64GetDatum(buffer->cursor));
-	add_if(&row, copy->step.step > 0, Int64GetDatum(copy->step.step));
-	add(&row, Float8GetDatum(segid_step_rate(&copy->step, now, copy->stats.consumed)));
-	add(&row, BoolGetDatum(claim->failures > 0 || stuck));
-	add(&row, BoolGetDatum(claim->pending && !segid_buffer_is_primed(copy)));
-	add_statistics(&row, &copy->stats);
-	add_if(&row, failure != NULL, failure != NULL ? CStringGetTextDatum(failure->message) : (Datum) 0);
-	add_if(&row, failure != NULL, TimestampTzGetDatum(failure != NULL ? failure->at : 0));
-	emit(fcinfo, &row);
+	if (!segid_activity_entry(entry, name, &view))
+		return;
+	row = buffer_row(&view);
+	segid_row_emit(fcinfo, &row);
 }
 
 Datum
 segid_buffers(PG_FUNCTION_ARGS)
 {
-	Oid marks = segid_table_oid(SEGID_MARKS);
-	double now = segid_seconds();
+	return emit_for_all_tags(fcinfo, emit_buffer);
+}
+
+/* One tag's row of segid.buffers, or null. */
+Datum
+segid_buffer_of(PG_FUNCTION_ARGS)
+{
+	SegidName name = segid_tag_name(segid_tag_argument(fcinfo));
+	SegidEntryView view;
+	SegidRow row;
+
+	if (!segid_activity_entry(segid_entry_find(&name), &name, &view))
+		PG_RETURN_NULL();
+	row = buffer_row(&view);
+	return segid_row_result(fcinfo, &row);
+}
+
+static void
+emit_slices(FunctionCallInfo fcinfo, SegidEntry *entry, const SegidName *name)
+{
 	ListCell *cell;
 
-	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_entry_list())
+	foreach (cell, entry != NULL ? segid_activity_slices(entry, name) : NIL)
 	{
-		SegidEntry *entry = lfirst(cell);
-		SegidEntry copy;
-		SegidFailure failure;
+		const SegidSliceView *slice = lfirst(cell);
+		SegidRow row = {0};
 
-		LWLockAcquire(&entry->lock, LW_SHARED);
-		memcpy(&copy, entry, offsetof(SegidEntry, next_free));
-		if (copy.stats.has_failure)
-			failure = *(SegidFailure *) dsa_get_address(segid_area(), entry->failure);
-		LWLockRelease(&entry->lock);
-
-		/* An entry has no shape until its first user has opened it. */
-		if (is_here(&copy.name, marks) && copy.shape.nodes > 0)
-			emit_buffer(fcinfo, &copy, copy.stats.has_failure ? &failure : NULL, now);
+		segid_row_add_text(&row, name->key);
+		segid_row_add(&row, Int32GetDatum(slice->pid));
+		segid_row_add(&row, Int64GetDatum(slice->first));
+		segid_row_add(&row, Int64GetDatum(slice->last));
+		segid_row_add(&row, Int64GetDatum(slice->remaining));
+		segid_row_emit(fcinfo, &row);
 	}
-	PG_RETURN_VOID();
 }
 
 Datum
 segid_slices(PG_FUNCTION_ARGS)
 {
-	Oid marks = segid_table_oid(SEGID_MARKS);
-	ListCell *cell;
+	return emit_for_all_tags(fcinfo, emit_slices);
+}
+
+Datum
+segid_slices_of(PG_FUNCTION_ARGS)
+{
+	SegidName name = segid_tag_name(segid_tag_argument(fcinfo));
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_activity_slices())
-	{
-		const SegidSliceNote *note = lfirst(cell);
-		SegidEntry *entry = segid_entry_at(note->entry);
-		SegidName name;
-		bool live;
-		Row row = {0};
-
-		LWLockAcquire(&entry->lock, LW_SHARED);
-		name = entry->name;
-		live = pg_atomic_read_u64(&entry->generation) == note->generation;
-		LWLockRelease(&entry->lock);
-		if (!live || note->remaining == 0 || !is_here(&name, marks))
-			continue;
-
-		add(&row, CStringGetTextDatum(name.tag));
-		add(&row, Int32GetDatum((int32) note->pid));
-		add(&row, Int64GetDatum(note->first));
-		add(&row, Int64GetDatum(note->last));
-		add(&row, Int64GetDatum(note->remaining));
-		emit(fcinfo, &row);
-	}
+	emit_slices(fcinfo, segid_entry_find(&name), &name);
 	PG_RETURN_VOID();
 }
 
@@ -209,17 +164,17 @@ segid_recent_claims(PG_FUNCTION_ARGS)
 	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, segid_activity_claims())
 	{
-		const SegidClaimNote *note = lfirst(cell);
-		Row row = {0};
+		const SegidClaimView *claim = lfirst(cell);
+		SegidRow row = {0};
 
-		if (!is_here(&note->name, marks))
+		if (!is_tag_here(&claim->name, marks))
 			continue;
-		add(&row, CStringGetTextDatum(note->name.tag));
-		add(&row, TimestampTzGetDatum(note->at));
-		add(&row, Int64GetDatum(note->range.after + 1));
-		add(&row, Int64GetDatum(note->range.last));
-		add(&row, Float8GetDatum(note->seconds * 1000));
-		emit(fcinfo, &row);
+		segid_row_add_text(&row, claim->name.key);
+		segid_row_add(&row, TimestampTzGetDatum(claim->at));
+		segid_row_add(&row, Int64GetDatum(claim->range.after + 1));
+		segid_row_add(&row, Int64GetDatum(claim->range.last));
+		segid_row_add(&row, Float8GetDatum(claim->seconds * 1000));
+		segid_row_emit(fcinfo, &row);
 	}
 	PG_RETURN_VOID();
 }
@@ -227,17 +182,33 @@ segid_recent_claims(PG_FUNCTION_ARGS)
 Datum
 segid_memory(PG_FUNCTION_ARGS)
 {
-	SegidRoot *root = segid_root();
-	Row row = {0};
+	SegidMemoryView memory = segid_activity_memory();
+	SegidRow row = {0};
 
-	LWLockAcquire(&root->lock, LW_SHARED);
-	add(&row, Int64GetDatum(root->entry_count));
-	add(&row, Int64GetDatum(root->free_count));
-	LWLockRelease(&root->lock);
-	add(&row, Int64GetDatum(sizeof(SegidEntry)));
-	return single_row(fcinfo, &row);
+	segid_row_add(&row, Int64GetDatum(memory.entries));
+	segid_row_add(&row, Int64GetDatum(memory.free_entries));
+	segid_row_add(&row, Int64GetDatum(memory.entry_bytes));
+	return segid_row_result(fcinfo, &row);
 }
 
+/* What the whole server has been short of: memory, and worker slots. */
+Datum
+segid_shortages(PG_FUNCTION_ARGS)
+{
+	SegidMemoryView memory = segid_activity_memory();
+	SegidSlotsView slots = segid_launcher_slots();
+	SegidRow row = {0};
+
+	segid_row_add(&row, Int64GetDatum(memory.used_bytes));
+	segid_row_add(&row, Int64GetDatum(memory.evicted_in_use));
+	segid_row_add_if(&row, memory.evicted_in_use > 0, TimestampTzGetDatum(memory.evicted_in_use_at));
+	segid_row_add(&row, Int32GetDatum(slots.held));
+	segid_row_add(&row, BoolGetDatum(slots.reserved));
+	segid_row_add_if(&row, slots.awaited_at != 0, TimestampTzGetDatum(slots.awaited_at));
+	return segid_row_result(fcinfo, &row);
+}
+
+/* Whether a mark has moved in a way that may have lost claims, and whether that holds it. */
 Datum
 segid_mark_lineage(PG_FUNCTION_ARGS)
 {
@@ -245,17 +216,13 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
 	TupleDesc description = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
 	SegidMark mark;
-	SegidLineageChange move;
-	NullableDatum change;
-	Row row = {0};
+	SegidRow row = {0};
 
 	segid_mark_parse(&tuple, description, &mark);
 	ReleaseTupleDesc(description);
-	move = segid_lineage_change(&mark.lineage);
-	change = segid_text(segid_lineage_change_name(move));
-	add_if(&row, !change.isnull, change.value);
-	add(&row, BoolGetDatum(segid_mark_hold(&mark) != SEGID_NO_OBSTACLE));
-	return single_row(fcinfo, &row);
+	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_doubt(&mark)));
+	segid_row_add(&row, BoolGetDatum(segid_mark_holds(&mark) != 0));
+	return segid_row_result(fcinfo, &row);
 }
 
 Datum
@@ -270,4 +237,14 @@ segid_node_number(PG_FUNCTION_ARGS)
 	if (segid_node == SEGID_NO_NODE)
 		PG_RETURN_NULL();
 	PG_RETURN_INT32(segid_node);
+}
+
+/* Each script calls it first. It fails while another release's code is running, and has connections notice an update. */
+Datum
+segid_check_library(PG_FUNCTION_ARGS)
+{
+	segid_area_check();
+	if (segid_tables_exist())
+		segid_tables_announce_change();
+	PG_RETURN_VOID();
 }

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
-#include "backend/slice.h"
+#include "backend/tag_draw.h"
 #include "store/deadline.h"
 
 PG_FUNCTION_INFO_V1(segid_next);
@@ -27,6 +27,7 @@ tag_is_constant(const FmgrInfo *flinfo)
 	return call != NULL && IsA(call, FuncExpr) && IsA(linitial(((const FuncExpr *) call)->args), Const);
 }
 
+/* The tag that the first argument names. It is most often the one of the call before. */
 static SegidTag *
 find_tag(FunctionCallInfo fcinfo)
 {
@@ -62,7 +63,7 @@ draw_slowly(FunctionCallInfo fcinfo)
 			fcinfo->flinfo->fn_extra = tag;
 		ready = tag->loaded_at_count == segid_invalidation_count && !XactReadOnly && segid_slice_ready(&tag->slice);
 	}
-	id = ready ? segid_slice_step(&tag->slice) : segid_slice_draw(tag);
+	id = ready ? segid_slice_step(&tag->slice) : segid_tag_draw(tag);
 	segid_deadline_end();
 	PG_RETURN_INT64(id);
 }
@@ -97,15 +98,16 @@ Datum
 segid_current(PG_FUNCTION_ARGS)
 {
 	SegidTag *tag = find_tag(fcinfo);
+	int64 id;
 
 	segid_tag_refresh(tag);
 	segid_tag_check_user(tag);
-	if (tag->slice.last == 0)
+	if (!segid_slice_last_drawn(&tag->slice, &id))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("this connection has not drawn from tag \"%s\" yet", tag->name),
 				errhint("Call segid_next first. Behind a connection pooler, use INSERT ... RETURNING instead."));
-	PG_RETURN_INT64(tag->slice.last);
+	PG_RETURN_INT64(id);
 }
 
 Datum
@@ -128,7 +130,7 @@ segid_reserve(PG_FUNCTION_ARGS)
 	count = PG_GETARG_INT64(1);
 	segid_check_range("count", count, 1, SEGID_MAX_STEP);
 	segid_deadline_begin();
-	values[0] = Int64GetDatum(segid_slice_reserve(find_tag(fcinfo), count));
+	values[0] = Int64GetDatum(segid_tag_reserve(find_tag(fcinfo), count));
 	segid_deadline_end();
 	values[1] = Int64GetDatum(DatumGetInt64(values[0]) + (count - 1));
 

@@ -4,12 +4,15 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 
 #include "api/arguments.h"
 #include "backend/private_tag.h"
-#include "shmem/buffer.h"
+#include "backend/standing.h"
+#include "shmem/activity.h"
 #include "store/definition.h"
 #include "store/fence.h"
 #include "store/mark.h"
@@ -17,6 +20,12 @@
 
 PG_FUNCTION_INFO_V1(segid_administers);
 PG_FUNCTION_INFO_V1(segid_may_draw);
+PG_FUNCTION_INFO_V1(segid_may_become);
+PG_FUNCTION_INFO_V1(segid_state);
+PG_FUNCTION_INFO_V1(segid_obstacle_codes);
+PG_FUNCTION_INFO_V1(segid_blocking_pid);
+PG_FUNCTION_INFO_V1(segid_fence_is_intact);
+PG_FUNCTION_INFO_V1(segid_fence_is_misplaced);
 PG_FUNCTION_INFO_V1(segid_fence_is_lost);
 PG_FUNCTION_INFO_V1(segid_shape_conflicts);
 PG_FUNCTION_INFO_V1(segid_node_rival);
@@ -40,14 +49,66 @@ segid_may_draw(PG_FUNCTION_ARGS)
 }
 
 Datum
+segid_may_become(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(member_can_set_role(GetUserId(), PG_GETARG_OID(0)));
+}
+
+Datum
+segid_state(PG_FUNCTION_ARGS)
+{
+	SegidStanding standing = segid_standing_of(segid_tag_argument(fcinfo));
+
+	PG_RETURN_TEXT_P(cstring_to_text(segid_state_of(&standing)));
+}
+
+/* segid.obstacles: every reason, in the order in which a draw would report them. */
+Datum
+segid_obstacle_codes(PG_FUNCTION_ARGS)
+{
+	SegidStanding standing = segid_standing_of(segid_tag_argument(fcinfo));
+	Datum codes[SEGID_OBSTACLE_COUNT];
+	int count = 0;
+
+	for (SegidObstacles left = standing.obstacles; left != 0; left &= left - 1)
+		codes[count++] = CStringGetTextDatum(segid_obstacles[segid_first_obstacle(left)].code);
+	PG_RETURN_ARRAYTYPE_P(construct_array(codes, count, TEXTOID, -1, false, TYPALIGN_INT));
+}
+
+Datum
+segid_blocking_pid(PG_FUNCTION_ARGS)
+{
+	int pid = segid_standing_of(segid_tag_argument(fcinfo)).blocking_pid;
+
+	if (pid == 0)
+		PG_RETURN_NULL();
+	PG_RETURN_INT32(pid);
+}
+
+Datum
+segid_fence_is_intact(PG_FUNCTION_ARGS)
+{
+	SegidMark mark;
+
+	PG_RETURN_BOOL(segid_mark_read(segid_tag_argument(fcinfo), &mark) && segid_fence_covers(&mark));
+}
+
+Datum
+segid_fence_is_misplaced(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(segid_fence_is_in_data_directory());
+}
+
+Datum
 segid_fence_is_lost(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidMark mark;
 
-	PG_RETURN_BOOL(segid_mark_read(tag, &mark) && mark.fenced && !segid_fence_exists(tag));
+	PG_RETURN_BOOL(segid_mark_read(tag, &mark) && segid_fence_was_lost(&mark));
 }
 
+/* Only version 1.0 of the SQL calls it. */
 Datum
 segid_shape_conflicts(PG_FUNCTION_ARGS)
 {
@@ -74,7 +135,7 @@ segid_node_rival(PG_FUNCTION_ARGS)
 Datum
 segid_has_private_ids(PG_FUNCTION_ARGS)
 {
-	const SegidEntry *entry = segid_private_entry(segid_tag_argument(fcinfo));
+	SegidEntryView view;
 
-	PG_RETURN_BOOL(entry != NULL && segid_buffer_is_primed(entry));
+	PG_RETURN_BOOL(segid_activity_entry(segid_private_entry(segid_tag_argument(fcinfo)), NULL, &view) && view.primed);
 }

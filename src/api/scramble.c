@@ -7,11 +7,7 @@
  */
 #include "postgres.h"
 
-#include <openssl/err.h>
-
-#include "fmgr.h"
-
-#include "algo/ff1.h"
+#include "api/cipher.h"
 #include "base/compat.h"
 
 /* Lives in fn_extra, so that a query expands its key once and not for each row. */
@@ -27,7 +23,7 @@ PG_FUNCTION_INFO_V1(segid_unscramble);
 static void
 release_call_site(void *arg)
 {
-	segid_ff1_destroy(((CallSite *) arg)->ff1);
+	segid_ciphers()->destroy(((CallSite *) arg)->ff1);
 }
 
 /* The cipher is OpenSSL's memory: the callback frees and erases it, after an error too. */
@@ -39,7 +35,7 @@ call_site_cipher(FmgrInfo *flinfo)
 	if (site == NULL)
 	{
 		site = MemoryContextAlloc(flinfo->fn_mcxt, sizeof(CallSite));
-		site->ff1 = segid_ff1_create();
+		site->ff1 = segid_ciphers()->create();
 		if (site->ff1 == NULL)
 			ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
 		site->cleanup.func = release_call_site;
@@ -53,7 +49,7 @@ call_site_cipher(FmgrInfo *flinfo)
 static void
 check_parameters(size_t key_length, int digits, size_t tweak_length)
 {
-	if (!segid_ff1_key_length_is_valid(key_length))
+	if (!segid_ciphers()->key_length_is_valid(key_length))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("key must be 16, 24 or 32 bytes long, not %zu", key_length),
@@ -75,7 +71,7 @@ check_parameters(size_t key_length, int digits, size_t tweak_length)
 static void
 check_id_fits(int64 id, int digits, bool scrambling)
 {
-	int64 max_id = (int64) segid_ff1_max_value(digits);
+	int64 max_id = (int64) segid_ciphers()->max_value(digits);
 	const char *hint = "Pass a result of segid_scramble, with the same digits.";
 
 	if (scrambling)
@@ -87,19 +83,6 @@ check_id_fits(int64 id, int digits, bool scrambling)
 				errmsg("ID %lld does not fit in %d digits", (long long) id, digits),
 				errdetail("The allowed range is 0 to %lld.", (long long) max_id),
 				errhint("%s", hint));
-}
-
-static void
-report_openssl_failure(void)
-{
-	const char *reason = ERR_reason_error_string(ERR_get_error());
-
-	/* The connection's TLS code reads the same queue. */
-	ERR_clear_error();
-	ereport(ERROR,
-			errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
-			errmsg("could not encrypt with AES: %s", reason != NULL ? reason : "no reason given"),
-			errhint("Check that the server's OpenSSL configuration provides AES-ECB."));
 }
 
 static int64
@@ -119,10 +102,10 @@ permute(FunctionCallInfo fcinfo, bool scrambling)
 
 	/* Any argument may differ from the last row's, so all are passed each time. */
 	ff1 = call_site_cipher(fcinfo->flinfo);
-	if (!segid_ff1_configure(ff1, (const uint8_t *) VARDATA_ANY(key), key_length,
+	if (!segid_ciphers()->configure(ff1, (const uint8_t *) VARDATA_ANY(key), key_length,
 							 digits, (const uint8_t *) VARDATA_ANY(tweak), tweak_length) ||
-		!(scrambling ? segid_ff1_encrypt : segid_ff1_decrypt)(ff1, (uint64_t) id, &result))
-		report_openssl_failure();
+		!(scrambling ? segid_ciphers()->encrypt : segid_ciphers()->decrypt)(ff1, (uint64_t) id, &result))
+		segid_report_cipher_failure();
 	return (int64) result;
 }
 

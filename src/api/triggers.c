@@ -10,7 +10,6 @@
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
-#include "replication/logicalworker.h"
 #include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "utils/builtins.h"
@@ -19,11 +18,11 @@
 
 #include "backend/changes.h"
 #include "store/definition.h"
-#include "store/mark.h"
+#include "store/replication.h"
 #include "store/statement.h"
-#include "store/tables.h"
 
 PG_FUNCTION_INFO_V1(segid_guard_mark);
+PG_FUNCTION_INFO_V1(segid_guard_truncate);
 PG_FUNCTION_INFO_V1(segid_mark_written);
 PG_FUNCTION_INFO_V1(segid_skip_repeated);
 PG_FUNCTION_INFO_V1(segid_definition_written);
@@ -77,7 +76,7 @@ await_local_insert(const TriggerData *trigger, const char *tag)
 {
 	ListCell *cell;
 
-	if (!IsLogicalWorker() || tag == NULL)
+	if (!segid_write_is_replicated() || tag == NULL)
 		return;
 	foreach (cell, segid_table_scan(trigger->tg_relation, tag, SnapshotAny))
 	{
@@ -95,7 +94,7 @@ is_from_peer(const SegidMark *local, const SegidMark *incoming)
 	char shape[SEGID_SHAPE_SIZE];
 	SegidDefinition definition;
 
-	if (!IsLogicalWorker())
+	if (!segid_write_is_replicated())
 		return false;
 
 	/* A mark has no shape until its first claim. */
@@ -120,6 +119,7 @@ merge(const SegidMark *local, const SegidMark *incoming)
 		strlcpy(merged.shape, local->shape, sizeof(merged.shape));
 	if (merged.shape[0] == '\0')
 		strlcpy(merged.shape, local->shape[0] != '\0' ? local->shape : incoming->shape, sizeof(merged.shape));
+	(void) segid_mark_note_origin(&merged);
 	return merged;
 }
 
@@ -141,16 +141,19 @@ is_news(const SegidMark *local, const SegidMark *incoming)
 static HeapTuple
 guard_insert(const TriggerData *trigger)
 {
+	TupleDesc description = RelationGetDescr(trigger->tg_relation);
 	char *tag = tag_of(trigger, trigger->tg_trigtuple);
 	SegidMark local;
 	SegidMark incoming;
 	SegidMark merged;
 
 	await_local_insert(trigger, tag);
-	if (tag == NULL || !segid_mark_read(tag, &local) || !segid_mark_lock(tag, true, &local))
+	if (tag == NULL)
 		return trigger->tg_trigtuple;
+	segid_mark_parse(trigger->tg_trigtuple, description, &incoming);
+	if (!segid_mark_read(tag, &local) || !segid_mark_lock(tag, true, &local))
+		return segid_mark_note_origin(&incoming) ? segid_mark_form(&incoming, trigger->tg_trigtuple, description) : trigger->tg_trigtuple;
 
-	segid_mark_parse(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), &incoming);
 	merged = merge(&local, &incoming);
 	merged.frozen = local.frozen || incoming.frozen;
 	segid_mark_write(&merged);
@@ -160,6 +163,7 @@ guard_insert(const TriggerData *trigger)
 	return NULL;
 }
 
+/* Refuses a person's update that lowers a mark, and merges a replicated one upward. */
 static HeapTuple
 guard_update(const TriggerData *trigger)
 {
@@ -170,7 +174,7 @@ guard_update(const TriggerData *trigger)
 
 	segid_mark_parse(trigger->tg_trigtuple, description, &local);
 	segid_mark_parse(trigger->tg_newtuple, description, &incoming);
-	if (!IsLogicalWorker())
+	if (!segid_write_is_replicated())
 	{
 		if (strcmp(local.tag, incoming.tag) != 0)
 			refuse(psprintf("rename the mark of tag \"%s\"", local.tag));
@@ -182,7 +186,7 @@ guard_update(const TriggerData *trigger)
 	if (strcmp(local.tag, incoming.tag) != 0 || !is_news(&local, &incoming))
 		return NULL;
 	merged = merge(&local, &incoming);
-	return segid_mark_form(&merged, description);
+	return segid_mark_form(&merged, trigger->tg_newtuple, description);
 }
 
 Datum
@@ -198,8 +202,23 @@ segid_guard_mark(PG_FUNCTION_ARGS)
 		return PointerGetDatum(guard_update(trigger));
 
 	/* An error would stall the subscription. A replicated TRUNCATE leaves tags with no mark, which stops them. */
-	if (!IsLogicalWorker())
+	if (!segid_write_is_replicated())
 		refuse(TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from segid.marks" : "truncate segid.marks");
+	return PointerGetDatum(NULL);
+}
+
+/* For the other tables, which test cleaners empty along with the application's. */
+Datum
+segid_guard_truncate(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("this function is only for the triggers on segid's own tables"));
+	if (!segid_write_is_replicated())
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot truncate segid.%s", RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation)),
+				errdetail("It holds definitions, not an application's data."),
+				errhint("Leave schema \"segid\" out of the tables that tests empty."));
 	return PointerGetDatum(NULL);
 }
 
@@ -235,6 +254,7 @@ warn_of_lost_limit(const TriggerData *trigger, const char *tag, int64 kept)
 				errhint("If another server has the range above the lower one, set that with segid_alter."));
 }
 
+/* Whether the definition or the grant that is being inserted exists already. */
 static bool
 is_repeated(const TriggerData *trigger, const char *tag)
 {
@@ -272,19 +292,43 @@ segid_skip_repeated(PG_FUNCTION_ARGS)
 	return PointerGetDatum(trigger->tg_trigtuple);
 }
 
-/* Whoever may write definitions directly must not have them connect as someone else. */
-static void
-check_upstream_owner(const TriggerData *trigger, const char *tag)
+static char *
+column_text(const TriggerData *trigger, HeapTuple row, const char *name)
 {
 	TupleDesc description = RelationGetDescr(trigger->tg_relation);
-	char *owner = SPI_getvalue(new_row(trigger), description, SPI_fnumber(description, "owner"));
-	char *upstream = SPI_getvalue(new_row(trigger), description, SPI_fnumber(description, "upstream"));
 
-	if (owner != NULL && upstream != NULL && !has_privs_of_role(GetUserId(), get_role_oid(owner, true)))
+	return SPI_getvalue(row, description, SPI_fnumber(description, name));
+}
+
+static bool
+update_keeps(const TriggerData *trigger, const char *column)
+{
+	const char *before = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? column_text(trigger, trigger->tg_trigtuple, column) : NULL;
+
+	return before != NULL && strcmp(before, column_text(trigger, new_row(trigger), column)) == 0;
+}
+
+/*
+ * Whoever may write definitions directly must not have them connect as someone else. As for a table,
+ * it takes the owner's rights to change one, and the right to become the owner to make one.
+ */
+static void
+check_upstream_owner(const TriggerData *trigger)
+{
+	char *tag = column_text(trigger, new_row(trigger), "tag");
+	char *owner = column_text(trigger, new_row(trigger), "owner");
+	char *upstream = column_text(trigger, new_row(trigger), "upstream");
+	Oid role = get_role_oid(owner, true);
+
+	if (upstream == NULL)
+		return;
+	if (!member_can_set_role(GetUserId(), role) &&
+		!(has_privs_of_role(GetUserId(), role) && update_keeps(trigger, "tag") && update_keeps(trigger, "owner") && update_keeps(trigger, "upstream")))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must have the privileges of role \"%s\" to write its upstream tag \"%s\"", owner, tag),
 				errhint("Restore segid.tags as a superuser."));
+	segid_definition_approve(tag, owner, upstream);
 }
 
 Datum
@@ -296,7 +340,7 @@ segid_definition_written(PG_FUNCTION_ARGS)
 	if (segid_statement_is_running() || tag == NULL)
 		return PointerGetDatum(NULL);
 	if (RelationGetRelid(trigger->tg_relation) == segid_table_oid(SEGID_TAGS) && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
-		check_upstream_owner(trigger, tag);
+		check_upstream_owner(trigger);
 	segid_definition_changed(tag);
 	return PointerGetDatum(NULL);
 }

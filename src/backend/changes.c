@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "utils/builtins.h"
 #include "utils/memutils.h"
 
 #include "backend/changes.h"
@@ -17,12 +18,56 @@
 static List *changed_tags = NIL;
 static List *changed_entries = NIL;
 
+/* An upstream tag's owner and server, which whoever wrote them in this transaction was allowed to. */
+typedef struct Approval
+{
+	char tag[SEGID_TAG_SIZE];
+	NameData owner;
+	NameData upstream;
+} Approval;
+
+static List *approvals = NIL; /* in the same memory */
+
+/* Notes that the guard has passed a definition that has an upstream. */
+void
+segid_definition_approve(const char *tag, const char *owner, const char *upstream)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+	Approval *approval = palloc(sizeof(Approval));
+
+	strlcpy(approval->tag, tag, sizeof(approval->tag));
+	namestrcpy(&approval->owner, owner);
+	namestrcpy(&approval->upstream, upstream);
+	approvals = lappend(approvals, approval);
+	MemoryContextSwitchTo(old_context);
+}
+
+/*
+ * False for a row that would connect as its owner, and that the guard has not seen yet. The guard is
+ * an AFTER trigger, and the statement that writes the row can use it sooner, as in RETURNING.
+ */
+bool
+segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
+{
+	if (!definition->uncommitted || !segid_kind_of(&definition->shape)->has_upstream)
+		return true;
+	for (int i = list_length(approvals) - 1; i >= 0; i--)
+	{
+		const Approval *approval = list_nth(approvals, i);
+
+		if (strcmp(approval->tag, tag) == 0 && strcmp(NameStr(approval->owner), NameStr(definition->owner)) == 0 &&
+			strcmp(NameStr(approval->upstream), NameStr(definition->upstream)) == 0)
+			return true;
+	}
+	return false;
+}
+
 /* A tag's definition or grants were written. */
 void
 segid_definition_changed(const char *tag)
 {
 	SegidEntry *private_entry = segid_private_entry(tag);
-	SegidEntry *entry = segid_entry_find(tag);
+	SegidEntry *entry = segid_tag_entry(tag);
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 
 	changed_tags = lappend(changed_tags, pstrdup(tag));
@@ -44,7 +89,7 @@ void
 segid_mark_changed(const char *tag)
 {
 	SegidEntry *private_entry = segid_private_entry(tag);
-	SegidEntry *entry = segid_entry_find(tag);
+	SegidEntry *entry = segid_tag_entry(tag);
 
 	if (private_entry != NULL)
 		segid_entry_discard(private_entry);
@@ -52,6 +97,7 @@ segid_mark_changed(const char *tag)
 		segid_entry_discard(entry);
 }
 
+/* This transaction has inserted a mark, which makes its tag private. */
 void
 segid_mark_inserted(const char *tag)
 {
@@ -60,10 +106,11 @@ segid_mark_inserted(const char *tag)
 	segid_catalog_changed();
 }
 
+/* This transaction has deleted a mark. */
 void
 segid_mark_deleted(const char *tag)
 {
-	SegidName name = segid_entry_name(tag);
+	SegidName name = segid_tag_name(tag);
 
 	segid_entry_remove(&name);
 	segid_private_suspend(tag);
@@ -85,7 +132,7 @@ segid_changes_before_commit(void)
 	segid_tables_announce_change();
 	foreach (cell, changed_tags)
 	{
-		SegidEntry *entry = segid_entry_find(lfirst(cell));
+		SegidEntry *entry = segid_tag_entry(lfirst(cell));
 		MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 
 		if (entry != NULL)
@@ -114,4 +161,5 @@ segid_changes_end(bool committed)
 		segid_catalog_changed();
 	changed_tags = NIL;
 	changed_entries = NIL;
+	approvals = NIL;
 }

@@ -5,6 +5,10 @@
 #ifndef SEGID_CHANGES_H
 #define SEGID_CHANGES_H
 
+#include "store/definition.h"
+
+extern void segid_definition_approve(const char *tag, const char *owner, const char *upstream);
+extern bool segid_definition_is_guarded(const char *tag, const SegidDefinition *definition);
 extern void segid_definition_changed(const char *tag);
 extern void segid_mark_inserted(const char *tag);
 extern void segid_mark_changed(const char *tag);

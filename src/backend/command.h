@@ -1,6 +1,6 @@
 /*
  * command.h
- *		Having the worker advance, freeze or thaw a tag.
+ *		Having the worker advance, resume, freeze or thaw a tag.
  */
 #ifndef SEGID_COMMAND_H
 #define SEGID_COMMAND_H

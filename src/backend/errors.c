@@ -15,78 +15,54 @@
 #include "backend/errors.h"
 #include "shmem/launcher.h"
 
+/* A reserve or an advance is worth a warning if it takes one such share of what is left, and at least so many IDs. */
+#define LARGE_SHARES 10
+#define LARGE_COUNT 1000
+
+/* JavaScript and spreadsheets round any larger integer. */
+#define LARGEST_EXACT_DOUBLE (INT64CONST(1) << 53)
+
+/* The two lines that follow an error's message. */
 typedef struct Explanation
 {
-	int code;
-	const char *state; /* follows the tag's name */
 	const char *detail;
 	const char *hint;
 } Explanation;
 
-static const Explanation obstacles[] = {
-	[SEGID_NO_MARK] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"has no mark",
-		"It is in segid.tags but not in segid.marks, as after an unfinished restore.",
-		"Restore segid.marks, or call segid_advance with a value above every ID ever issued.",
-	},
-	[SEGID_FROZEN] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is frozen",
-		"It was stopped with segid_freeze, and another server may have taken it over.",
-		"If no other server issues it, run segid_thaw.",
-	},
-	[SEGID_HELD] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held after a restore",
-		"Its mark comes from another cluster, database or timeline, and segid.hold_after is set.",
-		"Call segid_advance with a value above every ID ever issued.",
-	},
-	[SEGID_FENCE_UNSET] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held after a restore without its fence",
-		"Its mark comes from a database that had a fence, and segid.fence_directory is not set here.",
-		"Set segid.fence_directory to that folder, or call segid_advance with a value above every ID ever issued.",
-	},
-	[SEGID_WRONG_SHAPE] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"has issued IDs in another mode or layout",
-		"Other servers could issue the same IDs after the change.",
-		"Create it as segid.marks.shape describes, or use a new tag that starts above every server's mark.",
-	},
-	[SEGID_UPSTREAM_BEHIND] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held because its authority is behind this server",
-		"The authority offered IDs at or below this server's mark, as it would after a restore from an old backup, or if its marks are replicated here.",
-		"On the authority, call segid_advance with a value above every shard's mark. Then call segid_advance here.",
-	},
-	[SEGID_UPSTREAM_EXHAUSTED] = {
-		ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED,
-		"has reached its maximum value on its authority",
-		"The authority has too few IDs left to give.",
-		"Raise max_value there with segid_alter.",
-	},
-	[SEGID_UPSTREAM_IS_SELF] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is its own upstream",
-		"Its foreign server leads back to this database.",
-		"Point the foreign server at the authority. On the authority itself, create the tag without an upstream.",
-	},
-	[SEGID_NO_FREE_NODE] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"got no node number from its authority",
-		"Every number that fits the tag's node_bits is taken.",
-		"On the authority, delete the rows of retired servers from segid.nodes.",
-	},
-};
-
+/* Warns of a reserve or an advance from "after" to "last" that looks like a slip, since neither can be undone. */
 void
-segid_report_obstacle(const char *tag, SegidObstacle obstacle)
+segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 after, int64 last)
 {
-	const Explanation *why = &obstacles[obstacle];
+	int64 left = definition->max_value - after;
 
-	Assert(obstacle != SEGID_NO_OBSTACLE);
-	ereport(ERROR, errcode(why->code), errmsg("tag \"%s\" %s", tag, why->state), errdetail("%s", why->detail), errhint("%s", why->hint));
+	if (segid_kind_of(&definition->shape)->uses_clock || last - after < LARGE_COUNT || left <= 0)
+		return;
+	if (last - after >= left / LARGE_SHARES)
+		ereport(WARNING,
+				errmsg("this uses up %.0f%% of the IDs that tag \"%s\" had left", 100.0 * (double) (last - after) / (double) left, tag),
+				errdetail("The tag has gone from %lld to %lld, and cannot go back.", (long long) after, (long long) last));
+	else if (after <= LARGEST_EXACT_DOUBLE / 2 && last >= LARGEST_EXACT_DOUBLE)
+		ereport(WARNING,
+				errmsg("the IDs of tag \"%s\" are now too large for JavaScript to hold exactly", tag),
+				errdetail("The tag has gone from %lld to %lld, and cannot go back.", (long long) after, (long long) last));
+}
+
+/* Refuses a wait for a worker that can never start. */
+void
+segid_check_worker_can_run(void)
+{
+	if (!IsUnderPostmaster)
+		ereport(ERROR,
+				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("segid cannot claim IDs in single-user mode"),
+				errdetail("Claims are made by a background worker, and this mode has none."),
+				errhint("Start the server normally."));
+	if (max_worker_processes == 0)
+		ereport(ERROR,
+				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("segid cannot claim IDs with max_worker_processes set to 0"),
+				errdetail("No background worker slot is free, and claims need one."),
+				errhint("Raise max_worker_processes, and restart the server."));
 }
 
 /* "function" is its name with parentheses. */
@@ -135,31 +111,38 @@ waits_for_standby(int pid)
 	return worker != NULL && worker->syncRepState == SYNC_REP_WAITING;
 }
 
+/* Why the worker has not answered. "failure" is why the last request failed, if it did. */
 static Explanation
-explain_wait(const SegidTag *tag, const SegidFailure *failure)
+explain_wait(const SegidFailure *failure, const char *upstream)
 {
-	SegidWorkerInfo info = segid_launcher_peek();
+	int pid;
+	SegidWorkerStatus status = segid_launcher_status(&pid);
 
-	if (info.state == SEGID_WORKER_RUNNING && waits_for_standby(info.pid))
+	if (status == SEGID_WORKER_SERVING && waits_for_standby(pid))
 		return (Explanation){.detail = "The claim is waiting for a synchronous standby.",
 							 .hint = "Bring back a standby that synchronous_standby_names lists."};
-	if (info.state == SEGID_WORKER_WAITING && info.not_before > 0)
-		return (Explanation){.detail = "The segid worker could not connect to the database.", .hint = "See the server log."};
-	if (failure != NULL)
+	if (failure != NULL && status != SEGID_WORKER_CANNOT_CONNECT)
 		return (Explanation){.detail = psprintf("The last attempt failed: %s.", failure->message),
 							 .hint = failure->hint[0] != '\0' ? failure->hint : "See the server log."};
-	if (info.state == SEGID_WORKER_WAITING && info.no_slot)
-		return (Explanation){.detail = "No background worker slot is free.",
-							 .hint = "Raise max_worker_processes above max_parallel_workers."};
-	if (info.state == SEGID_WORKER_WAITING)
-		return (Explanation){.detail = "Other databases have all the workers that segid.max_workers allows.",
-							 .hint = "Raise segid.max_workers."};
-	if (info.state != SEGID_WORKER_RUNNING)
-		return (Explanation){.detail = "The segid worker is still starting.", .hint = "Try again, or raise segid.claim_timeout."};
-	if (segid_kind_of(&tag->definition.shape)->has_upstream)
-		return (Explanation){.detail = psprintf("Server \"%s\" has not answered.", NameStr(tag->definition.upstream)),
+	switch (status)
+	{
+		case SEGID_WORKER_CANNOT_CONNECT:
+			return (Explanation){.detail = "The segid worker could not connect to the database.", .hint = "See the server log."};
+		case SEGID_WORKER_HAS_NO_SLOT:
+			return (Explanation){.detail = "No background worker slot is free.",
+								 .hint = "Add segid to shared_preload_libraries, which reserves one, or raise max_worker_processes."};
+		case SEGID_WORKERS_ARE_ELSEWHERE:
+			return (Explanation){.detail = "segid's workers are all busy in other databases.",
+								 .hint = "See what they wait for in pg_stat_activity, or raise segid.max_workers and max_worker_processes."};
+		case SEGID_WORKER_STARTING:
+			return (Explanation){.detail = "The segid worker is still starting.", .hint = "Try again, or raise segid.claim_timeout."};
+		case SEGID_WORKER_SERVING:
+			break;
+	}
+	if (upstream[0] != '\0')
+		return (Explanation){.detail = psprintf("Server \"%s\" has not answered.", upstream),
 							 .hint = "Check the authority; claims resume by themselves."};
-	return (Explanation){.detail = psprintf("The segid worker, process %d, has not kept up.", info.pid),
+	return (Explanation){.detail = psprintf("The segid worker, process %d, has not kept up.", pid),
 						 .hint = "See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
 }
 
@@ -167,7 +150,7 @@ explain_wait(const SegidTag *tag, const SegidFailure *failure)
 void
 segid_report_timeout(const SegidTag *tag, SegidMailboxId mailbox_id, const SegidFailure *failure)
 {
-	Explanation why = explain_wait(tag, failure);
+	Explanation why = explain_wait(failure, NameStr(tag->definition.upstream));
 	char *limit = segid_claim_timeout_ms % 1000 == 0 ? psprintf("%d s", segid_claim_timeout_ms / 1000)
 													 : psprintf("%d ms", segid_claim_timeout_ms);
 
@@ -176,7 +159,7 @@ segid_report_timeout(const SegidTag *tag, SegidMailboxId mailbox_id, const Segid
 			mailbox_id == SEGID_CLAIM_MAILBOX ? errmsg("could not claim a segment for tag \"%s\" within %s", tag->name, limit)
 											  : errmsg("could not write the mark of tag \"%s\" within %s", tag->name, limit),
 			errdetail("%s", why.detail),
-			errhint("%s", why.hint));
+			errhint("%s", segid_hint(why.hint)));
 }
 
 void

@@ -9,14 +9,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "miscadmin.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 
 #include "backend/private_tag.h"
-#include "shmem/buffer.h"
-#include "shmem/request.h"
+#include "shmem/activity.h"
+#include "shmem/draw.h"
 #include "store/tables.h"
 
 #define INITIAL_TAGS 16
@@ -47,6 +46,7 @@ static HTAB *by_tag = NULL;
 static List *changes = NIL; /* oldest first */
 static bool marks_written = false;
 
+/* The insertion that makes a tag private now, or null. */
 static Private *
 find(const char *tag)
 {
@@ -55,6 +55,7 @@ find(const char *tag)
 	return latest != NULL && latest->change != NULL && !latest->change->deleted ? latest->change : NULL;
 }
 
+/* Adds an insertion or a deletion of a mark to the list that a rollback unwinds. */
 static void
 record(const char *tag, bool deleted)
 {
@@ -108,12 +109,10 @@ segid_private_entry(const char *tag)
 
 	if (change != NULL && change->entry == NULL)
 	{
-		SegidEntry *entry = MemoryContextAllocZero(TopTransactionContext, sizeof(SegidEntry));
+		MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 
-		segid_entry_init(entry);
-		entry->name.database = MyDatabaseId;
-		strlcpy(entry->name.tag, tag, sizeof(entry->name.tag));
-		change->entry = entry;
+		change->entry = segid_entry_make_local(tag);
+		MemoryContextSwitchTo(old_context);
 	}
 	return change != NULL ? change->entry : NULL;
 }
@@ -130,26 +129,25 @@ read_own_mark(const char *tag, SegidMark *mark)
 
 /* Does for a private entry what the worker does for a shared one. */
 void
-segid_private_serve(SegidEntry *entry)
+segid_private_serve(const char *tag)
 {
-	Private *change = find(entry->name.tag);
+	Private *change = find(tag);
 	ListCell *cell;
 
-	Assert(change != NULL && change->entry == entry);
+	Assert(change != NULL && change->entry != NULL);
 	if (marks_written)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" cannot be used while the transaction that created it commits", entry->name.tag),
+				errmsg("tag \"%s\" cannot be used while the transaction that created it commits", tag),
 				errhint("Create the tag in an earlier transaction."));
 
-	foreach (cell, segid_request_take(entry, NIL))
+	foreach (cell, segid_request_take(change->entry, NIL))
 	{
-		const SegidRequest *request = lfirst(cell);
+		SegidRequest *request = lfirst(cell);
 		SegidMark mark;
-		SegidAnswer answer;
 
-		read_own_mark(request->name.tag, &mark);
-		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark, &answer))
+		read_own_mark(tag, &mark);
+		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark, &request->answer))
 		{
 			change->fenced = mark.fenced;
 			if (request->operation.action == SEGID_CLAIM)
@@ -157,34 +155,25 @@ segid_private_serve(SegidEntry *entry)
 			else
 				segid_mark_write(&mark);
 		}
-		segid_request_answer(request, &answer);
+		segid_request_answer(request);
 	}
 }
 
+/* Raises a private tag's mark to the last ID that it has issued, and no further. */
 static void
-hand_over_statistics(const SegidEntry *entry)
+write_mark(const Private *change, const SegidEntryView *view)
 {
-	SegidHandle shared = segid_entry_attach(entry->name.tag, &entry->shape, NULL);
-
-	LWLockAcquire(&shared.entry->lock, LW_EXCLUSIVE);
-	if (shared.entry->incarnation == shared.incarnation)
-		shared.entry->stats.issued += entry->stats.issued;
-	LWLockRelease(&shared.entry->lock);
-}
-
-static void
-write_mark(const Private *change)
-{
-	SegidEntry *entry = change->entry;
+	const char *tag = change->latest->tag;
 	bool was_read_only = XactReadOnly;
+	SegidHandle shared;
 	SegidMark mark;
 
-	read_own_mark(entry->name.tag, &mark);
-	mark.max_id = Max(mark.max_id, segid_buffer_is_primed(entry) ? entry->buffer.cursor : entry->buffer.highest);
+	read_own_mark(tag, &mark);
+	mark.max_id = Max(mark.max_id, view->primed ? view->cursor : view->highest);
 	mark.fenced = change->fenced;
 	if (change->claimed)
-		segid_shape_name(&entry->shape, mark.shape);
-	segid_entry_discard(entry);
+		segid_shape_name(&view->shape, mark.shape);
+	segid_entry_discard(change->entry);
 
 	/* The transaction may have turned read-only after it drew. */
 	XactReadOnly = false;
@@ -194,7 +183,8 @@ write_mark(const Private *change)
 	/* This commit stands for a claim, so it waits for the standby as the worker's does. ForceSyncCommit would not. */
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_ON)
 		(void) set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
-	hand_over_statistics(entry);
+	shared = segid_entry_attach(tag, &view->shape, InvalidOid);
+	segid_draw_count(&shared, view->issued);
 }
 
 /* Called before a commit or a prepare, once every slice has ended. */
@@ -209,10 +199,11 @@ segid_private_write_marks(void)
 	foreach (cell, changes)
 	{
 		const Private *change = lfirst(cell);
+		SegidEntryView view;
 
 		if (change == change->latest->change && change->marks == segid_table_oid(SEGID_MARKS) &&
-			change->entry != NULL && change->entry->buffer.highest > 0)
-			write_mark(change);
+			segid_activity_entry(change->entry, NULL, &view) && view.highest > 0)
+			write_mark(change, &view);
 	}
 
 	/* With synchronous_commit off, a crash could take the mark and leave the IDs with the client. */

@@ -10,7 +10,7 @@
 extern void segid_private_begin(const char *tag);
 extern void segid_private_suspend(const char *tag);
 extern SegidEntry *segid_private_entry(const char *tag);
-extern void segid_private_serve(SegidEntry *entry);
+extern void segid_private_serve(const char *tag);
 
 extern void segid_private_write_marks(void);
 extern bool segid_private_roll_back(SubTransactionId subtransaction);

@@ -1,6 +1,6 @@
 /*
  * slice.c
- *		The IDs that one backend holds, and when it lets go of them.
+ *		The IDs that one backend holds of one source, and when it lets go of them.
  *
  * A slice starts at one ID and doubles while a command keeps drawing. It ends with the command or
  * the transaction, so the next command's IDs come from the shared cursor and are in order.
@@ -8,12 +8,10 @@
 #include "postgres.h"
 
 #include "storage/ipc.h"
+#include "tcop/utility.h"
 #include "utils/memutils.h"
 
-#include "backend/errors.h"
 #include "backend/slice.h"
-#include "backend/supply.h"
-#include "shmem/activity.h"
 
 /* At this size a carve costs a draw about a thousandth of its time. */
 #define MAX_SLICE 8192
@@ -23,6 +21,8 @@ static dlist_head kept_slices = DLIST_STATIC_INIT(kept_slices); /* cache => 'bac
 
 static bool command_end_registered = false;
 static bool exit_registered = false;
+static uint64 discards = 1;
+static ProcessUtility_hook_type next_utility_hook = NULL;
 
 static void
 move_to(SegidSlice *slice, dlist_head *list)
@@ -46,51 +46,31 @@ ids_between(const SegidSlice *slice, int64 after, int64 last)
 static void
 settle(SegidSlice *slice, bool keep)
 {
-	SegidEntry *entry = slice->source.entry;
-	int64 drawn;
-	int64 unused;
-
-	slice->stop = 0;
-	if (entry == NULL)
-		return;
-	drawn = ids_between(slice, slice->counted, slice->last);
-	unused = keep ? 0 : ids_between(slice, slice->last, slice->limit);
-	slice->counted = slice->last;
-	if (!keep)
-		slice->limit = slice->last;
-	if (drawn == 0 && unused == 0)
-		return;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	if (entry->incarnation == slice->source.incarnation)
-	{
-		entry->stats.issued += drawn;
-		if (unused > 0)
-			segid_buffer_give_back(entry, slice->source.generation, slice->last, slice->last + unused * slice->stride, unused);
-	}
-	LWLockRelease(&entry->lock);
-}
-
-static void
-note(SegidSlice *slice)
-{
-	segid_activity_note_slice(&slice->source, slice->first, slice->limit, ids_between(slice, slice->last, slice->limit));
-	slice->noted = true;
-}
-
-static void
-close_slice(SegidSlice *slice)
-{
-	SegidHandle source = slice->source;
+	SegidRemainder remainder = {.used = slice->last, .last = slice->limit, .keep = keep};
 	bool noted = slice->noted;
 
+	segid_slice_suspend(slice);
+	if (slice->source.entry == NULL)
+		return;
+	remainder.drawn = ids_between(slice, slice->counted, slice->last);
+	remainder.unused = ids_between(slice, slice->last, slice->limit);
+	slice->counted = slice->last;
+	if (!keep)
+	{
+		slice->limit = slice->last;
+		slice->noted = false;
+	}
+	if (remainder.drawn > 0 || (!keep && (remainder.unused > 0 || noted)))
+		segid_draw_settle(&slice->source, &remainder);
+}
+
+void
+segid_slice_close(SegidSlice *slice)
+{
 	settle(slice, false);
 	slice->source.entry = NULL;
-	slice->noted = false;
 	slice->size = 0;
 	move_to(slice, NULL);
-	if (noted)
-		segid_activity_forget_slice(&source);
 }
 
 /* Ends the slices of this command, or puts aside those that outlast it. */
@@ -101,15 +81,13 @@ segid_slices_end(void)
 	{
 		SegidSlice *slice = dlist_head_element(SegidSlice, link, &open_slices);
 
-		if (!slice->kept)
+		if (slice->kept)
 		{
-			close_slice(slice);
-			continue;
+			settle(slice, true);
+			move_to(slice, &kept_slices);
 		}
-		settle(slice, true);
-		move_to(slice, &kept_slices);
-		if (slice->noted)
-			note(slice);
+		else
+			segid_slice_close(slice);
 	}
 }
 
@@ -129,7 +107,7 @@ backend_exits(int code, Datum arg)
 {
 	segid_slices_end();
 	while (!dlist_is_empty(&kept_slices))
-		close_slice(dlist_head_element(SegidSlice, link, &kept_slices));
+		segid_slice_close(dlist_head_element(SegidSlice, link, &kept_slices));
 }
 
 /* Lets draws skip the checks until the command ends. */
@@ -146,76 +124,81 @@ open_slice(SegidSlice *slice)
 	}
 	slice->user = GetUserId();
 	slice->stop = slice->limit;
+	slice->discards = discards;
 }
 
-static void
-refill(SegidTag *tag)
+/* For a caller who has passed the checks: opens the slice again if it has IDs left that are still good. */
+bool
+segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 {
-	SegidSlice *slice = &tag->slice;
-	const SegidDefinition *definition = &tag->definition;
+	if (slice->last >= slice->limit || slice->source.entry != handle->entry || slice->source.generation != handle->generation)
+		return false;
+	open_slice(slice);
+	return true;
+}
+
+/* Gives up what is left of a slice, and returns what to carve for the next. */
+SegidCarve
+segid_slice_renew(SegidSlice *slice, bool may_grow)
+{
 	SegidCarve carve = {.count = 1, .previous = slice->last};
 
-	/* A slice that was cut short shows no demand, and may have been an earlier tag's of this name. */
-	if (definition->cache != SEGID_CACHE_NONE && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
+	/* A slice that was cut short shows no demand, and may have been an earlier source's of this name. */
+	if (may_grow && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
 		carve.count = Max(slice->size, 1);
 	settle(slice, false);
-	segid_supply(tag, &carve);
-	if (slice->source.entry != tag->handle.entry)
-		close_slice(slice);
+	return carve;
+}
 
-	slice->source = tag->handle;
-	slice->revision = tag->revision;
-	slice->stride = definition->shape.nodes;
-	slice->first = slice->last = slice->counted = carve.first;
-	slice->limit = carve.last;
-	slice->size = Min(2 * carve.count, MAX_SLICE);
-	slice->kept = definition->cache == SEGID_CACHE_BACKEND && !tag->is_private;
+/* Makes a slice of what was carved after segid_slice_renew, and returns its first ID. */
+int64
+segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve, int64 stride, bool kept)
+{
+	slice->source = *handle;
+	slice->stride = stride;
+	slice->last = slice->counted = carve->first;
+	slice->limit = carve->last;
+	slice->size = Min(2 * carve->count, MAX_SLICE);
+	slice->kept = kept;
+	slice->noted = carve->noted;
 	open_slice(slice);
 
-	if (slice->kept && !exit_registered)
+	if (kept && !exit_registered)
 	{
 		before_shmem_exit(backend_exits, (Datum) 0);
 		exit_registered = true;
 	}
-	if ((carve.count > 1 || slice->noted) && !tag->is_private && !segid_kind_of(&definition->shape)->uses_clock)
-		note(slice);
-}
-
-/* A draw with every check. */
-int64
-segid_slice_draw(SegidTag *tag)
-{
-	SegidSlice *slice = &tag->slice;
-
-	segid_check_writable("segid_next()");
-	slice->stop = 0;
-	segid_tag_refresh(tag);
-	segid_tag_check_draw(tag);
-
-	if (slice->last < slice->limit && slice->source.entry == tag->handle.entry &&
-		slice->source.generation == tag->handle.generation && slice->revision == tag->revision)
-	{
-		open_slice(slice);
-		return segid_slice_step(slice);
-	}
-	refill(tag);
 	return slice->last;
 }
 
-/* Returns the first ID of a block. */
-int64
-segid_slice_reserve(SegidTag *tag, int64 count)
+/* The last ID that this client drew. False if it drew none. */
+bool
+segid_slice_last_drawn(const SegidSlice *slice, int64 *id)
 {
-	SegidCarve carve = {.count = count, .block = true};
+	*id = slice->last;
+	return slice->discards == discards;
+}
 
-	segid_check_writable("segid_reserve()");
-	segid_tag_refresh(tag);
-	segid_tag_check_user(tag);
-	segid_check_contiguous(tag);
-	segid_tag_check_draw(tag);
+/* A pooler sends DISCARD between two clients, and the second must not see the first one's last ID. */
+static void
+watch_for_discard(PlannedStmt *plan, const char *query, bool read_only_tree, ProcessUtilityContext context, ParamListInfo parameters,
+				  QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+{
+	const DiscardStmt *discard = IsA(plan->utilityStmt, DiscardStmt) ? (DiscardStmt *) plan->utilityStmt : NULL;
+	bool forgets = discard != NULL && (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
 
-	/* So that this connection's later IDs are above the block. */
-	close_slice(&tag->slice);
-	segid_supply(tag, &carve);
-	return carve.first;
+	(next_utility_hook != NULL ? next_utility_hook : standard_ProcessUtility)(plan, query, read_only_tree, context, parameters, environment,
+																			  destination, completion);
+	if (forgets)
+	{
+		segid_slices_end();
+		discards++;
+	}
+}
+
+void
+segid_slices_init(void)
+{
+	next_utility_hook = ProcessUtility_hook;
+	ProcessUtility_hook = watch_for_discard;
 }

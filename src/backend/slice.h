@@ -1,13 +1,34 @@
 /*
  * slice.h
- *		The IDs that one backend holds: the fast path.
+ *		The IDs that one backend holds of one source: the fast path.
  */
 #ifndef SEGID_SLICE_H
 #define SEGID_SLICE_H
 
+#include "lib/ilist.h"
 #include "miscadmin.h"
 
-#include "backend/tag_cache.h"
+#include "shmem/draw.h"
+
+/* All zeroes at first. Only this file and slice.c touch its fields. */
+typedef struct SegidSlice
+{
+	/* What a draw reads. */
+	int64 last; /* the last ID drawn */
+	int64 stop; /* "limit" while draws may skip the checks, and never above "last" otherwise */
+	int64 stride;
+	SegidHandle source; /* its entry is null when no slice is held */
+	Oid user;			/* who passed the checks */
+
+	int64 limit;
+	int64 counted;	 /* the last ID that is in the statistics */
+	int64 size;		 /* of the next slice */
+	uint64 discards; /* the count of DISCARD commands at the last draw; zero before the first */
+	bool kept;		 /* it outlasts the command */
+	bool noted;		 /* the entry has a note of it */
+	dlist_head *list;
+	dlist_node link;
+} SegidSlice;
 
 /* Whether the next ID needs no more than an increment. The order matters: a closed slice has no entry. */
 static inline bool
@@ -23,8 +44,20 @@ segid_slice_step(SegidSlice *slice)
 	return slice->last;
 }
 
-extern int64 segid_slice_draw(SegidTag *tag);
-extern int64 segid_slice_reserve(SegidTag *tag, int64 count);
+/* Makes the next draw go through the checks. */
+static inline void
+segid_slice_suspend(SegidSlice *slice)
+{
+	slice->stop = PG_INT64_MIN;
+}
+
+extern bool segid_slice_resume(SegidSlice *slice, const SegidHandle *handle);
+extern SegidCarve segid_slice_renew(SegidSlice *slice, bool may_grow);
+extern int64 segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve, int64 stride, bool kept);
+extern void segid_slice_close(SegidSlice *slice);
+extern bool segid_slice_last_drawn(const SegidSlice *slice, int64 *id);
+
+extern void segid_slices_init(void);
 extern void segid_slices_end(void);
 
 #endif /* SEGID_SLICE_H */

@@ -7,15 +7,15 @@
 #include "postgres.h"
 
 #include "common/hashfn.h"
-#include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "backend/obstacle_errors.h"
 #include "backend/private_tag.h"
+#include "backend/standing.h"
 #include "backend/tag_cache.h"
-#include "store/nodes.h"
 
 #define INITIAL_TAGS 16
 
@@ -46,18 +46,11 @@ typedef struct TagSlot
 static MemoryContext cache_context = NULL;
 static tagmap_hash *tags = NULL;
 
-void
-segid_tag_cache_init(void)
-{
-	cache_context = AllocSetContextCreate(TopMemoryContext, "segid tags", ALLOCSET_DEFAULT_SIZES);
-	tags = tagmap_create(cache_context, INITIAL_TAGS, NULL);
-}
-
 /* A tag that this backend has used before, or null. */
 SegidTag *
 segid_tag_find(const char *name, int length)
 {
-	TagSlot *slot = tagmap_lookup(tags, (TagKey){name, length});
+	TagSlot *slot = tags != NULL ? tagmap_lookup(tags, (TagKey){name, length}) : NULL;
 
 	return slot != NULL ? slot->tag : NULL;
 }
@@ -78,6 +71,11 @@ segid_tag_get(const char *name)
 	AcceptInvalidationMessages();
 	segid_definition_require(name, &definition);
 
+	if (tags == NULL)
+	{
+		cache_context = AllocSetContextCreate(TopMemoryContext, "segid tags", ALLOCSET_DEFAULT_SIZES);
+		tags = tagmap_create(cache_context, INITIAL_TAGS, NULL);
+	}
 	tag = MemoryContextAllocZero(cache_context, offsetof(SegidTag, name) + length + 1);
 	tag->length = length;
 	strlcpy(tag->name, name, length + 1);
@@ -92,38 +90,25 @@ same_definition(const SegidDefinition *a, const SegidDefinition *b)
 	return memcmp(a, b, sizeof(SegidDefinition)) == 0;
 }
 
-/* A claim would store the new shape in the mark, and stop the old definition if this one is rolled back. */
+/* Points a tag to its entry, whose buffer then belongs to the tag's definition. */
 static void
-check_shape_is_committed(const char *tag, const SegidDefinition *definition)
+attach(SegidTag *tag)
 {
-	char shape[SEGID_SHAPE_SIZE];
-	SegidMark mark;
-
-	if (!definition->uncommitted || !segid_mark_read(tag, &mark) || mark.shape[0] == '\0')
-		return;
-	segid_shape_name(&definition->shape, shape);
-	if (strcmp(shape, mark.shape) != 0)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" cannot be used in the transaction that changed its mode", tag),
-				errhint("Commit first."));
-}
-
-static void
-attach(SegidTag *tag, const SegidDefinition *definition)
-{
+	const SegidDefinition *definition = &tag->definition;
 	SegidEntry *private_entry = segid_private_entry(tag->name);
 
-	if (private_entry != NULL)
-		tag->handle = segid_entry_open(private_entry, &definition->shape);
-	else
-	{
-		check_shape_is_committed(tag->name, definition);
-		tag->handle = segid_entry_attach(tag->name, &definition->shape, &tag->handle);
-	}
+	/* These must not even reach the entry. A tag that only cannot draw yet may still be advanced. */
+	segid_check_obstacles(tag->name, definition,
+						  segid_transaction_obstacles(tag->name, definition) & ~segid_obstacle_if(true, SEGID_UPSTREAM_UNCOMMITTED));
+	tag->terms = segid_terms_of(definition);
 	tag->is_private = private_entry != NULL;
+	if (tag->is_private)
+		tag->handle = segid_entry_attach_local(private_entry, &definition->shape);
+	else
+		tag->handle = segid_entry_attach(tag->name, &definition->shape, tag->terms.operation.server);
 }
 
+/* Reads a tag's definition again, and ends its slice if that has changed. */
 static void
 load(SegidTag *tag)
 {
@@ -140,14 +125,13 @@ load(SegidTag *tag)
 	do
 	{
 		if (!same_definition(&definition, &tag->definition) || tag->node != segid_node)
-			tag->revision++;
+			segid_slice_close(&tag->slice);
 		memcpy(&tag->definition, &definition, sizeof(definition));
 		tag->node = segid_node;
-		attach(tag, &definition);
+		attach(tag);
 		segid_definition_require(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));
 
-	tag->operation = (SegidOperation){.floor = definition.start - 1, .max_value = definition.max_value};
 	tag->loaded_at_count = count;
 }
 
@@ -160,6 +144,7 @@ segid_tag_refresh(SegidTag *tag)
 		load(tag);
 }
 
+/* Refuses a user who may not draw from a refreshed tag. */
 void
 segid_tag_check_user(SegidTag *tag)
 {
@@ -179,79 +164,6 @@ segid_tag_check_user(SegidTag *tag)
 	MemoryContextSwitchTo(old_context);
 }
 
-static void
-check_node(SegidTag *tag)
-{
-	int nodes = segid_shape_node_count(&tag->definition.shape);
-
-	if (nodes == 1)
-		return;
-	if (tag->node == SEGID_NO_NODE)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" needs a node number, and segid.node gives none", tag->name),
-				errhint("Set segid.node to a number from 0 to %d that no other server has, or to \"hostname\" if the host's name ends in one.",
-						nodes - 1));
-	if (tag->node >= nodes)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("segid.node is %d, and tag \"%s\" allows 0 to %d", tag->node, tag->name, nodes - 1),
-				errhint("Give this server a number in that range that no other server has."));
-}
-
-static void
-check_no_rival(const SegidTag *tag)
-{
-	const SegidShape *shape = &tag->definition.shape;
-	char *rival = segid_nodes_rival(tag->name, shape, tag->node);
-
-	if (rival != NULL)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" could have the same node number here as on \"%s\"", tag->name, rival),
-				errdetail("That server got its number from this database."),
-				segid_kind_of(shape)->has_upstream ? errhint("Give all servers one authority. Once none uses a number from here, empty segid.nodes.")
-												   : errhint("Set segid.node to what segid_register_node returns for a name of this server's own."));
-}
-
-static void
-check_not_subscribed(const SegidTag *tag)
-{
-	char shape[SEGID_SHAPE_SIZE];
-
-	segid_shape_name(&tag->definition.shape, shape);
-	if (!segid_shape_is_multi_writer(shape) && segid_table_subscribed(SEGID_MARKS))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" cannot issue IDs on a subscriber", tag->name),
-				errdetail("segid.marks is in an enabled subscription, so the publisher may issue the same IDs."),
-				errhint("To move the tag here, run segid_freeze on the publisher, let the subscription catch up, drop it, and run segid_thaw here."));
-}
-
-static void
-find_upstream(SegidTag *tag)
-{
-	const SegidDefinition *definition = &tag->definition;
-
-	if (tag->is_private)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" cannot draw from its upstream in the transaction that created it", tag->name),
-				errhint("Commit first."));
-	tag->operation.server = get_foreign_server_oid(NameStr(definition->upstream), true);
-	tag->operation.owner = get_role_oid(NameStr(definition->owner), true);
-	if (!OidIsValid(tag->operation.server))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("server \"%s\", the upstream of tag \"%s\", does not exist", NameStr(definition->upstream), tag->name),
-				errhint("Create it with CREATE SERVER, and a user mapping for the tag's owner."));
-	if (!OidIsValid(tag->operation.owner))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("role \"%s\", the owner of tag \"%s\", does not exist", NameStr(definition->owner), tag->name),
-				errhint("Give the tag an owner with a user mapping, with segid_alter."));
-}
-
 /* Everything that must hold for this user to draw from a refreshed tag, here and now. */
 void
 segid_tag_check_draw(SegidTag *tag)
@@ -259,10 +171,7 @@ segid_tag_check_draw(SegidTag *tag)
 	segid_tag_check_user(tag);
 	if (tag->may_issue)
 		return;
-	check_node(tag);
-	check_no_rival(tag);
-	check_not_subscribed(tag);
-	if (segid_kind_of(&tag->definition.shape)->has_upstream)
-		find_upstream(tag);
+	segid_check_obstacles(tag->name, &tag->definition,
+						  segid_setup_obstacles(tag->name, &tag->definition) | segid_transaction_obstacles(tag->name, &tag->definition));
 	tag->may_issue = true;
 }

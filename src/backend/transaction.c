@@ -10,7 +10,9 @@
 #include "backend/private_tag.h"
 #include "backend/slice.h"
 #include "backend/transaction.h"
+#include "base/invalidation.h"
 #include "store/deadline.h"
+#include "store/fence.h"
 
 static void
 transaction_event(XactEvent event, void *arg)
@@ -24,6 +26,7 @@ transaction_event(XactEvent event, void *arg)
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
 		segid_deadline_end();
+		segid_fence_end_transaction(event == XACT_EVENT_COMMIT);
 		segid_changes_end(event == XACT_EVENT_COMMIT);
 		if (segid_private_end())
 			segid_catalog_changed();
@@ -36,6 +39,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTra
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	segid_deadline_end();
+	segid_fence_roll_back(subtransaction);
 	segid_changes_rolled_back();
 	if (segid_private_roll_back(subtransaction))
 		segid_catalog_changed();

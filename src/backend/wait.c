@@ -7,97 +7,67 @@
 #include "backend/errors.h"
 #include "backend/private_tag.h"
 #include "backend/wait.h"
-#include "shmem/request.h"
+#include "shmem/area.h"
+#include "shmem/launcher.h"
 #include "store/deadline.h"
 
-/* How often a waiter reminds the worker, or tries to start it. */
-#define POLL_MS 20
+/* How often a waiter delivers again, in case the worker has died or a slot has come free. */
+#define FIRST_POLL_MS 20
+#define LONGEST_POLL_MS 250
 
-/* Looks at a lane, under the entry's lock. Returns whether this call may post to it now. */
-bool
-segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidMailbox *mailbox, double now)
+/* The pause grows with the wait, or hundreds of waiters would take the time that the workers need. */
+long
+segid_wait_poll_ms(double waited_seconds)
 {
-	if (wait->handle.entry != handle->entry || wait->handle.incarnation != handle->incarnation)
-	{
-		wait->handle = *handle;
-		wait->after = mailbox->number;
-	}
-
-	/* A new caller does not sit out the pause after someone else's failure: the fault may be mended. */
-	return !mailbox->pending && (mailbox->answered <= wait->after || now >= mailbox->retry_at);
-}
-
-static void
-count_wait(const SegidWait *wait, bool timed_out)
-{
-	SegidEntry *entry = wait->handle.entry;
-	double seconds = segid_seconds() - wait->started;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	if (entry->incarnation == wait->handle.incarnation)
-	{
-		entry->stats.waits++;
-		entry->stats.wait_seconds += seconds;
-		entry->stats.timeouts += timed_out;
-	}
-	LWLockRelease(&entry->lock);
+	return (long) Min(Max(waited_seconds * 1000 / 2, FIRST_POLL_MS), LONGEST_POLL_MS);
 }
 
 void
 segid_wait_end(SegidWait *wait)
 {
-	if (wait->started == 0)
-		return;
-	ConditionVariableCancelSleep();
-	count_wait(wait, false);
+	if (wait->started != 0)
+		segid_request_end_wait(&wait->waiter, segid_seconds() - wait->started, false);
 	wait->started = 0;
 }
 
 static void
-time_out(const SegidTag *tag, const SegidWait *wait, SegidMailboxId mailbox_id)
+time_out(const SegidTag *tag, const SegidWait *wait, double now)
 {
-	SegidEntry *entry = wait->handle.entry;
 	SegidFailure failure;
-	bool failed;
 
-	if (mailbox_id == SEGID_CLAIM_MAILBOX)
-		count_wait(wait, true);
-	LWLockAcquire(&entry->lock, LW_SHARED);
-	failed = entry->mailboxes[mailbox_id].failures > 0 && entry->incarnation == wait->handle.incarnation;
-	if (failed)
-		failure = *(SegidFailure *) dsa_get_address(segid_area(), entry->failure);
-	LWLockRelease(&entry->lock);
-	segid_report_timeout(tag, mailbox_id, failed ? &failure : NULL);
+	segid_request_end_wait(&wait->waiter, now - wait->started, true);
+	segid_report_timeout(tag, wait->waiter.mailbox_id, segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
 }
 
-/* Has the lane's request served, and returns when it is worth looking again. */
+/* Has the request that the waiter has just looked at served, and returns when it is worth looking again. */
 void
-segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidMailboxId mailbox_id, bool pending, double now)
+segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 {
 	static uint32 wait_event = 0;
-	SegidEntry *entry = tag->handle.entry;
-	double left_ms;
+	const SegidWaiter *waiter = &wait->waiter;
+	double now = segid_seconds();
+	double until;
 
 	if (tag->is_private)
 	{
-		segid_private_serve(entry);
+		segid_private_serve(tag->name);
 		return;
 	}
 	if (wait->started == 0)
 	{
-		wait->started = now;
-		wait->deadline = segid_deadline();
+		*wait = (SegidWait){*waiter, now, segid_deadline(), segid_launcher_refusals()};
+		segid_check_worker_can_run();
 		segid_check_not_blocking_worker(tag);
 	}
-	if (pending)
-		segid_request_deliver(entry);
+	if (segid_launcher_refusals() != wait->refusals)
+		segid_report_other_release();
+	if (waiter->pending)
+		segid_request_deliver(waiter->entry, true);
+	if (now >= wait->deadline)
+		time_out(tag, wait, now);
 
-	left_ms = (wait->deadline - now) * 1000;
-	if (left_ms <= 0)
-		time_out(tag, wait, mailbox_id);
 	if (wait_event == 0)
 		wait_event = WaitEventExtensionNew("SegidClaim");
-
-	/* The first call only joins the list of sleepers, so no answer is missed in between. */
-	(void) ConditionVariableTimedSleep(&entry->answered, (long) Min(left_ms + 1, POLL_MS), wait_event);
+	until = !waiter->pending && waiter->retry_at > now ? Min(waiter->retry_at, wait->deadline) : wait->deadline;
+	segid_request_sleep(waiter, Min((long) ((until - now) * 1000) + 1, segid_wait_poll_ms(now - wait->started)), wait_event);
 }

@@ -10,14 +10,14 @@
 /* One call's wait. All zeroes until it has to wait. */
 typedef struct SegidWait
 {
+	SegidWaiter waiter;
 	double started;
 	double deadline;
-	SegidHandle handle; /* the entry that "after" belongs to */
-	uint64 after;		/* requests with a higher number were posted during this call */
+	uint32 refusals; /* segid_launcher_refusals when it started */
 } SegidWait;
 
-extern bool segid_wait_watch(SegidWait *wait, const SegidHandle *handle, const SegidMailbox *mailbox, double now);
-extern void segid_wait_for_answer(SegidTag *tag, SegidWait *wait, SegidMailboxId mailbox_id, bool pending, double now);
+extern void segid_wait_for_answer(SegidTag *tag, SegidWait *wait);
 extern void segid_wait_end(SegidWait *wait);
+extern long segid_wait_poll_ms(double waited_seconds);
 
 #endif /* SEGID_WAIT_H */

@@ -5,12 +5,15 @@
 #ifndef SEGID_COMPAT_H
 #define SEGID_COMPAT_H
 
+#include <limits.h>
+
 #include "catalog/pg_database.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_proc.h"
-#include "lib/dshash.h"
+#include "postmaster/bgworker.h"
 #include "storage/latch.h"
 #include "utils/acl.h"
+#include "utils/guc_tables.h"
 #include "utils/wait_event.h"
 
 /* Without CheckRelationOidLockedByMe the library would link, and then fail to load. */
@@ -37,15 +40,37 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 	return pg_database_ownercheck(object, role);
 }
 
+#define member_can_set_role is_member_of_role
+
+static inline struct config_generic *
+segid_find_option(const char *name)
+{
+	for (int i = 0; i < GetNumConfigOptions(); i++)
+		if (pg_strcasecmp(get_guc_variables()[i]->name, name) == 0)
+			return get_guc_variables()[i];
+	return NULL;
+}
+#define find_option(name, create, skip_errors, level) segid_find_option(name)
+
 extern PGDLLEXPORT void _PG_init(void);
 #endif
 
-#if PG_VERSION_NUM >= 170000
-#define SEGID_DSHASH_COPY_FUNCTION .copy_function = dshash_memcpy,
-#else
-#define SEGID_DSHASH_COPY_FUNCTION
+#if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
 #define CreateWaitEventSet(owner, events) CreateWaitEventSet(CurrentMemoryContext, events)
+#endif
+
+/* BackgroundWorkerHandle, which the server keeps to itself, so that one can be stored in shared memory. */
+typedef struct SegidWorkerHandle
+{
+	int slot;
+	uint64 generation;
+} SegidWorkerHandle;
+
+#ifdef __APPLE__
+#define SEGID_MODIFIED_AT(file) ((file).st_mtimespec)
+#else
+#define SEGID_MODIFIED_AT(file) ((file).st_mtim)
 #endif
 
 #endif /* SEGID_COMPAT_H */

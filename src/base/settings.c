@@ -17,18 +17,26 @@
 #define DEFAULT_MAX_WORKERS 4
 #define DEFAULT_CLOCK_TOLERANCE_MS 5
 #define MAX_CLOCK_TOLERANCE_MS 60000
+#define DEFAULT_MAX_MEMORY_KB (48 * 1024)
+#define MIN_MAX_MEMORY_KB (2 * 1024)
 
 int segid_claim_timeout_ms = DEFAULT_CLAIM_TIMEOUT_MS;
 int segid_segment_duration_ms = DEFAULT_SEGMENT_DURATION_MS;
 double segid_prefetch_at = DEFAULT_PREFETCH_AT;
 int segid_max_workers = DEFAULT_MAX_WORKERS;
 bool segid_log_claims = false;
-char *segid_fence_directory = NULL;
-int segid_hold_after = SEGID_HOLD_NEVER;
+int segid_max_memory_kb = DEFAULT_MAX_MEMORY_KB;
 int segid_node = SEGID_NO_NODE;
 int segid_clock_tolerance_ms = DEFAULT_CLOCK_TOLERANCE_MS;
 
+static char *fence_directory = NULL;
+static int hold_after = SEGID_HOLD_NEVER;
 static char *node_setting = NULL;
+static char *health_ignore = NULL; /* only SQL reads it */
+
+/* The settings that keep a restore from repeating IDs, and one whose value this connection has lost. */
+static const char *const protections[] = {"segid.fence_directory", "segid.hold_after"};
+static const char *lost_protection = NULL;
 
 static const struct config_enum_entry hold_after_options[] = {
 	{"never", SEGID_HOLD_NEVER, false},
@@ -100,8 +108,21 @@ check_fence_directory(char **value, void **extra, GucSource source)
 	return false;
 }
 
-void
-segid_settings_init(void)
+/* Codes are lower-case words, so anything else is a slip that would silence nothing. */
+static bool
+check_health_ignore(char **value, void **extra, GucSource source)
+{
+	for (const char *at = *value; *at != '\0'; at++)
+		if (!isalnum((unsigned char) *at) && strchr("_, \t", *at) == NULL)
+		{
+			GUC_check_errdetail("The value must be codes from segid.health, with commas between them.");
+			return false;
+		}
+	return true;
+}
+
+static void
+define_settings(void)
 {
 	DefineCustomIntVariable("segid.claim_timeout",
 							"Longest wait for a segment.",
@@ -128,12 +149,12 @@ segid_settings_init(void)
 	DefineCustomStringVariable("segid.fence_directory",
 							   "Folder that keeps a copy of each mark outside the database.",
 							   "Claims start above it, so that no restore can repeat an ID.",
-							   &segid_fence_directory, "",
+							   &fence_directory, "",
 							   PGC_SUSET, 0, check_fence_directory, NULL, NULL);
 	DefineCustomEnumVariable("segid.hold_after",
-							 "Stops a restored tag until segid_advance is called.",
+							 "Stops a restored tag until segid_resume is called.",
 							 "\"restore\" holds tags in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
-							 &segid_hold_after, SEGID_HOLD_NEVER, hold_after_options,
+							 &hold_after, SEGID_HOLD_NEVER, hold_after_options,
 							 PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.node",
 							   "This server's number, for snowflake and striped tags.",
@@ -144,5 +165,66 @@ segid_settings_init(void)
 							"Backward clock step that a snowflake tag waits out.",
 							NULL, &segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0, MAX_CLOCK_TOLERANCE_MS,
 							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable("segid.max_memory",
+							"Shared memory that segid uses at most.",
+							"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
+							&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB, MAX_KILOBYTES,
+							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomStringVariable("segid.health_ignore",
+							   "Codes that segid.health and the metrics leave out.",
+							   NULL, &health_ignore, "",
+							   PGC_SUSET, 0, check_health_ignore, NULL, NULL);
 	MarkGUCPrefixReserved("segid");
+}
+
+static bool
+is_connection_option(const char *name)
+{
+	const struct config_generic *setting = find_option(name, false, true, ERROR);
+
+	return setting != NULL && setting->reset_source == PGC_S_CLIENT;
+}
+
+/*
+ * Before the library is loaded, any role may pass one of its settings as a connection option. That
+ * displaces the configured value. Defining the setting refuses the option, but cannot bring the value back.
+ */
+void
+segid_settings_init(void)
+{
+	bool was_option[lengthof(protections)];
+
+	for (size_t i = 0; i < lengthof(protections); i++)
+		was_option[i] = is_connection_option(protections[i]);
+	define_settings();
+	for (size_t i = 0; i < lengthof(protections); i++)
+		if (was_option[i] && !is_connection_option(protections[i]))
+			lost_protection = protections[i];
+}
+
+static void
+check_protections(void)
+{
+	if (lost_protection != NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("this connection's option \"%s\" was refused", lost_protection),
+				errdetail("It has displaced the server's value, without which IDs could be repeated."),
+				errhint("Connect without that option."));
+}
+
+/* Empty if there is no fence. */
+const char *
+segid_fence_directory(void)
+{
+	check_protections();
+	return fence_directory;
+}
+
+/* Whether segid.hold_after stops a tag whose mark has moved that far. */
+bool
+segid_holds_after(SegidLineageChange change)
+{
+	check_protections();
+	return (int) change >= hold_after;
 }

@@ -22,8 +22,7 @@ extern int segid_segment_duration_ms;
 extern double segid_prefetch_at;
 extern int segid_max_workers;
 extern bool segid_log_claims;
-extern char *segid_fence_directory;
-extern int segid_hold_after;
+extern int segid_max_memory_kb;
 extern int segid_node;
 extern int segid_clock_tolerance_ms;
 
@@ -31,5 +30,7 @@ extern int segid_clock_tolerance_ms;
 
 extern void segid_host_name(char *name);
 extern void segid_settings_init(void);
+extern const char *segid_fence_directory(void);
+extern bool segid_holds_after(SegidLineageChange change);
 
 #endif /* SEGID_SETTINGS_H */

@@ -1,12 +1,14 @@
 /*
  * activity.c
- *		What is kept only for the views: recent claims, and the slices that backends hold.
+ *		Copies of the shared state, and the history that is kept only for people.
  */
 #include "postgres.h"
 
+#include "common/hashfn.h"
 #include "miscadmin.h"
 
 #include "shmem/activity.h"
+#include "shmem/layout.h"
 
 #define RECENT_CLAIMS 1024
 
@@ -14,23 +16,134 @@
 typedef struct History
 {
 	uint64 count;
-	SegidClaimNote notes[RECENT_CLAIMS];
+	SegidClaimView claims[RECENT_CLAIMS];
 } History;
 
-void
-segid_activity_note_claim(const SegidClaimNote *note)
+static bool
+has_name(const SegidEntry *entry, const SegidName *name)
+{
+	return name == NULL || (entry->database == name->database && entry->relation == name->relation && strcmp(segid_entry_key(entry), name->key) == 0);
+}
+
+static int
+compare_seconds(const void *a, const void *b)
+{
+	return (*(const float4 *) a > *(const float4 *) b) - (*(const float4 *) a < *(const float4 *) b);
+}
+
+static void
+copy_details(const SegidDetails *details, SegidEntryView *view, double now)
+{
+	const SegidMailbox *claim = &details->mailboxes[SEGID_CLAIM_MAILBOX];
+	int timed = (int) Min(details->counts.claims, SEGID_TIMED_CLAIMS);
+	float4 seconds[SEGID_TIMED_CLAIMS];
+
+	view->claiming = claim->pending;
+	view->failing = claim->failures > 0 || (claim->pending && (claim->timed_out || (now - claim->posted_at) * 1000 > segid_claim_timeout_ms));
+	view->counts = details->counts;
+	view->has_failure = DsaPointerIsValid(details->failure);
+	if (view->has_failure)
+		view->failure = *(SegidFailure *) segid_at(details->failure);
+	if (timed == 0)
+		return;
+	memcpy(seconds, details->claim_seconds, sizeof(seconds));
+	qsort(seconds, timed, sizeof(float4), compare_seconds);
+	view->median_claim_seconds = seconds[(timed - 1) / 2];
+	view->slowest_claim_seconds = seconds[timed - 1];
+}
+
+static SegidSegmentView
+view_segment(const SegidBuffer *buffer, SegidRange range, int64 cursor)
+{
+	int64 stride = Max(buffer->stride, 1);
+
+	return (SegidSegmentView){range, segid_stripe_count((SegidRange){cursor, range.last}, stride, Max(segid_node, 0) % stride)};
+}
+
+/* Copies an entry. False if it is null, or no longer has that name. A null name matches any. */
+bool
+segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *view)
+{
+	double now = segid_seconds();
+	bool found;
+
+	if (entry == NULL)
+		return false;
+	memset(view, 0, offsetof(SegidEntryView, failure));
+	LWLockAcquire(&entry->lock, LW_SHARED);
+	found = has_name(entry, name) && entry->tag.shape.nodes > 0;
+	if (found)
+	{
+		const SegidBuffer *buffer = &entry->buffer;
+
+		segid_entry_copy_name(entry, &view->name);
+		view->shape = entry->tag.shape;
+		view->current = view_segment(buffer, buffer->current, buffer->cursor);
+		view->next = view_segment(buffer, buffer->next, buffer->next.after);
+		view->primed = segid_buffer_is_primed(buffer);
+		view->cursor = buffer->cursor;
+		view->highest = buffer->highest;
+		view->step = entry->step.step;
+		view->rate = segid_step_rate(&entry->step, now, entry->consumed);
+		view->issued = entry->issued;
+		view->wasted = buffer->wasted;
+		if (segid_details(entry) != NULL)
+			copy_details(segid_details(entry), view, now);
+	}
+	LWLockRelease(&entry->lock);
+	return found;
+}
+
+/* The SegidSliceViews of the IDs that backends hold of an entry, if it still has that name. */
+List *
+segid_activity_slices(SegidEntry *entry, const SegidName *name)
+{
+	List *slices = NIL;
+
+	LWLockAcquire(&entry->lock, LW_SHARED);
+	for (dsa_pointer at = has_name(entry, name) ? entry->notes : InvalidDsaPointer; DsaPointerIsValid(at);)
+	{
+		const SegidNote *note = segid_at(at);
+
+		if (note->generation == pg_atomic_read_u64(&entry->generation) && note->remaining > 0)
+		{
+			SegidSliceView *slice = palloc(sizeof(SegidSliceView));
+
+			*slice = (SegidSliceView){note->pid, note->first, note->last, note->remaining};
+			slices = lappend(slices, slice);
+		}
+		at = note->next;
+	}
+	LWLockRelease(&entry->lock);
+	return slices;
+}
+
+SegidMemoryView
+segid_activity_memory(void)
 {
 	SegidRoot *root = segid_root();
-	dsa_area *area = segid_area();
+	SegidMemoryView view;
+
+	LWLockAcquire(&root->index_lock, LW_SHARED);
+	view = (SegidMemoryView){root->entry_count, root->free_count, SEGID_CELL_SIZE, (int64) pg_atomic_read_u64(&root->used_bytes),
+							 root->evicted_in_use, root->evicted_in_use_at};
+	LWLockRelease(&root->index_lock);
+	return view;
+}
+
+void
+segid_activity_add_claim(const SegidClaimView *claim)
+{
+	SegidRoot *root = segid_root();
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
 	if (!DsaPointerIsValid(root->history))
-		root->history = dsa_allocate_extended(area, sizeof(History), DSA_ALLOC_ZERO | DSA_ALLOC_NO_OOM);
+		root->history = dsa_allocate_extended(segid_area(), sizeof(History), DSA_ALLOC_ZERO | DSA_ALLOC_NO_OOM);
 	if (DsaPointerIsValid(root->history))
 	{
-		History *history = dsa_get_address(area, root->history);
+		History *history = segid_at(root->history);
 
-		history->notes[history->count++ % RECENT_CLAIMS] = *note;
+		history->claims[history->count++ % RECENT_CLAIMS] = *claim;
 	}
 	LWLockRelease(&root->lock);
 }
@@ -40,64 +153,32 @@ List *
 segid_activity_claims(void)
 {
 	SegidRoot *root = segid_root();
-	dsa_area *area = segid_area();
 	History *copy = palloc0(sizeof(History));
-	List *notes = NIL;
+	List *claims = NIL;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
 	if (DsaPointerIsValid(root->history))
-		memcpy(copy, dsa_get_address(area, root->history), sizeof(History));
+		memcpy(copy, segid_at(root->history), sizeof(History));
 	LWLockRelease(&root->lock);
 
 	for (uint64 i = 0; i < Min(copy->count, RECENT_CLAIMS); i++)
-		notes = lappend(notes, &copy->notes[i]);
-	return notes;
+		claims = lappend(claims, &copy->claims[i]);
+	return claims;
 }
 
-static dshash_table *
-slice_table(void)
+/* True the first time that a worker of this database meets a kind of restore or failover, so that it is logged once. */
+bool
+segid_activity_is_new_move(Oid marks, int kind)
 {
-	static const dshash_parameters parameters = {
-		.key_size = offsetof(SegidSliceNote, generation),
-		.entry_size = sizeof(SegidSliceNote),
-		.compare_function = dshash_memcmp,
-		.hash_function = dshash_memhash,
-		SEGID_DSHASH_COPY_FUNCTION};
+	SegidRoot *root = segid_root();
+	uint64 move = hash_combine64(((uint64) MyDatabaseId << 32) | marks, kind);
+	bool is_new = true;
 
-	return segid_shared_table(SEGID_NOTE_TABLE, parameters);
-}
-
-/* Adds or replaces this backend's note on a shared entry. */
-void
-segid_activity_note_slice(const SegidHandle *handle, int64 first, int64 last, int64 remaining)
-{
-	SegidSliceNote note = {handle->entry->self, MyProcPid, handle->generation, first, last, remaining};
-	bool found;
-	SegidSliceNote *stored = dshash_find_or_insert(slice_table(), &note, &found);
-
-	*stored = note;
-	dshash_release_lock(slice_table(), stored);
-}
-
-void
-segid_activity_forget_slice(const SegidHandle *handle)
-{
-	SegidSliceNote key = {.entry = handle->entry->self, .pid = MyProcPid};
-
-	(void) dshash_delete_key(slice_table(), &key);
-}
-
-/* Copies of every database's notes. Those of an earlier generation are of slices that have ended. */
-List *
-segid_activity_slices(void)
-{
-	List *notes = NIL;
-	dshash_seq_status scan;
-	SegidSliceNote *note;
-
-	dshash_seq_init(&scan, slice_table(), false);
-	while ((note = dshash_seq_next(&scan)) != NULL)
-		notes = lappend(notes, memcpy(palloc(sizeof(*note)), note, sizeof(*note)));
-	dshash_seq_term(&scan);
-	return notes;
+	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
+	for (uint32 i = 0; i < Min(root->move_count, SEGID_LOGGED_MOVES); i++)
+		is_new &= root->logged_moves[i] != move;
+	if (is_new)
+		root->logged_moves[root->move_count++ % SEGID_LOGGED_MOVES] = move;
+	LWLockRelease(&root->lock);
+	return is_new;
 }

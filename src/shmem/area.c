@@ -1,98 +1,244 @@
 /*
  * area.c
- *		The shared memory that everything else is found from.
+ *		Finding shared memory, and reserving it at start-up.
  *
- * The root is small enough for the slack that the server leaves in its main segment, and the rest
- * is dynamic. So nothing has to be reserved at start-up.
+ * An anchor of a few bytes fits in the slack that the server leaves in its main segment, and the rest
+ * is dynamic. So nothing has to be reserved. A preloaded library reserves the anchor and the first
+ * megabyte, which a connection then need not map.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+#include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/memutils.h"
 
 #include "shmem/area.h"
+#include "shmem/layout.h"
 
+/* Release 1.0 keeps a larger structure under this name, so either release finds the other's size wrong. */
 #define NAME "segid"
+#define RESERVED_NAME "segid area"
+#define RESERVED_BYTES ((size_t) 1024 * 1024)
 
-static SegidRoot *root = NULL;
+/* Every release reads the first three fields, so they and the size never change. */
+typedef struct Anchor
+{
+	uint32 layout;
+	uint32 sizes;			   /* catches a change for which nobody raised the number */
+	pg_atomic_uint32 refusals; /* workers that started with another layout, and left */
+
+	/* Guarded by AddinShmemInitLock, and constant once set. */
+	int tranche;
+	dsa_handle area;
+	void *reserved; /* the area's first part, if the library is preloaded */
+	dsa_pointer root;
+} Anchor;
+
+#define SIZES ((uint32) ((sizeof(SegidRoot) << 14) ^ (sizeof(SegidEntry) << 7) ^ sizeof(SegidDetails)))
+
+static Anchor *anchor = NULL;
 static dsa_area *area = NULL;
-static dshash_table *tables[SEGID_SHARED_TABLES];
+static SegidRoot *root = NULL;
+
+static shmem_request_hook_type next_request_hook = NULL;
+static shmem_startup_hook_type next_startup_hook = NULL;
+
+void
+segid_report_other_release(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("segid was upgraded while the server was running"),
+			errdetail(SEGID_RESTART_DETAIL),
+			errhint(SEGID_RESTART_HINT));
+}
+
+/* Finds the anchor, or makes it. The caller holds AddinShmemInitLock. */
+static Anchor *
+find_anchor(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+	Anchor *volatile shared = NULL;
+	bool found = false;
+
+	PG_TRY();
+	{
+		shared = ShmemInitStruct(NAME, sizeof(Anchor), &found);
+	}
+	PG_CATCH();
+	{
+		/* Its one error with no SQLSTATE of its own is a size that does not match. */
+		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(context);
+		FlushErrorState();
+		segid_report_other_release();
+	}
+	PG_END_TRY();
+
+	if (!found)
+	{
+		*shared = (Anchor){.layout = SEGID_LAYOUT, .sizes = SIZES, .tranche = LWLockNewTrancheId()};
+		pg_atomic_init_u32(&shared->refusals, 0);
+	}
+	return shared;
+}
+
+static bool
+has_our_layout(const Anchor *shared)
+{
+	return shared->layout == SEGID_LAYOUT && shared->sizes == SIZES;
+}
+
+static dsa_pointer
+make_root(dsa_area *dynamic, int tranche)
+{
+	dsa_pointer pointer = dsa_allocate0(dynamic, sizeof(SegidRoot));
+	SegidRoot *made = dsa_get_address(dynamic, pointer);
+
+	pg_atomic_init_u64(&made->used_bytes, 0);
+	pg_atomic_init_u32(&made->limit_kb, 0);
+	pg_atomic_init_u32(&made->allocations, 0);
+	pg_atomic_init_u32(&made->details_count, 0);
+	pg_atomic_init_u64(&made->eviction_hand, InvalidDsaPointer);
+	LWLockInitialize(&made->index_lock, tranche);
+	LWLockInitialize(&made->lock, tranche);
+	return pointer;
+}
+
+static dsa_area *
+attach_area(Anchor *shared)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopMemoryContext);
+	dsa_area *attached;
+
+	if (shared->reserved != NULL)
+	{
+		attached = dsa_attach_in_place(shared->reserved, NULL);
+		on_shmem_exit(dsa_on_shmem_exit_release_in_place, PointerGetDatum(shared->reserved));
+	}
+	else if (shared->area != 0)
+		attached = dsa_attach(shared->area);
+	else
+	{
+		attached = dsa_create(shared->tranche);
+		dsa_pin(attached);
+		shared->area = dsa_get_handle(attached);
+	}
+	dsa_pin_mapping(attached);
+	MemoryContextSwitchTo(old_context);
+	return attached;
+}
+
+/* Each step is recorded once it has succeeded, so that the next call goes on after an error. */
+static void
+attach(void)
+{
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	anchor = find_anchor();
+	if (!has_our_layout(anchor))
+		segid_report_other_release();
+	if (area == NULL)
+		area = attach_area(anchor);
+	if (!DsaPointerIsValid(anchor->root))
+		anchor->root = make_root(area, anchor->tranche);
+	LWLockRelease(AddinShmemInitLock);
+
+	LWLockRegisterTranche(anchor->tranche, NAME);
+	root = dsa_get_address(area, anchor->root);
+}
 
 SegidRoot *
 segid_root(void)
 {
-	SegidRoot *shared;
-	bool found;
-
-	if (likely(root != NULL))
-		return root;
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	shared = ShmemInitStruct(NAME, sizeof(SegidRoot), &found);
-	if (!found)
-	{
-		memset(shared, 0, sizeof(SegidRoot));
-		shared->tranche = LWLockNewTrancheId();
-		LWLockInitialize(&shared->lock, shared->tranche);
-	}
-	LWLockRelease(AddinShmemInitLock);
-
-	LWLockRegisterTranche(shared->tranche, NAME);
-	root = shared;
+	if (unlikely(root == NULL))
+		attach();
 	return root;
 }
 
 dsa_area *
 segid_area(void)
 {
-	SegidRoot *shared;
-	MemoryContext old_context;
-	dsa_area *attached;
-
-	if (likely(area != NULL))
-		return area;
-
-	shared = segid_root();
-	old_context = MemoryContextSwitchTo(TopMemoryContext);
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	if (shared->area == 0)
-	{
-		attached = dsa_create(shared->tranche);
-		dsa_pin(attached);
-		shared->area = dsa_get_handle(attached);
-	}
-	else
-		attached = dsa_attach(shared->area);
-	LWLockRelease(AddinShmemInitLock);
-	dsa_pin_mapping(attached);
-	MemoryContextSwitchTo(old_context);
-
-	area = attached;
+	(void) segid_root();
 	return area;
 }
 
-/* Attaches to a hash table, and creates it first if nobody has. */
-dshash_table *
-segid_shared_table(SegidTableId id, dshash_parameters parameters)
+int
+segid_tranche(void)
 {
-	dsa_area *dynamic;
-	MemoryContext old_context;
+	(void) segid_root();
+	return anchor->tranche;
+}
 
-	if (likely(tables[id] != NULL))
-		return tables[id];
+/* Raises an error if another release has set up the shared memory. */
+void
+segid_area_check(void)
+{
+	(void) segid_root();
+}
 
-	dynamic = segid_area();
-	parameters.tranche_id = root->tranche;
-	old_context = MemoryContextSwitchTo(TopMemoryContext);
+/* For a new worker: whether it runs another release than the backends do. It tells them if so. */
+bool
+segid_area_refuses_worker(void)
+{
+	Anchor *shared;
+
 	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	if (!DsaPointerIsValid(root->tables[id]))
-	{
-		tables[id] = dshash_create(dynamic, &parameters, NULL);
-		root->tables[id] = dshash_get_hash_table_handle(tables[id]);
-	}
-	else
-		tables[id] = dshash_attach(dynamic, &parameters, root->tables[id], NULL);
+	shared = find_anchor();
 	LWLockRelease(AddinShmemInitLock);
-	MemoryContextSwitchTo(old_context);
-	return tables[id];
+	if (has_our_layout(shared))
+		return false;
+	pg_atomic_fetch_add_u32(&shared->refusals, 1);
+	return true;
+}
+
+uint32
+segid_area_refusals(void)
+{
+	(void) segid_root();
+	return pg_atomic_read_u32(&anchor->refusals);
+}
+
+static void
+request_memory(void)
+{
+	if (next_request_hook != NULL)
+		next_request_hook();
+	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(Anchor)) + RESERVED_BYTES);
+}
+
+/* Runs in the postmaster, at start-up and after a crash. So it leaves nothing in this process's variables. */
+static void
+reserve_memory(void)
+{
+	Anchor *shared;
+	bool found;
+
+	if (next_startup_hook != NULL)
+		next_startup_hook();
+	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
+	shared = find_anchor();
+	shared->reserved = ShmemInitStruct(RESERVED_NAME, RESERVED_BYTES, &found);
+	if (!found)
+	{
+		dsa_area *made = dsa_create_in_place(shared->reserved, RESERVED_BYTES, shared->tranche, NULL);
+		SegidRoot *made_root;
+
+		dsa_pin(made);
+		shared->root = make_root(made, shared->tranche);
+		made_root = dsa_get_address(made, shared->root);
+		made_root->has_reserved_slot = IsPostmasterEnvironment && max_worker_processes > 0;
+		dsa_detach(made);
+	}
+	LWLockRelease(AddinShmemInitLock);
+}
+
+void
+segid_area_preload(void)
+{
+	next_request_hook = shmem_request_hook;
+	shmem_request_hook = request_memory;
+	next_startup_hook = shmem_startup_hook;
+	shmem_startup_hook = reserve_memory;
 }

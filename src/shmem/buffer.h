@@ -1,48 +1,46 @@
 /*
  * buffer.h
- *		Taking IDs from an entry's buffer, and refilling it.
- *
- * The caller holds the entry's lock exclusively.
+ *		The double buffer. Only this folder includes it.
  */
 #ifndef SEGID_BUFFER_H
 #define SEGID_BUFFER_H
 
-#include "shmem/entry.h"
-#include "store/definition.h"
+#include "shmem/carve.h"
 
-typedef enum SegidCarveStatus
+/* A range whose "last" is zero is absent. A snowflake tag has its lease in "current". */
+typedef struct SegidBuffer
 {
-	SEGID_CARVED,
-	SEGID_STALE, /* the caller's generation has ended */
-	SEGID_EMPTY,
-	SEGID_EXHAUSTED,
-	SEGID_CLOCK_WAIT,	/* for "behind_ms", or for the next millisecond if that is zero */
-	SEGID_CLOCK_BEHIND, /* by "behind_ms", which is too far */
-} SegidCarveStatus;
+	int64 cursor; /* the last ID taken, within "current" */
+	SegidRange current;
+	SegidRange next;
+	int64 highest; /* the highest ID ever published or advanced past; it outlasts a discard */
+	int64 stride;  /* from one ID to the next; zero for a lease */
+	int64 wasted;
+	int32 wanted; /* the size of a block that a caller is waiting for */
 
-typedef struct SegidCarve
-{
-	int64 count;	/* at most this many IDs */
-	bool block;		/* exactly this many, with no gap */
-	int64 previous; /* the last ID of the caller's slice before this one */
-
-	int64 first;
-	int64 last;
-	bool running_low; /* it is time to claim more */
-	int64 behind_ms;
-} SegidCarve;
+	/* Leases only. */
+	uint16 node;		/* from the authority */
+	bool cursor_issued; /* the cursor is an ID that was issued, not a mark ahead of the clock */
+	SegidTick tick;
+} SegidBuffer;
 
 static inline bool
-segid_buffer_is_primed(const SegidEntry *entry)
+segid_buffer_is_primed(const SegidBuffer *buffer)
 {
-	return entry->buffer.current.last > 0;
+	return buffer->current.last > 0;
 }
 
-extern SegidCarveStatus segid_buffer_carve(SegidEntry *entry, const SegidDefinition *definition, int node, SegidCarve *carve);
-extern void segid_buffer_give_back(SegidEntry *entry, uint64 generation, int64 used, int64 last, int64 count);
-extern void segid_buffer_install(SegidEntry *entry, SegidRange range);
-extern void segid_buffer_skip(SegidEntry *entry, int64 past);
-extern void segid_buffer_empty(SegidEntry *entry);
-extern int64 segid_stripe_count(SegidRange range, int nodes, int node);
+static inline bool
+segid_buffer_is_lease(const SegidBuffer *buffer)
+{
+	return buffer->stride == 0;
+}
+
+extern SegidCarveStatus segid_buffer_carve(SegidBuffer *buffer, const SegidLimits *limits, SegidCarve *carve);
+extern bool segid_buffer_give_back(SegidBuffer *buffer, int64 used, int64 last);
+extern void segid_buffer_install(SegidBuffer *buffer, SegidRange range);
+extern void segid_buffer_skip(SegidBuffer *buffer, int64 past);
+extern void segid_buffer_empty(SegidBuffer *buffer);
+extern int64 segid_stripe_count(SegidRange range, int64 stride, int64 residue);
 
 #endif /* SEGID_BUFFER_H */

@@ -1,76 +1,23 @@
 /*
  * entry.c
- *		The table of entries, and the life of one.
+ *		The shared state of one source of IDs, and its life.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
+#include <sys/stat.h>
+
 #include "common/hashfn.h"
 #include "miscadmin.h"
-#include "utils/syscache.h"
 
-#include "shmem/buffer.h"
-#include "shmem/entry.h"
+#include "shmem/layout.h"
 #include "store/tables.h"
 
-/* The allocator's next size class would take a tag past 2 kB, once its segments are rounded up. */
-StaticAssertDecl(sizeof(SegidEntry) <= 1024, "SegidEntry has outgrown its size class");
-
-/* The table holds only pointers to entries. A key to look up points to a local name instead. */
-typedef struct Key
-{
-	dsa_pointer entry;
-	const SegidName *local;
-} Key;
-
-SegidEntry *
-segid_entry_at(dsa_pointer pointer)
-{
-	return dsa_get_address(segid_area(), pointer);
-}
-
-static const SegidName *
-name_of(const Key *key)
-{
-	return DsaPointerIsValid(key->entry) ? &segid_entry_at(key->entry)->name : key->local;
-}
-
-static int
-compare_keys(const void *a, const void *b, size_t size, void *arg)
-{
-	const SegidName *left = name_of(a);
-	const SegidName *right = name_of(b);
-
-	return left->database != right->database || left->marks != right->marks || strcmp(left->tag, right->tag) != 0;
-}
-
-static dshash_hash
-hash_key(const void *key, size_t size, void *arg)
-{
-	const SegidName *name = name_of(key);
-
-	return hash_bytes((const unsigned char *) name, (int) (offsetof(SegidName, tag) + strlen(name->tag)));
-}
-
-static dshash_table *
-table(void)
-{
-	static const dshash_parameters parameters = {
-		.key_size = sizeof(Key),
-		.entry_size = sizeof(Key),
-		.compare_function = compare_keys,
-		.hash_function = hash_key,
-		SEGID_DSHASH_COPY_FUNCTION};
-
-	return segid_shared_table(SEGID_ENTRY_TABLE, parameters);
-}
-
 SegidName
-segid_entry_name(const char *tag)
+segid_tag_name(const char *tag)
 {
-	SegidName name = {.database = MyDatabaseId, .marks = segid_table_oid(SEGID_MARKS)};
+	SegidName name = {.database = MyDatabaseId, .relation = segid_table_oid(SEGID_MARKS)};
 
-	strlcpy(name.tag, tag, sizeof(name.tag));
+	strlcpy(name.key, tag, sizeof(name.key));
 	return name;
 }
 
@@ -79,196 +26,186 @@ void
 segid_entry_init(SegidEntry *entry)
 {
 	pg_atomic_init_u64(&entry->generation, 1);
-	LWLockInitialize(&entry->lock, segid_root()->tranche);
+	LWLockInitialize(&entry->lock, segid_tranche());
 	ConditionVariableInit(&entry->answered);
 }
 
-static SegidEntry *
-allocate(void)
+const char *
+segid_entry_key(const SegidEntry *entry)
 {
-	SegidRoot *root = segid_root();
-	SegidEntry *entry;
-
-	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	if (DsaPointerIsValid(root->free_entries))
-	{
-		entry = segid_entry_at(root->free_entries);
-		root->free_entries = entry->next_free;
-		root->free_count--;
-	}
-	else
-	{
-		dsa_pointer pointer = dsa_allocate0(segid_area(), sizeof(SegidEntry));
-
-		entry = segid_entry_at(pointer);
-		segid_entry_init(entry);
-		entry->self = pointer;
-	}
-	root->entry_count++;
-	LWLockRelease(&root->lock);
-	return entry;
+	if (segid_entry_is_local(entry))
+		return ((const SegidLocalEntry *) entry)->key;
+	return DsaPointerIsValid(entry->long_key) ? segid_at(entry->long_key) : entry->short_key;
 }
 
-/* For an entry that is not in the table. Whoever still uses it finds out, and attaches again. */
-static void
-release(SegidEntry *entry)
+void
+segid_entry_copy_name(const SegidEntry *entry, SegidName *name)
 {
-	SegidRoot *root = segid_root();
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	segid_entry_discard_locked(entry);
-	entry->incarnation++;
-	entry->name.database = InvalidOid;
-	entry->buffer.highest = 0;
-	memset(&entry->step, 0, sizeof(entry->step));
-	memset(&entry->stats, 0, sizeof(entry->stats));
-	for (int mailbox_id = 0; mailbox_id < SEGID_MAILBOXES; mailbox_id++)
-		entry->mailboxes[mailbox_id] = (SegidMailbox){.number = entry->mailboxes[mailbox_id].number};
-	LWLockRelease(&entry->lock);
-	ConditionVariableBroadcast(&entry->answered);
-
-	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	entry->next_free = root->free_entries;
-	root->free_entries = entry->self;
-	root->free_count++;
-	root->entry_count--;
-	LWLockRelease(&root->lock);
+	name->database = entry->database;
+	name->relation = entry->relation;
+	strlcpy(name->key, segid_entry_key(entry), sizeof(name->key));
 }
 
-/* This database's entry for a tag, or null. It may be another tag's by the time it is locked. */
+/* Null if there is none. It may be another source's by the time it is used. */
 SegidEntry *
-segid_entry_find(const char *tag)
+segid_entry_find(const SegidName *name)
 {
-	SegidName name = segid_entry_name(tag);
-	Key key = {.local = &name};
-	Key *found = dshash_find(table(), &key, false);
-	SegidEntry *entry = NULL;
+	SegidRoot *root = segid_root();
+	SegidEntry *entry;
 
-	if (found != NULL)
-	{
-		entry = segid_entry_at(found->entry);
-		dshash_release_lock(table(), found);
-	}
+	LWLockAcquire(&root->index_lock, LW_SHARED);
+	entry = segid_index_find(name);
+	LWLockRelease(&root->index_lock);
 	return entry;
 }
 
-/* Returns with the key locked. */
-static Key *
-find_or_insert(const SegidName *name)
+/* The same for a tag of this database. */
+SegidEntry *
+segid_tag_entry(const char *tag)
 {
-	Key key = {.local = name};
-	Key *found = dshash_find(table(), &key, false);
-	SegidEntry *entry;
-	bool existed;
+	SegidName name = segid_tag_name(tag);
 
-	if (found != NULL)
-		return found;
-
-	entry = allocate();
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	entry->name = *name;
-	LWLockRelease(&entry->lock);
-
-	key = (Key){.entry = entry->self};
-	found = dshash_find_or_insert(table(), &key, &existed);
-	if (existed)
-		release(entry);
-	return found;
-}
-
-/* A database can be re-created with the OID of a dropped one, but not with the same catalog row. */
-static TransactionId
-database_xmin(void)
-{
-	HeapTuple row = SearchSysCache1(DATABASEOID, ObjectIdGetDatum(MyDatabaseId));
-	TransactionId xmin;
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for database %u", MyDatabaseId);
-	xmin = HeapTupleHeaderGetRawXmin(row->t_data);
-	ReleaseSysCache(row);
-	return xmin;
-}
-
-static SegidHandle
-open_entry(SegidEntry *entry, const SegidShape *shape, TransactionId xmin, const SegidHandle *earlier)
-{
-	SegidHandle handle = {.entry = entry};
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-
-	/*
-	 * A database cannot be replaced while this backend is in it. Looking again would do harm: during
-	 * a GRANT on the database, backends see different rows, and would keep discarding each other's IDs.
-	 */
-	if (earlier != NULL && earlier->entry == entry && earlier->incarnation == entry->incarnation)
-		xmin = entry->database_xmin;
-	if (entry->database_xmin != xmin || memcmp(&entry->shape, shape, sizeof(SegidShape)) != 0)
-	{
-		segid_entry_discard_locked(entry);
-		entry->database_xmin = xmin;
-		entry->shape = *shape;
-	}
-	handle.generation = pg_atomic_read_u64(&entry->generation);
-	handle.incarnation = entry->incarnation;
-	LWLockRelease(&entry->lock);
-	return handle;
+	return segid_entry_find(&name);
 }
 
 /*
- * A handle on a tag's entry, whose buffer is then known to be this database's and of this shape.
- * "earlier" is the handle that this backend had on it, if any.
+ * Tells this database from a dropped one that had the same OID. Its row in pg_database would not do,
+ * since any GRANT replaces that. Its PG_VERSION file is written once, when its folder is made.
  */
-SegidHandle
-segid_entry_attach(const char *tag, const SegidShape *shape, const SegidHandle *earlier)
+static uint64
+database_identity(void)
 {
-	SegidName name = segid_entry_name(tag);
-	TransactionId xmin = database_xmin();
-	Key *key = find_or_insert(&name);
-	SegidHandle handle = open_entry(segid_entry_at(key->entry), shape, xmin, earlier);
+	static uint64 identity = 0;
 
-	dshash_release_lock(table(), key);
+	if (identity == 0)
+	{
+		char *path = psprintf("%s/PG_VERSION", DatabasePath);
+		struct stat file;
+
+		if (stat(path, &file) != 0)
+			ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
+		identity = hash_combine64(hash_bytes_extended((const unsigned char *) &SEGID_MODIFIED_AT(file), sizeof(struct timespec), 0), file.st_ino) | 1;
+	}
+	return identity;
+}
+
+/* Returns a name's entry, locked. Its buffer is known to be this database's. */
+static SegidEntry *
+open_entry(const SegidName *name)
+{
+	SegidRoot *root = segid_root();
+	uint64 identity = database_identity();
+	SegidEntry *entry;
+
+	LWLockAcquire(&root->index_lock, LW_SHARED);
+	entry = segid_index_find(name);
+	if (entry == NULL)
+	{
+		LWLockRelease(&root->index_lock);
+		LWLockAcquire(&root->index_lock, LW_EXCLUSIVE);
+		entry = segid_index_find(name);
+		if (entry == NULL)
+			entry = segid_index_add(name);
+	}
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	LWLockRelease(&root->index_lock);
+
+	if (entry->database_identity != identity)
+		segid_entry_discard_locked(entry);
+	entry->database_identity = identity;
+	return entry;
+}
+
+/* Unlocks an entry, and returns a handle on it. */
+static SegidHandle
+close_entry(SegidEntry *entry)
+{
+	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry, entry->incarnation};
+
+	LWLockRelease(&entry->lock);
 	return handle;
 }
 
-/* The same for an entry in local memory. */
+/* Empties a buffer that was claimed for another shape, or from another authority. */
+static void
+bind_to(SegidEntry *entry, const SegidShape *shape, Oid upstream)
+{
+	if (entry->tag.upstream == upstream && memcmp(&entry->tag.shape, shape, sizeof(SegidShape)) == 0)
+		return;
+	segid_entry_discard_locked(entry);
+	entry->tag.shape = *shape;
+	entry->tag.upstream = upstream;
+	entry->buffer.stride = segid_kind_of(shape)->uses_clock ? 0 : shape->nodes;
+}
+
+/* A handle on a tag's entry, whose buffer then belongs to this database, this shape and this upstream. */
 SegidHandle
-segid_entry_open(SegidEntry *entry, const SegidShape *shape)
+segid_entry_attach(const char *tag, const SegidShape *shape, Oid upstream)
 {
-	return open_entry(entry, shape, InvalidTransactionId, NULL);
+	SegidName name = segid_tag_name(tag);
+	SegidEntry *entry = open_entry(&name);
+
+	bind_to(entry, shape, upstream);
+	return close_entry(entry);
 }
 
-/* Every database's entries. Each must be locked, and its name checked, before use. */
-List *
-segid_entry_list(void)
+/* An entry that only this backend sees, in the current memory context. */
+SegidEntry *
+segid_entry_make_local(const char *tag)
 {
-	List *entries = NIL;
-	dshash_seq_status scan;
-	Key *key;
+	SegidLocalEntry *local = palloc0(sizeof(SegidLocalEntry));
 
-	dshash_seq_init(&scan, table(), false);
-	while ((key = dshash_seq_next(&scan)) != NULL)
-		entries = lappend(entries, segid_entry_at(key->entry));
-	dshash_seq_term(&scan);
-	return entries;
+	segid_entry_init(&local->entry);
+	local->entry.database = MyDatabaseId;
+	strlcpy(local->key, tag, sizeof(local->key));
+	return &local->entry;
 }
 
-/* Safe at any time: the worst it does to a tag in use is to leave a gap. */
+SegidHandle
+segid_entry_attach_local(SegidEntry *entry, const SegidShape *shape)
+{
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	bind_to(entry, shape, InvalidOid);
+	return close_entry(entry);
+}
+
+/*
+ * Walks through every database's entries: returns the one after "previous", or the first, and its name.
+ * Null at the end. No lock is kept, so a walk may pause for any time, and may miss new entries.
+ */
+SegidEntry *
+segid_entry_after(const SegidEntry *previous, SegidName *name)
+{
+	SegidRoot *root = segid_root();
+	SegidEntry *entry = NULL;
+
+	LWLockAcquire(&root->index_lock, LW_SHARED);
+	for (dsa_pointer at = previous != NULL ? previous->next_allocated : root->last_allocated; DsaPointerIsValid(at); entry = NULL)
+	{
+		entry = segid_at(at);
+		if (OidIsValid(entry->database))
+		{
+			segid_entry_copy_name(entry, name);
+			break;
+		}
+		at = entry->next_allocated;
+	}
+	LWLockRelease(&root->index_lock);
+	return entry;
+}
+
+/* Safe at any time: the worst it does to a source in use is to leave a gap. */
 void
 segid_entry_remove(const SegidName *name)
 {
-	Key key = {.local = name};
-	Key *found = dshash_find(table(), &key, true);
+	SegidRoot *root = segid_root();
 	SegidEntry *entry;
 
-	if (found == NULL)
-		return;
-	entry = segid_entry_at(found->entry);
-
-	/* Its slices end before a successor can exist, or they would miss an advance or a freeze. */
-	segid_entry_discard(entry);
-	dshash_delete_entry(table(), found);
-	release(entry);
+	LWLockAcquire(&root->index_lock, LW_EXCLUSIVE);
+	entry = segid_index_find(name);
+	if (entry != NULL)
+		segid_index_remove(entry);
+	LWLockRelease(&root->index_lock);
 }
 
 /* Makes every backend drop its slice and read the definition again. Cannot fail. */
@@ -277,6 +214,7 @@ segid_entry_end_slices(SegidEntry *entry)
 {
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
+	entry->tag.column_max = 0;
 	LWLockRelease(&entry->lock);
 }
 
@@ -284,10 +222,15 @@ segid_entry_end_slices(SegidEntry *entry)
 void
 segid_entry_discard_locked(SegidEntry *entry)
 {
-	segid_buffer_empty(entry);
-	entry->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;
-	entry->mailboxes[SEGID_CLAIM_MAILBOX].retry_at = 0;
+	SegidDetails *details = segid_details(entry);
+
+	segid_buffer_empty(&entry->buffer);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
+	if (details != NULL)
+	{
+		details->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;
+		details->mailboxes[SEGID_CLAIM_MAILBOX].retry_at = 0;
+	}
 }
 
 void

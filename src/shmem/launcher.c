@@ -1,213 +1,432 @@
 /*
  * launcher.c
- *		Starting a database's worker, and sharing worker slots between databases.
+ *		Starting workers, and sharing them between databases.
  *
- * Backends that need a worker call segid_launcher_wake every few milliseconds. Databases get one in the
- * order in which they first asked, and a running worker leaves for a database that is kept waiting.
+ * A process can connect to one database only. So databases wait in a line, callers before prefetches,
+ * and each new worker takes the first. A worker makes way by exiting, and starts its own successor.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 
+#include "shmem/area.h"
 #include "shmem/launcher.h"
+#include "shmem/layout.h"
 
 #define WORKER_TYPE "segid worker"
+#define RESERVED_SLOT 0
 
-#define STILL_ASKING_SECONDS 0.2 /* a database that asked this recently holds up those behind it */
-#define KEEP_PLACE_SECONDS 2.0	 /* one that has not asked for this long loses its place */
-#define START_SECONDS 2.0		 /* a worker that has not appeared by then is given up on */
-#define FAILED_START_SECONDS 1.0 /* the pause after a worker that could not connect */
-#define TURN_SECONDS 0.25		 /* how long a busy worker keeps its slot while others wait */
+#define START_SECONDS 5.0		 /* a worker that has not appeared by then is given up on */
+#define FAILED_START_SECONDS 1.0 /* a database's pause after a worker could not connect to it */
+#define NO_SLOT_SECONDS 0.01	 /* the pause after the server had no slot */
+#define IDLE_SECONDS 2.0		 /* then a worker gives its slot back, unless it is the last */
 
-static SegidWorkerInfo *my_info = NULL;
+/* How long a worker keeps its slot while others wait, if it has more requests or is calling an authority. */
+#define BUSY_TURN_SECONDS 0.1
+#define CALLING_TURN_SECONDS 1.0
+
+/* A count of the slots and the line. */
+typedef struct Census
+{
+	int held;
+	int coming;			 /* workers that will take a database from the line */
+	int waiting;		 /* databases that a worker could take now */
+	double first_since;	 /* when the first of those joined */
+	SegidPlace *first;	 /* the one to take next */
+	SegidSlot *parked;	 /* a worker with no database */
+	SegidSlot *free;	 /* where a new worker would go */
+	SegidSlot *own_slot; /* the worker of this process's database */
+} Census;
+
+static SegidSlot *my_slot = NULL;
 static bool connected = false;
+static bool keeps_slot = false;
 
 static bool
-has_worker(const SegidWorkerInfo *info, double now)
+is_reserved(const SegidRoot *root, const SegidSlot *slot)
 {
-	return info->state == SEGID_WORKER_RUNNING || (info->state == SEGID_WORKER_STARTING && now < info->not_before);
-}
-
-static bool
-is_asking(const SegidWorkerInfo *info, double now)
-{
-	return info->state == SEGID_WORKER_WAITING && now - info->asked_at < STILL_ASKING_SECONDS && now >= info->not_before;
-}
-
-static bool
-is_abandoned(const SegidWorkerInfo *info, double now)
-{
-	return info->state == SEGID_WORKER_FREE || (!has_worker(info, now) && now - info->asked_at > KEEP_PLACE_SECONDS);
-}
-
-static SegidWorkerInfo *
-find_info(SegidRoot *root)
-{
-	for (int i = 0; i < SEGID_MAX_WORKER_INFOS; i++)
-		if (root->workers[i].state != SEGID_WORKER_FREE && root->workers[i].database == MyDatabaseId)
-			return &root->workers[i];
-	return NULL;
-}
-
-/* Null if the line is full. */
-static SegidWorkerInfo *
-join_line(SegidRoot *root, double now)
-{
-	SegidWorkerInfo *info = find_info(root);
-
-	for (int i = 0; info == NULL && i < SEGID_MAX_WORKER_INFOS; i++)
-		if (is_abandoned(&root->workers[i], now))
-			info = &root->workers[i];
-	if (info == NULL)
-		return NULL;
-
-	if (is_abandoned(info, now))
-		*info = (SegidWorkerInfo){.database = MyDatabaseId, .ticket = info->ticket, .since = now};
-	if (!has_worker(info, now))
-		info->state = SEGID_WORKER_WAITING;
-	info->asked_at = now;
-	return info;
-}
-
-static int
-count_workers(const SegidRoot *root, double now)
-{
-	int count = 0;
-
-	for (int i = 0; i < SEGID_MAX_WORKER_INFOS; i++)
-		count += has_worker(&root->workers[i], now);
-	return count;
-}
-
-static SegidWorkerInfo *
-first_in_line(SegidRoot *root, double now)
-{
-	SegidWorkerInfo *first = NULL;
-
-	for (int i = 0; i < SEGID_MAX_WORKER_INFOS; i++)
-		if (is_asking(&root->workers[i], now) && (first == NULL || root->workers[i].since < first->since))
-			first = &root->workers[i];
-	return first;
+	return root->has_reserved_slot && slot == &root->slots[RESERVED_SLOT];
 }
 
 static void
-start_worker(SegidRoot *root, SegidWorkerInfo *info, uint32 ticket)
+set_state(SegidSlot *slot, SegidSlotState state)
+{
+	slot->state = state;
+	slot->since = segid_seconds();
+}
+
+static void
+count_slots(SegidRoot *root, Census *census)
+{
+	for (int i = 0; i < SEGID_MAX_WORKERS; i++)
+	{
+		SegidSlot *slot = &root->slots[i];
+
+		census->held += slot->state != SEGID_SLOT_FREE;
+		census->coming += slot->state != SEGID_SLOT_FREE && slot->state != SEGID_SLOT_SERVING;
+		if (slot->state == SEGID_SLOT_PARKED)
+			census->parked = slot;
+		else if (slot->state == SEGID_SLOT_SERVING && slot->database == MyDatabaseId)
+			census->own_slot = slot;
+		else if (slot->state == SEGID_SLOT_FREE && census->free == NULL && !is_reserved(root, slot))
+			census->free = slot;
+	}
+}
+
+/* The caller holds the root's lock, as for all functions down to the first public one. */
+static Census
+take_census(SegidRoot *root, double now)
+{
+	Census census = {0};
+
+	count_slots(root, &census);
+	for (int i = 0; i < root->line_length; i++)
+	{
+		SegidPlace *place = &root->line[i];
+
+		if (!place->wanted || now < place->not_before)
+			continue;
+		if (census.waiting++ == 0)
+			census.first_since = place->since;
+		if (census.first == NULL || (place->awaited && !census.first->awaited))
+			census.first = place;
+	}
+	return census;
+}
+
+static SegidPlace *
+find_place(SegidRoot *root, Oid database)
+{
+	for (int i = 0; i < root->line_length; i++)
+		if (root->line[i].database == database)
+			return &root->line[i];
+	return NULL;
+}
+
+static void
+leave_line(SegidRoot *root, SegidPlace *place)
+{
+	root->line_length--;
+	memmove(place, place + 1, (root->line + root->line_length - place) * sizeof(SegidPlace));
+}
+
+/* A database's place, at the end if it had none. Null if the line is full; waiters then ask again. */
+static SegidPlace *
+join_line(SegidRoot *root, Oid database, double now)
+{
+	SegidPlace *place = find_place(root, database);
+
+	if (place != NULL)
+		return place;
+	for (int i = root->line_length - 1; i >= 0; i--)
+		if (!root->line[i].wanted && now >= root->line[i].not_before)
+			leave_line(root, &root->line[i]);
+	if (root->line_length == SEGID_LINE_PLACES)
+		return NULL;
+	place = &root->line[root->line_length++];
+	*place = (SegidPlace){.database = database, .since = now};
+	return place;
+}
+
+static void
+ask_for_worker(SegidRoot *root, Oid database, bool awaited, double now)
+{
+	SegidPlace *place = join_line(root, database, now);
+
+	if (place == NULL)
+		return;
+	place->wanted = true;
+	place->awaited |= awaited;
+}
+
+/* A worker with a restart interval keeps its slot when it exits with status 1, and gives it back with 0. */
+static BackgroundWorker
+describe_worker(int slot_number, uint32 ticket)
 {
 	BackgroundWorker worker = {
+		.bgw_name = WORKER_TYPE,
 		.bgw_type = WORKER_TYPE,
 		.bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION,
 		.bgw_start_time = BgWorkerStart_RecoveryFinished,
-		.bgw_restart_time = BGW_NEVER_RESTART,
+		.bgw_restart_time = 0,
 		.bgw_library_name = "segid",
-		.bgw_function_name = "segid_worker_main",
-		.bgw_main_arg = Int32GetDatum((int32) (info - root->workers)),
+		.bgw_function_name = "segid_serve_database",
+		.bgw_main_arg = Int32GetDatum(slot_number),
 	};
 
-	snprintf(worker.bgw_name, sizeof(worker.bgw_name), WORKER_TYPE " for database %u", MyDatabaseId);
 	memcpy(worker.bgw_extra, &ticket, sizeof(ticket));
-	if (RegisterDynamicBackgroundWorker(&worker, NULL))
-		return;
-
-	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	if (info->state == SEGID_WORKER_STARTING && info->ticket == ticket)
-	{
-		info->state = SEGID_WORKER_WAITING;
-		info->not_before = 0;
-		info->no_slot = true;
-	}
-	LWLockRelease(&root->lock);
+	return worker;
 }
 
-/* Wakes this database's worker, or starts it if it is this database's turn. Never waits. */
+/* Asks the postmaster for a new worker in a slot. False if the server has none to give. */
+static bool
+register_worker(SegidRoot *root, SegidSlot *slot)
+{
+	BackgroundWorker worker = describe_worker((int) (slot - root->slots), slot->ticket + 1);
+	BackgroundWorkerHandle *handle;
+
+	if (!RegisterDynamicBackgroundWorker(&worker, &handle))
+	{
+		root->no_slot_until = segid_seconds() + NO_SLOT_SECONDS;
+		return false;
+	}
+	slot->ticket++;
+	slot->handle = *(SegidWorkerHandle *) handle;
+	pfree(handle);
+	set_state(slot, SEGID_SLOT_STARTING);
+	return true;
+}
+
+/* Frees the slots of workers that will not appear. One that cannot load the library would be restarted for ever. */
+static void
+give_up_on_starts(SegidRoot *root, double now)
+{
+	uint32 refusals = segid_area_refusals();
+
+	for (int i = 0; i < SEGID_MAX_WORKERS; i++)
+	{
+		SegidSlot *slot = &root->slots[i];
+
+		if (slot->state == SEGID_SLOT_STARTING && !is_reserved(root, slot) && (now - slot->since > START_SECONDS || refusals != root->refusals_seen))
+		{
+			TerminateBackgroundWorker((BackgroundWorkerHandle *) &slot->handle);
+			set_state(slot, SEGID_SLOT_FREE);
+		}
+	}
+	root->refusals_seen = refusals;
+}
+
+/* Finds a worker for a database that none is coming for: a parked one, a new one, or one that makes way. */
+static Census
+dispatch(SegidRoot *root, double now)
+{
+	Census census;
+
+	give_up_on_starts(root, now);
+	census = take_census(root, now);
+	if (census.waiting > 0 && census.parked != NULL)
+		SetLatch(census.parked->latch);
+	if (census.waiting <= census.coming)
+		return census;
+
+	if (census.held < segid_max_workers && census.free != NULL && now >= root->no_slot_until && register_worker(root, census.free))
+	{
+		census.held++;
+		census.coming++;
+	}
+	else if (census.held == 0 && census.first->awaited)
+		root->slot_awaited_at = GetCurrentTimestamp();
+	return census;
+}
+
+/* Has the workers see whether to make way, if a database waits that none is coming for. */
+static void
+wake_workers_if_short(SegidRoot *root, const Census *census)
+{
+	for (int i = 0; i < SEGID_MAX_WORKERS && census->waiting > census->coming; i++)
+		if (root->slots[i].state == SEGID_SLOT_SERVING)
+			SetLatch(root->slots[i].latch);
+}
+
+/* Has this database's worker look at the queue, or puts the database in line for one. Never waits. */
 void
-segid_launcher_wake(void)
+segid_launcher_wake(bool awaited)
 {
 	SegidRoot *root = segid_root();
 	double now = segid_seconds();
 	Latch *latch = NULL;
-	SegidWorkerInfo *info;
-	bool start = false;
-	uint32 ticket = 0;
+	Census census = {0};
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	info = join_line(root, now);
-	if (info != NULL && info->state == SEGID_WORKER_RUNNING)
-		latch = info->latch;
-	else if (info != NULL && info == first_in_line(root, now) && count_workers(root, now) < segid_max_workers)
+	count_slots(root, &census);
+	if (census.own_slot != NULL)
 	{
-		start = true;
-		ticket = ++info->ticket;
-		info->state = SEGID_WORKER_STARTING;
-		info->not_before = now + START_SECONDS;
+		census.own_slot->has_work = true;
+		latch = census.own_slot->latch;
+	}
+	else
+	{
+		ask_for_worker(root, MyDatabaseId, awaited, now);
+		census = dispatch(root, now);
+		wake_workers_if_short(root, &census);
 	}
 	LWLockRelease(&root->lock);
 
 	if (latch != NULL)
 		SetLatch(latch);
-	if (start)
-		start_worker(root, info, ticket);
 }
 
-/* A copy of this database's seat, to explain a wait. "not_before" is zero unless it is in force. */
-SegidWorkerInfo
-segid_launcher_peek(void)
+/* Rises whenever a worker starts with another release of the library, and so cannot serve. */
+uint32
+segid_launcher_refusals(void)
+{
+	return segid_area_refusals();
+}
+
+/* To explain a wait. Sets "pid" if the database has a worker. */
+SegidWorkerStatus
+segid_launcher_status(int *pid)
 {
 	SegidRoot *root = segid_root();
-	double now = segid_seconds();
-	SegidWorkerInfo copy = {.state = SEGID_WORKER_WAITING};
-	SegidWorkerInfo *info;
+	SegidWorkerStatus status = SEGID_WORKERS_ARE_ELSEWHERE;
+	const SegidPlace *place;
+	Census census;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
-	info = find_info(root);
-	if (info != NULL)
-		copy = *info;
-	copy.no_slot = count_workers(root, now) < segid_max_workers;
-	if (copy.not_before <= now)
-		copy.not_before = 0;
+	census = take_census(root, segid_seconds());
+	place = find_place(root, MyDatabaseId);
+	*pid = census.own_slot != NULL ? census.own_slot->pid : 0;
+	if (census.own_slot != NULL)
+		status = SEGID_WORKER_SERVING;
+	else if (place != NULL && place->not_before > 0)
+		status = SEGID_WORKER_CANNOT_CONNECT;
+	else if (census.held == 0)
+		status = SEGID_WORKER_HAS_NO_SLOT;
+	else if (census.coming >= census.waiting)
+		status = SEGID_WORKER_STARTING;
 	LWLockRelease(&root->lock);
-	return copy;
+	return status;
 }
 
+SegidSlotsView
+segid_launcher_slots(void)
+{
+	SegidRoot *root = segid_root();
+	Census census = {0};
+	SegidSlotsView view;
+
+	LWLockAcquire(&root->lock, LW_SHARED);
+	count_slots(root, &census);
+	view = (SegidSlotsView){census.held, root->has_reserved_slot, root->slot_awaited_at};
+	LWLockRelease(&root->lock);
+	return view;
+}
+
+/* Decides what becomes of an exiting worker's slot. Returns whether the postmaster must start it again there. */
+static bool
+pass_on_slot(SegidRoot *root, double now)
+{
+	Census census;
+
+	set_state(my_slot, SEGID_SLOT_FREE);
+	if (is_reserved(root, my_slot))
+		return true;
+	census = take_census(root, now);
+	if (census.held >= segid_max_workers || (census.waiting <= census.coming && !(keeps_slot && census.held == 0)))
+		return false;
+
+	/* A restart writes a line to the log, so it is only for segid's last slot, when the server has no other. */
+	return !register_worker(root, my_slot) && census.held == 0;
+}
+
+/* Runs however the worker exits, and sets its exit status. */
 static void
 detach(int code, Datum arg)
 {
 	SegidRoot *root = segid_root();
+	double now = segid_seconds();
+	Census census;
+	bool restart;
 
 	/* An error outside a transaction comes straight here, with whatever locks it held. */
 	LWLockReleaseAll();
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	my_info->state = connected ? SEGID_WORKER_FREE : SEGID_WORKER_WAITING;
-	my_info->not_before = segid_seconds() + FAILED_START_SECONDS;
+	if (OidIsValid(my_slot->database) && !connected)
+	{
+		SegidPlace *place = join_line(root, my_slot->database, now);
+
+		if (place != NULL)
+			place->not_before = now + FAILED_START_SECONDS;
+	}
+	restart = pass_on_slot(root, now);
+	if (restart)
+		set_state(my_slot, SEGID_SLOT_STARTING);
+	census = take_census(root, now);
+	wake_workers_if_short(root, &census);
 	LWLockRelease(&root->lock);
+
+	/* The callbacks that are left still run. */
+	if (restart != (code != 0))
+		proc_exit(restart ? 1 : 0);
 }
 
-/* Returns the database to serve, or InvalidOid if this worker came too late. */
-Oid
-segid_launcher_attach(void)
+/* Takes this process's slot. False if it came too late, or is left over from before a crash. */
+static bool
+take_slot(SegidRoot *root)
 {
-	SegidRoot *root = segid_root();
-	SegidWorkerInfo *info = &root->workers[DatumGetInt32(MyBgworkerEntry->bgw_main_arg)];
-	Oid database = InvalidOid;
+	SegidSlot *slot = &root->slots[DatumGetInt32(MyBgworkerEntry->bgw_main_arg)];
 	uint32 ticket;
 
 	memcpy(&ticket, MyBgworkerEntry->bgw_extra, sizeof(ticket));
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	if (info->state == SEGID_WORKER_STARTING && info->ticket == ticket)
+	if (slot->ticket == ticket && (slot->state == SEGID_SLOT_STARTING || is_reserved(root, slot)))
 	{
-		info->state = SEGID_WORKER_RUNNING;
-		info->pid = MyProcPid;
-		info->latch = MyLatch;
-		info->since = segid_seconds();
-		database = info->database;
-		my_info = info;
+		set_state(slot, SEGID_SLOT_PARKED);
+		slot->database = InvalidOid;
+		slot->pid = MyProcPid;
+		slot->latch = MyLatch;
+		my_slot = slot;
 
 		/* Registered before connecting, so it runs after the last transaction has ended. */
 		before_shmem_exit(detach, (Datum) 0);
 	}
 	LWLockRelease(&root->lock);
-	return database;
+	return my_slot != NULL;
+}
+
+/* Takes the first database in line. With none, returns whether this worker is needed to keep a slot. */
+static bool
+take_database(SegidRoot *root)
+{
+	double now = segid_seconds();
+	Census census;
+	bool needed;
+
+	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
+	census = take_census(root, now);
+	needed = census.first != NULL || census.held == 1 || is_reserved(root, my_slot);
+	if (census.first != NULL)
+	{
+		my_slot->database = census.first->database;
+		set_state(my_slot, SEGID_SLOT_SERVING);
+		leave_line(root, census.first);
+		(void) dispatch(root, now);
+	}
+	else if (!needed)
+		set_state(my_slot, SEGID_SLOT_LEAVING);
+	LWLockRelease(&root->lock);
+	keeps_slot = !needed;
+	return needed;
+}
+
+/* Waits until a database needs this worker, and returns it. Invalid if the worker should exit instead. */
+Oid
+segid_launcher_attach(void)
+{
+	uint32 wait_event;
+
+	if (segid_area_refuses_worker() || !take_slot(segid_root()))
+		return InvalidOid;
+	wait_event = WaitEventExtensionNew("SegidWorkerIdle");
+	while (take_database(segid_root()) && !OidIsValid(my_slot->database))
+	{
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, (long) (FAILED_START_SECONDS * 1000), wait_event);
+		ResetLatch(MyLatch);
+
+		/* With no database there is nothing to report, so a shutdown is met in silence. */
+		if (ProcDiePending)
+			return InvalidOid;
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+	}
+	return my_slot->database;
 }
 
 /* The worker has connected, so a successor may start as soon as it is gone. */
@@ -217,26 +436,98 @@ segid_launcher_ready(void)
 	connected = true;
 }
 
-/* Whether to exit for another database's sake. The caller must then do so. */
+/* The worker is about to look at the queue. */
+void
+segid_launcher_begin_round(void)
+{
+	SegidRoot *root = segid_root();
+
+	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
+	my_slot->has_work = false;
+	LWLockRelease(&root->lock);
+}
+
+/* Whether a request has come during the round. The latch cannot tell: any wait in a commit resets it. */
 bool
-segid_launcher_should_yield(bool idle)
+segid_launcher_has_work(void)
+{
+	SegidRoot *root = segid_root();
+	bool has_work;
+
+	LWLockAcquire(&root->lock, LW_SHARED);
+	has_work = my_slot->has_work;
+	LWLockRelease(&root->lock);
+	return has_work;
+}
+
+/* Whether this worker has had its turn, while a database waits that no other worker is coming for. */
+static bool
+must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load, double now)
+{
+	double turn = load == SEGID_WORKER_CALLING ? CALLING_TURN_SECONDS : 0;
+
+	if (census->waiting <= census->coming)
+		return false;
+	if (my_slot->has_work)
+		turn = Max(turn, BUSY_TURN_SECONDS);
+
+	/* The reserved worker's exit is logged, so it leaves the rotation to the others unless they are stuck. */
+	if (is_reserved(root, my_slot) && census->held > 1)
+	{
+		for (int i = 0; i < SEGID_MAX_WORKERS; i++)
+			if (root->slots[i].state != SEGID_SLOT_FREE && now - root->slots[i].since < 2 * CALLING_TURN_SECONDS)
+				return false;
+		turn = Max(turn, 2 * CALLING_TURN_SECONDS);
+	}
+	return now - Max(my_slot->since, census->first_since) >= turn;
+}
+
+/* Stops taking requests. If some have come, the database joins the line again. */
+static void
+start_leaving(SegidRoot *root, double now)
+{
+	set_state(my_slot, SEGID_SLOT_LEAVING);
+	if (my_slot->has_work)
+		ask_for_worker(root, my_slot->database, false, now);
+}
+
+/* Whether to exit, for another database's sake or to give the slot back. The caller must then do so. */
+bool
+segid_launcher_should_leave(SegidWorkerLoad load, double idle_seconds)
 {
 	SegidRoot *root = segid_root();
 	double now = segid_seconds();
-	SegidWorkerInfo *waiting;
-	int workers;
-	bool yield = false;
+	Census census;
+	bool spare;
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	waiting = first_in_line(root, now);
-	workers = count_workers(root, now);
-	if (waiting != NULL && (waiting->no_slot || workers >= segid_max_workers) && now - waiting->yielded_at > TURN_SECONDS)
-	{
-		/* An idle worker gets the chance to leave before a busy one has to. */
-		yield = idle || now - Max(my_info->since, waiting->since) > TURN_SECONDS;
-		if (yield)
-			waiting->yielded_at = now;
-	}
+	census = dispatch(root, now);
+	spare = !is_reserved(root, my_slot) && !my_slot->has_work && load == SEGID_WORKER_IDLE && census.held - census.coming > 1 &&
+			(idle_seconds > IDLE_SECONDS || census.held > segid_max_workers);
+	keeps_slot = spare || must_make_way(root, &census, load, now);
+	if (keeps_slot)
+		start_leaving(root, now);
 	LWLockRelease(&root->lock);
-	return yield || (idle && workers > segid_max_workers);
+	return keeps_slot;
+}
+
+/* The worker exits for a reason of its own. With "keep_slot", a successor follows if it is the last. */
+void
+segid_launcher_leave(bool keep_slot)
+{
+	SegidRoot *root = segid_root();
+
+	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
+	start_leaving(root, segid_seconds());
+	LWLockRelease(&root->lock);
+	keeps_slot = keep_slot;
+}
+
+/* Registers the worker of the reserved slot. */
+void
+segid_launcher_preload(void)
+{
+	BackgroundWorker worker = describe_worker(RESERVED_SLOT, 0);
+
+	RegisterBackgroundWorker(&worker);
 }

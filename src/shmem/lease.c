@@ -16,17 +16,17 @@
 
 /* Where a lease claimed now should end. */
 int64
-segid_lease_end(const SegidEntry *entry, const SegidDefinition *definition)
+segid_lease_end(const SegidBuffer *buffer, const SegidShape *shape, const SegidLimits *limits)
 {
-	const SegidLayout *layout = &definition->shape.layout;
-	int64 from_ms = Max(segid_shape_clock(&definition->shape), segid_flake_time(layout, entry->buffer.cursor));
+	const SegidLayout *layout = &shape->layout;
+	int64 from_ms = Max(segid_shape_clock(shape), segid_flake_time(layout, buffer->cursor));
 
-	return Min(segid_flake_last_of(layout, from_ms + SEGID_LEASE_MS), definition->max_value);
+	return Min(segid_flake_last_of(layout, from_ms + SEGID_LEASE_MS), limits->max_value);
 }
 
 /* SEGID_CARVED if the clock allows a carve. */
 static SegidCarveStatus
-check_clock(const SegidBuffer *buffer, const SegidDefinition *definition, int64 behind_ms)
+check_clock(const SegidBuffer *buffer, const SegidTerms *terms, int64 behind_ms)
 {
 	/* After a restart the cursor is the end of the old lease, which a correct clock has yet to reach. */
 	int64 patience_ms = segid_clock_tolerance_ms + (buffer->cursor_issued ? 0 : SEGID_LEASE_MS);
@@ -35,37 +35,37 @@ check_clock(const SegidBuffer *buffer, const SegidDefinition *definition, int64 
 		return SEGID_CARVED;
 	if (behind_ms <= patience_ms)
 		return SEGID_CLOCK_WAIT;
-	return definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE ? SEGID_CARVED : SEGID_CLOCK_BEHIND;
+	return terms->passes_the_clock ? SEGID_CARVED : SEGID_CLOCK_TOO_LATE;
 }
 
 SegidCarveStatus
-segid_lease_carve(SegidEntry *entry, const SegidDefinition *definition, int node, SegidCarve *carve)
+segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms *terms, SegidCarve *carve)
 {
-	const SegidLayout *layout = &definition->shape.layout;
-	SegidBuffer *buffer = &entry->buffer;
+	const SegidLayout *layout = &shape->layout;
+	int64 max_value = terms->limits.max_value;
 
 	/* Read under the lock, or a backend that was overtaken would see the clock go back. */
-	int64 clock_ms = segid_shape_clock(&definition->shape);
+	int64 clock_ms = segid_shape_clock(shape);
 	SegidCarveStatus status;
 	SegidFlakeOutcome outcome;
 	int64_t first = 0;
 	int64 limit;
 
-	if (clock_ms > segid_flake_time(layout, definition->max_value))
-		return SEGID_EXHAUSTED;
-	if (!segid_buffer_is_primed(entry))
+	if (clock_ms > segid_flake_time(layout, max_value))
+		return SEGID_AT_LIMIT;
+	if (!segid_buffer_is_primed(buffer))
 		return SEGID_EMPTY;
 	carve->behind_ms = Max(segid_flake_time(layout, buffer->cursor) - clock_ms, 0);
-	status = check_clock(buffer, definition, carve->behind_ms);
+	status = check_clock(buffer, terms, carve->behind_ms);
 	if (status != SEGID_CARVED)
 		return status;
 
-	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, segid_kind_of(&definition->shape)->has_upstream ? buffer->node : node, &first);
+	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, segid_kind_of(shape)->has_upstream ? buffer->node : terms->node, &first);
 	carve->behind_ms = 0;
 	if (outcome == SEGID_FLAKE_FULL)
 		return SEGID_CLOCK_WAIT;
-	if (outcome == SEGID_FLAKE_ENDED || first > definition->max_value)
-		return SEGID_EXHAUSTED;
+	if (outcome == SEGID_FLAKE_ENDED || first > max_value)
+		return SEGID_AT_LIMIT;
 	if (first > buffer->current.last)
 		return SEGID_EMPTY;
 	Assert(first > buffer->cursor);
@@ -73,15 +73,23 @@ segid_lease_carve(SegidEntry *entry, const SegidDefinition *definition, int node
 	/* A caller that took its time over the last slice would put old times on this one. */
 	if (segid_flake_time(layout, first) - segid_flake_time(layout, carve->previous) > 1)
 		carve->count = 1;
-	limit = Min(Min(segid_flake_run_end(layout, first), buffer->current.last), definition->max_value);
+	limit = Min(Min(segid_flake_run_end(layout, first), buffer->current.last), max_value);
 	carve->count = Min(Min(carve->count, MAX_SLICE), limit - first + 1);
 	carve->first = first;
 	carve->last = first + (carve->count - 1);
-	carve->running_low = buffer->current.last < definition->max_value &&
-						 segid_flake_time(layout, buffer->current.last) - segid_flake_time(layout, first) < RENEW_WITH_MS_LEFT;
 
 	segid_flake_issued(layout, &buffer->tick, clock_ms, first);
 	buffer->cursor = carve->last;
 	buffer->cursor_issued = true;
 	return SEGID_CARVED;
+}
+
+/* Whether it is time to renew, just after a carve. */
+bool
+segid_lease_runs_low(const SegidBuffer *buffer, const SegidShape *shape, const SegidLimits *limits)
+{
+	const SegidLayout *layout = &shape->layout;
+
+	return buffer->current.last < limits->max_value &&
+		   segid_flake_time(layout, buffer->current.last) - segid_flake_time(layout, buffer->cursor) < RENEW_WITH_MS_LEFT;
 }

@@ -1,6 +1,6 @@
 /*
  * request.c
- *		Asking the worker for something, and its answer.
+ *		A backend's side of a request: posting it, and waiting for the answer.
  *
  * The request in the entry is the truth, and stays pending until it is answered or cancelled. The
  * queue only tells the worker where to look, and backends deliver again on a timer. So a worker
@@ -8,88 +8,185 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
-#include "shmem/buffer.h"
-#include "shmem/lease.h"
-#include "shmem/request.h"
 #include "shmem/launcher.h"
+#include "shmem/layout.h"
+#include "shmem/lease.h"
 
 #define REMIND_SECONDS 0.05
-#define FIRST_BACKOFF_SECONDS 0.005
-#define MAX_BACKOFF_DOUBLINGS 7
 
 void
-segid_request_post(SegidEntry *entry, SegidMailboxId mailbox_id, const SegidOperation *operation, double now)
+segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation, double now)
 {
-	SegidMailbox *mailbox = &entry->mailboxes[mailbox_id];
-
 	Assert(!mailbox->pending);
-	mailbox->number++;
+	mailbox->number = ++entry->last_request;
 	mailbox->pending = true;
+	mailbox->timed_out = false;
 	mailbox->operation = *operation;
 	mailbox->posted_at = now;
 	mailbox->retry_at = now + REMIND_SECONDS;
 }
 
+/* How many IDs to claim. It also keeps the tag's rate. */
 static int64
-segment_length(SegidEntry *entry, const SegidDefinition *definition, double now)
+choose_step(SegidEntry *entry, const SegidMailbox *mailbox, const SegidLimits *limits, double now)
 {
-	SegidBuffer *buffer = &entry->buffer;
-	int nodes = definition->shape.nodes;
-	SegidStepLimits limits = {
-		.min_step = definition->step,
-		.max_step = definition->max_step,
-		.room = Max(definition->max_value - Max(buffer->highest, definition->start - 1), 0) / nodes,
+	SegidStepLimits step_limits = {
+		.min_step = limits->min_step,
+		.max_step = limits->max_step,
+		.room = Max(limits->max_value - Max(entry->buffer.highest, limits->start - 1), 0) / entry->tag.shape.nodes,
 		.duration = segid_segment_duration_ms / 1000.0,
 	};
 	int64 step = entry->step.step;
 
 	/* A tag that is starved of IDs consumes none, which says nothing about its demand. */
-	if (entry->mailboxes[SEGID_CLAIM_MAILBOX].failures == 0 || step < limits.min_step || step > limits.max_step)
-		step = segid_step_choose(&entry->step, &limits, now, entry->stats.consumed);
-
-	step = Min(step + buffer->wanted, SEGID_MAX_STEP);
-	buffer->wanted = 0;
-	return step * nodes;
+	if (mailbox->failures == 0 || step < limits->min_step || step > limits->max_step)
+		step = segid_step_choose(&entry->step, &step_limits, now, entry->consumed);
+	return step;
 }
 
-/* "base" has the limits and the upstream; this adds how much to claim. */
-void
-segid_request_claim(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base, double now)
+static void
+post_claim(SegidEntry *entry, SegidMailbox *mailbox, const SegidTerms *terms, double now)
 {
-	SegidOperation operation = *base;
+	SegidBuffer *buffer = &entry->buffer;
+	SegidOperation operation = terms->operation;
+	int64 step = choose_step(entry, mailbox, &terms->limits, now);
 
 	operation.action = SEGID_CLAIM;
-	operation.block = entry->buffer.wanted;
-	operation.amount = segment_length(entry, definition, now);
-
-	/* A lease has no step, but the controller has also kept the rate. */
-	if (segid_kind_of(&definition->shape)->uses_clock)
-		operation.amount = segid_lease_end(entry, definition);
-	segid_request_post(entry, SEGID_CLAIM_MAILBOX, &operation, now);
+	operation.block = buffer->wanted;
+	if (segid_buffer_is_lease(buffer))
+		operation.amount = segid_lease_end(buffer, &entry->tag.shape, &terms->limits);
+	else
+		operation.amount = Min(step + buffer->wanted, SEGID_MAX_STEP) * buffer->stride;
+	buffer->wanted = 0;
+	segid_request_post(entry, mailbox, &operation, now);
 }
 
 /* Asks for a claim that nobody waits for yet. Returns whether to deliver it. */
 bool
-segid_request_prefetch(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base)
+segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms)
 {
-	SegidMailbox *mailbox = &entry->mailboxes[SEGID_CLAIM_MAILBOX];
+	SegidDetails *details = segid_details_ensure(entry);
+	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[SEGID_CLAIM_MAILBOX] : NULL;
 	double now = segid_seconds();
 
-	if (now < mailbox->retry_at)
+	if (mailbox == NULL || now < mailbox->retry_at)
 		return false;
 	if (mailbox->pending)
 		mailbox->retry_at = now + REMIND_SECONDS;
 	else
-		segid_request_claim(entry, definition, base, now);
+		post_claim(entry, mailbox, terms, now);
 	return true;
+}
+
+/* Starts a waiter's look at a mailbox. Null if there is no memory for one just now. */
+static SegidMailbox *
+look(SegidEntry *entry, SegidMailboxId mailbox_id, SegidWaiter *waiter)
+{
+	SegidDetails *details = segid_details_ensure(entry);
+
+	if (waiter->entry != entry || waiter->incarnation != entry->incarnation)
+		*waiter = (SegidWaiter){entry, entry->incarnation, mailbox_id, entry->last_request};
+	waiter->pending = false;
+	waiter->retry_at = 0;
+	waiter->obstacle = SEGID_NO_OBSTACLE;
+	return details != NULL ? &details->mailboxes[mailbox_id] : NULL;
+}
+
+/* A new caller does not sit out the pause after someone else's failure: the fault may be mended. */
+static bool
+may_post(const SegidWaiter *waiter, const SegidMailbox *mailbox, double now)
+{
+	return !mailbox->pending && (mailbox->answered <= waiter->after || now >= mailbox->retry_at);
+}
+
+/* For a caller that needs so many IDs in one piece, and found too few. Posts a claim unless one was refused. */
+void
+segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed, SegidWaiter *waiter)
+{
+	SegidMailbox *mailbox = look(entry, SEGID_CLAIM_MAILBOX, waiter);
+	double now = segid_seconds();
+
+	if (mailbox == NULL)
+		return;
+
+	/* An authority that cannot give someone else's block may still have enough for this call. */
+	if (mailbox->answered > waiter->after && !(mailbox->obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > needed))
+		waiter->obstacle = mailbox->obstacle;
+
+	/* Other callers that wait for a block say so again when they next look. */
+	if (waiter->obstacle != SEGID_NO_OBSTACLE)
+		entry->buffer.wanted = 0;
+	else if (may_post(waiter, mailbox, now))
+		post_claim(entry, mailbox, terms, now);
+	waiter->pending = mailbox->pending;
+	waiter->retry_at = mailbox->retry_at;
+}
+
+/*
+ * Returns whether the waiter's command has been answered, and posts it if need be. Commands can be
+ * repeated safely, so one whose answer was overwritten is simply posted again.
+ */
+bool
+segid_request_command(const SegidHandle *handle, const SegidOperation *operation, SegidWaiter *waiter)
+{
+	SegidEntry *entry = handle->entry;
+	double now = segid_seconds();
+	SegidMailbox *mailbox = NULL;
+	bool answered = false;
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	if (entry->incarnation == handle->incarnation)
+		mailbox = look(entry, SEGID_COMMAND_MAILBOX, waiter);
+	else
+		*waiter = (SegidWaiter){entry, handle->incarnation, SEGID_COMMAND_MAILBOX};
+	if (mailbox != NULL)
+	{
+		answered = waiter->posted != 0 && mailbox->answered == waiter->posted && mailbox->failures == 0;
+		if (answered)
+		{
+			waiter->obstacle = mailbox->obstacle;
+			waiter->mark = mailbox->mark;
+		}
+		else if (may_post(waiter, mailbox, now))
+		{
+			segid_request_post(entry, mailbox, operation, now);
+			waiter->posted = mailbox->number;
+		}
+		waiter->pending = mailbox->pending;
+		waiter->retry_at = mailbox->retry_at;
+	}
+	LWLockRelease(&entry->lock);
+	return answered;
+}
+
+/* The details of a waiter's entry, which the caller has locked, or null if they are gone. */
+static SegidDetails *
+watched_details(const SegidWaiter *waiter)
+{
+	return waiter->entry->incarnation == waiter->incarnation ? segid_details(waiter->entry) : NULL;
+}
+
+/* Cancels the command of a caller that has met an error. */
+void
+segid_request_withdraw(const SegidWaiter *waiter)
+{
+	SegidDetails *details;
+
+	/* An error while the lock was held has not released it yet. */
+	if (waiter->posted == 0 || LWLockHeldByMe(&waiter->entry->lock))
+		return;
+	LWLockAcquire(&waiter->entry->lock, LW_EXCLUSIVE);
+	details = watched_details(waiter);
+	if (details != NULL && details->mailboxes[SEGID_COMMAND_MAILBOX].number == waiter->posted)
+		details->mailboxes[SEGID_COMMAND_MAILBOX].pending = false;
+	LWLockRelease(&waiter->entry->lock);
 }
 
 /* Points this database's worker to an entry, and starts the worker if need be. */
 void
-segid_request_deliver(SegidEntry *entry)
+segid_request_deliver(SegidEntry *entry, bool awaited)
 {
 	SegidRoot *root = segid_root();
 
@@ -97,216 +194,55 @@ segid_request_deliver(SegidEntry *entry)
 	if (!OidIsValid(entry->queued_for))
 	{
 		entry->next_queued = root->queue;
+		entry->awaited = false;
 		root->queue = entry->self;
 	}
 	entry->queued_for = MyDatabaseId;
+	entry->awaited |= awaited;
 	LWLockRelease(&root->lock);
-	segid_launcher_wake();
+	segid_launcher_wake(awaited);
 }
 
-/* Adds an entry's pending requests to a list of jobs. */
-List *
-segid_request_take(SegidEntry *entry, List *requests)
+/* Sleeps until a request ends. The first call only joins the sleepers, so no answer is missed in between. */
+void
+segid_request_sleep(const SegidWaiter *waiter, long milliseconds, uint32 wait_event)
 {
-	LWLockAcquire(&entry->lock, LW_SHARED);
-	for (int mailbox_id = 0; mailbox_id < SEGID_MAILBOXES && entry->name.database == MyDatabaseId; mailbox_id++)
-	{
-		const SegidMailbox *mailbox = &entry->mailboxes[mailbox_id];
-		SegidRequest *request;
-
-		if (!mailbox->pending)
-			continue;
-		request = palloc(sizeof(SegidRequest));
-		*request = (SegidRequest){entry, entry->incarnation, pg_atomic_read_u64(&entry->generation), mailbox_id, mailbox->number,
-								  entry->name, entry->shape, mailbox->operation, mailbox->posted_at, mailbox->failures > 0};
-		request->operation.floor = Max(request->operation.floor, entry->buffer.highest);
-		request->operation.renewal = segid_buffer_is_primed(entry);
-		requests = lappend(requests, request);
-	}
-	LWLockRelease(&entry->lock);
-	return requests;
+	(void) ConditionVariableTimedSleep(&waiter->entry->answered, milliseconds, wait_event);
 }
 
-/* The jobs that were delivered to this database's worker. */
-List *
-segid_request_collect(void)
+/* Stops sleeping, and counts a wait for a claim. */
+void
+segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out)
 {
-	SegidRoot *root = segid_root();
-	List *entries = NIL;
-	List *requests = NIL;
-	ListCell *cell;
+	SegidDetails *details;
 
-	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	for (dsa_pointer *link = &root->queue; DsaPointerIsValid(*link);)
-	{
-		SegidEntry *entry = segid_entry_at(*link);
-
-		if (entry->queued_for == MyDatabaseId)
-		{
-			entries = lappend(entries, entry);
-			entry->queued_for = InvalidOid;
-			*link = entry->next_queued;
-		}
-		else
-			link = &entry->next_queued;
-	}
-	LWLockRelease(&root->lock);
-
-	foreach (cell, entries)
-		requests = segid_request_take(lfirst(cell), requests);
-	return requests;
-}
-
-static bool
-still_pending(const SegidRequest *request)
-{
-	const SegidMailbox *mailbox = &request->entry->mailboxes[request->mailbox_id];
-
-	return mailbox->pending && mailbox->number == request->number;
-}
-
-/* False once a request has been answered or cancelled. */
-bool
-segid_request_is_wanted(const SegidRequest *request)
-{
-	bool wanted;
-
-	LWLockAcquire(&request->entry->lock, LW_SHARED);
-	wanted = still_pending(request);
-	LWLockRelease(&request->entry->lock);
-	return wanted;
-}
-
-static void
-end_request(const SegidRequest *request, SegidObstacle obstacle, bool failed)
-{
-	SegidMailbox *mailbox = &request->entry->mailboxes[request->mailbox_id];
-
-	mailbox->pending = false;
-	mailbox->answered = request->number;
-	mailbox->obstacle = obstacle;
-	mailbox->block = request->operation.block;
-	mailbox->retry_at = 0;
-
-	/* A block that was too large says nothing about the tag, and must not hold up other callers. */
-	if (obstacle == SEGID_UPSTREAM_EXHAUSTED && !failed)
+	ConditionVariableCancelSleep();
+	if (waiter->mailbox_id != SEGID_CLAIM_MAILBOX)
 		return;
-	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
-	if (failed || obstacle != SEGID_NO_OBSTACLE)
-		mailbox->retry_at = segid_seconds() +
-							FIRST_BACKOFF_SECONDS * (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS) : MAX_BACKOFF_DOUBLINGS));
-}
-
-static void
-count_claim(SegidStats *stats, double seconds)
-{
-	stats->claim_seconds[stats->claims++ % SEGID_TIMED_CLAIMS] = (float4) seconds;
-	stats->slowest_claim = 0;
-	for (int i = 0; i < SEGID_TIMED_CLAIMS; i++)
-		stats->slowest_claim = Max(stats->slowest_claim, stats->claim_seconds[i]);
-}
-
-static void
-carry_out(const SegidRequest *request, const SegidAnswer *answer)
-{
-	SegidEntry *entry = request->entry;
-
-	switch (request->operation.action)
+	LWLockAcquire(&waiter->entry->lock, LW_EXCLUSIVE);
+	details = watched_details(waiter);
+	if (details != NULL)
 	{
-		case SEGID_CLAIM:
-			segid_buffer_install(entry, answer->range);
-			entry->buffer.node = answer->node;
-			count_claim(&entry->stats, segid_seconds() - request->posted_at);
-			break;
-		case SEGID_ADVANCE:
-			segid_buffer_skip(entry, request->operation.amount);
-			pg_atomic_fetch_add_u64(&entry->generation, 1);
-			break;
-		case SEGID_FREEZE:
-			segid_entry_discard_locked(entry);
-			break;
-		case SEGID_THAW:
-			break;
+		details->counts.waits++;
+		details->counts.wait_seconds += seconds;
+		details->counts.timeouts += timed_out;
+		details->mailboxes[SEGID_CLAIM_MAILBOX].timed_out |= timed_out;
 	}
+	LWLockRelease(&waiter->entry->lock);
 }
 
-/*
- * Publishes what is now durable. A claim that was cancelled may predate a restored mark, and is
- * dropped. A command has changed the mark even if its caller has given up, so the buffer follows it.
- */
-void
-segid_request_answer(const SegidRequest *request, const SegidAnswer *answer)
+/* Copies out why the last request in the waiter's mailbox failed. False if it did not. */
+bool
+segid_request_failure(const SegidWaiter *waiter, SegidFailure *failure)
 {
-	SegidEntry *entry = request->entry;
-	bool wanted;
+	const SegidDetails *details;
+	bool failed;
 
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	wanted = still_pending(request);
-	if (wanted)
-	{
-		end_request(request, answer->obstacle, false);
-		entry->mailboxes[request->mailbox_id].mark = answer->range.last;
-	}
-	if (answer->obstacle == SEGID_NO_OBSTACLE &&
-		(wanted || (request->mailbox_id == SEGID_COMMAND_MAILBOX && entry->incarnation == request->incarnation)))
-		carry_out(request, answer);
-	LWLockRelease(&entry->lock);
-	ConditionVariableBroadcast(&entry->answered);
-}
-
-static void
-copy_clipped(char *buffer, const char *text, int size)
-{
-	if (text == NULL)
-		text = "";
-	strlcpy(buffer, text, pg_mbcliplen(text, (int) strlen(text), size - 1) + 1);
-}
-
-/*
- * Ends a request with a fault that may pass. Waiters ask again, and report it if time runs out;
- * with a refusal, they report that at once.
- * Returns how many have failed in a row, or zero if this one was no longer wanted.
- */
-int
-segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint)
-{
-	SegidEntry *entry = request->entry;
-	int failures = 0;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	if (still_pending(request))
-	{
-		SegidFailure *failure;
-
-		if (!DsaPointerIsValid(entry->failure))
-			entry->failure = dsa_allocate(segid_area(), sizeof(SegidFailure));
-		failure = dsa_get_address(segid_area(), entry->failure);
-		failure->at = GetCurrentTimestamp();
-		copy_clipped(failure->message, message, sizeof(failure->message));
-		copy_clipped(failure->hint, hint, sizeof(failure->hint));
-		entry->stats.has_failure = true;
-		entry->stats.claim_failures += request->mailbox_id == SEGID_CLAIM_MAILBOX;
-		end_request(request, obstacle, true);
-		failures = entry->mailboxes[request->mailbox_id].failures;
-	}
-	LWLockRelease(&entry->lock);
-	ConditionVariableBroadcast(&entry->answered);
-	return failures;
-}
-
-/* Posts a failed request again, unless someone has asked since or the tag has changed. */
-void
-segid_request_repeat(const SegidRequest *request)
-{
-	SegidEntry *entry = request->entry;
-	SegidMailbox *mailbox = &entry->mailboxes[request->mailbox_id];
-	bool repeat;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	repeat = mailbox->number == request->number && pg_atomic_read_u64(&entry->generation) == request->generation;
-	if (repeat)
-		segid_request_post(entry, request->mailbox_id, &mailbox->operation, segid_seconds());
-	LWLockRelease(&entry->lock);
-	if (repeat)
-		segid_request_deliver(entry);
+	LWLockAcquire(&waiter->entry->lock, LW_SHARED);
+	details = watched_details(waiter);
+	failed = details != NULL && details->mailboxes[waiter->mailbox_id].failures > 0 && DsaPointerIsValid(details->failure);
+	if (failed)
+		*failure = *(SegidFailure *) segid_at(details->failure);
+	LWLockRelease(&waiter->entry->lock);
+	return failed;
 }

@@ -5,10 +5,56 @@
 #ifndef SEGID_REQUEST_H
 #define SEGID_REQUEST_H
 
-#include "shmem/entry.h"
-#include "store/definition.h"
+#include "nodes/pg_list.h"
 
-/* A request as the worker took it. */
+#include "shmem/carve.h"
+#include "shmem/entry.h"
+
+#define SEGID_MESSAGE_SIZE 640
+#define SEGID_HINT_SIZE 256
+
+typedef enum SegidMailboxId
+{
+	SEGID_COMMAND_MAILBOX, /* advance, freeze, thaw */
+	SEGID_CLAIM_MAILBOX,
+	SEGID_MAILBOXES
+} SegidMailboxId;
+
+/* Why a request failed. */
+typedef struct SegidFailure
+{
+	TimestampTz at;
+	int blocking_pid; /* the process whose lock was in the way, if any */
+	char message[SEGID_MESSAGE_SIZE];
+	char hint[SEGID_HINT_SIZE];
+} SegidFailure;
+
+typedef struct SegidClaimCounts
+{
+	int64 claims;
+	int64 claim_failures;
+	int64 waits;
+	int64 timeouts;
+	double wait_seconds;
+} SegidClaimCounts;
+
+/* One call that needs an answer. All zeroes at first. */
+typedef struct SegidWaiter
+{
+	SegidEntry *entry;
+	uint32 incarnation;
+	SegidMailboxId mailbox_id;
+	uint64 after;  /* requests with a higher number were posted during this call */
+	uint64 posted; /* the number of its own command */
+
+	/* What it saw when it last looked. */
+	bool pending;
+	double retry_at;
+	SegidObstacle obstacle;
+	int64 mark;
+} SegidWaiter;
+
+/* A request as the worker took it, with room for what serving it brings. */
 typedef struct SegidRequest
 {
 	SegidEntry *entry;
@@ -20,21 +66,28 @@ typedef struct SegidRequest
 	SegidShape shape;
 	SegidOperation operation;
 	double posted_at;
-	bool repeated; /* the request before it failed */
+	bool repeated;	   /* the request before it failed */
+	double column_max; /* the limit of the tag's narrowest column; zero if it must be looked up */
+
+	bool column_max_is_new;
+	SegidOffer offer; /* for an upstream tag's claim */
+	SegidAnswer answer;
 } SegidRequest;
 
-/* For backends. The first three need the entry's lock, and the last must not have it. */
-extern void segid_request_post(SegidEntry *entry, SegidMailboxId mailbox_id, const SegidOperation *operation, double now);
-extern void segid_request_claim(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base, double now);
-extern bool segid_request_prefetch(SegidEntry *entry, const SegidDefinition *definition, const SegidOperation *base);
-extern void segid_request_deliver(SegidEntry *entry);
+/* For backends. */
+extern bool segid_request_command(const SegidHandle *handle, const SegidOperation *operation, SegidWaiter *waiter);
+extern void segid_request_withdraw(const SegidWaiter *waiter);
+extern void segid_request_deliver(SegidEntry *entry, bool awaited);
+extern void segid_request_sleep(const SegidWaiter *waiter, long milliseconds, uint32 wait_event);
+extern void segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out);
+extern bool segid_request_failure(const SegidWaiter *waiter, SegidFailure *failure);
 
 /* For whoever serves them. */
 extern List *segid_request_collect(void);
 extern List *segid_request_take(SegidEntry *entry, List *requests);
 extern bool segid_request_is_wanted(const SegidRequest *request);
-extern void segid_request_answer(const SegidRequest *request, const SegidAnswer *answer);
-extern int segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint);
+extern void segid_request_answer(const SegidRequest *request);
+extern int segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const SegidFailure *failure);
 extern void segid_request_repeat(const SegidRequest *request);
 
 #endif /* SEGID_REQUEST_H */

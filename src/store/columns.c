@@ -412,3 +412,16 @@ segid_columns_of(const char *tag)
 		columns = add_domain_columns(columns, lfirst_oid(cell), function, tag);
 	return columns;
 }
+
+/* The limit of the narrowest column that draws from a tag and can still hold an ID above "above". */
+int64
+segid_narrowest_column(const char *tag, int64 above)
+{
+	int64 narrowest = PG_INT64_MAX;
+	ListCell *cell;
+
+	foreach (cell, OidIsValid(segid_function_find("segid_next")) ? segid_columns_of(tag) : NIL)
+		if (((SegidColumn *) lfirst(cell))->type_max > above)
+			narrowest = Min(narrowest, ((SegidColumn *) lfirst(cell))->type_max);
+	return narrowest;
+}

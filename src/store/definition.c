@@ -42,6 +42,7 @@ enum TagsColumn
 const char *const segid_cache_names[] = {"statement", "backend", "none", NULL};
 const char *const segid_rollback_names[] = {"wait", "continue", NULL};
 
+/* The position of a text column's value among "names". */
 static int
 option_column(Relation rel, HeapTuple row, int number, const char *const *names)
 {
@@ -107,6 +108,7 @@ without_case_and_spacing(const char *tag)
 	return folded;
 }
 
+/* A tag that differs from this name only in case or spacing, or null. */
 static char *
 near_match(const char *tag)
 {
@@ -115,7 +117,7 @@ near_match(const char *tag)
 	char *match = NULL;
 	ListCell *cell;
 
-	foreach (cell, segid_table_scan(rel, NULL, SnapshotSelf))
+	foreach (cell, segid_table_rows(rel, NULL))
 	{
 		char *candidate = TextDatumGetCString(segid_table_column(rel, lfirst(cell), TAGS_TAG));
 
@@ -126,6 +128,7 @@ near_match(const char *tag)
 	return match;
 }
 
+/* Reads a definition, or raises an error that suggests what was meant. */
 void
 segid_definition_require(const char *tag, SegidDefinition *definition)
 {
@@ -171,6 +174,7 @@ segid_definition_owned_by(const SegidDefinition *definition, Oid user)
 bool
 segid_definition_usable_by(const char *tag, const SegidDefinition *definition, Oid user)
 {
+	SegidDefinition latest;
 	ListCell *cell;
 
 	if (segid_definition_owned_by(definition, user))
@@ -185,7 +189,16 @@ segid_definition_usable_by(const char *tag, const SegidDefinition *definition, O
 		if (OidIsValid(role) && has_privs_of_role(user, role))
 			return true;
 	}
-	return false;
+
+	/* The transaction that revoked the grant may also have made the user the owner. */
+	return segid_definition_read(tag, &latest) && segid_definition_owned_by(&latest, user);
+}
+
+/* The foreign server of a tag's upstream. Invalid if it has none, or that does not exist. */
+Oid
+segid_definition_server(const SegidDefinition *definition)
+{
+	return segid_kind_of(&definition->shape)->has_upstream ? get_foreign_server_oid(NameStr(definition->upstream), true) : InvalidOid;
 }
 
 /* A tag's owner needs USAGE on its upstream, at creation and at every claim. */
@@ -296,7 +309,7 @@ segid_grants_read(const char *tag)
 	List *roles = NIL;
 	ListCell *cell;
 
-	foreach (cell, segid_table_scan(rel, tag, SnapshotSelf))
+	foreach (cell, segid_table_rows(rel, tag))
 		roles = lappend(roles, NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
 	segid_table_close(rel);
 	return roles;

@@ -48,6 +48,7 @@ extern void segid_definition_require(const char *tag, SegidDefinition *definitio
 extern bool segid_definition_may_exist(const char *tag);
 extern bool segid_definition_owned_by(const SegidDefinition *definition, Oid user);
 extern bool segid_definition_usable_by(const char *tag, const SegidDefinition *definition, Oid user);
+extern Oid segid_definition_server(const SegidDefinition *definition);
 extern void segid_definition_check_upstream(Oid server, Oid owner);
 
 extern bool segid_definition_insert(const char *tag, const SegidDefinition *definition, const char *description);

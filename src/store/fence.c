@@ -2,166 +2,136 @@
  * fence.c
  *		A copy of each mark outside the database.
  *
- * A tag's file is NAME.fence in segid.fence_directory. NAME is the start of the tag with anything
- * unusual replaced, and then its SHA-256. The file holds four lines, the last a checksum of the
- * three before it:
- *
- *		segid fence 1
- *		tag order_id
- *		max_id 2000
- *		crc32c 1a2b3c4d
- *
- * It is read and replaced under a lock on NAME.lock, so servers that share the folder get disjoint
- * segments. An error releases the lock, as the transaction's files are closed.
+ * A tag's file is read and replaced under a lock on NAME.lock, so servers that share the folder get
+ * disjoint segments. An error releases the lock, as the transaction's files are closed.
  */
 #include "postgres.h"
 
 #include <fcntl.h>
-#include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#include "mb/pg_wchar.h"
-#include "port/pg_crc32c.h"
+#include "access/xact.h"
+#include "miscadmin.h"
 #include "storage/fd.h"
-#include "utils/builtins.h"
+#include "utils/memutils.h"
 
-#include "base/settings.h"
 #include "store/fence.h"
 
-#define MAGIC "segid fence "
-#define FORMAT_VERSION 1
-#define MAX_ID_LINE "\nmax_id "
-#define READABLE_NAME_BYTES 40
-#define MAX_FILE_BYTES 2048
-#define LOCK_ATTEMPTS 20
-#define LOCK_POLL_US 500
-
-#define HINT_MEND "Mend segid.fence_directory; claims resume by themselves."
-#define HINT_REPLACE "Put the fence file back. If it is lost, remove what is left of it and call segid_advance with a value above every ID ever issued."
-
-static char *
-file_name(const char *tag)
+/* A file that the open transaction has forgotten. Its old value must outlast a rollback. */
+typedef struct Forgotten
 {
-	bytea *hash = DatumGetByteaPP(DirectFunctionCall1(sha256_bytea, CStringGetTextDatum(tag)));
-	size_t hash_bytes = VARSIZE_ANY_EXHDR(hash);
-	char *name = palloc0(READABLE_NAME_BYTES + 1 + 2 * hash_bytes + 1);
-	int length = 0;
+	SegidFence fence; /* "max_id" is what a new tag of that name has reached since, as in NAME.next */
+	SubTransactionId made_in;
+} Forgotten;
 
-	for (; length < READABLE_NAME_BYTES && tag[length] != '\0'; length++)
-		name[length] = (char) (!IS_HIGHBIT_SET(tag[length]) && isalnum((unsigned char) tag[length]) ? tag[length] : '_');
-	name[length++] = '-';
-	(void) hex_encode(VARDATA_ANY(hash), hash_bytes, name + length);
-	return name;
-}
-
-static char *
-contents(const SegidFence *fence, int64 max_id)
+typedef enum Folder
 {
-	char *body = psprintf(MAGIC "%d\ntag %s" MAX_ID_LINE "%lld\n", FORMAT_VERSION, fence->tag, (long long) max_id);
-	pg_crc32c crc;
+	FOLDER_UNKNOWN,
+	FOLDER_RIGHT,
+	FOLDER_WRONG
+} Folder;
 
-	INIT_CRC32C(crc);
-	COMP_CRC32C(crc, body, strlen(body));
-	FIN_CRC32C(crc);
-	return psprintf("%scrc32c %08x\n", body, crc);
-}
+static List *forgotten = NIL; /* oldest first, in the top transaction's memory */
 
-static void
-report_file_error(const char *verb, const char *path)
-{
-	ereport(ERROR, errcode_for_file_access(), errmsg("could not %s fence file \"%s\": %m", verb, path), errhint(HINT_MEND));
-}
-
-static int64
-parse(const SegidFence *fence, const char *path, const char *data, size_t length)
-{
-	const char *line = strstr(data, MAX_ID_LINE);
-	int64 max_id = line != NULL ? strtoi64(line + strlen(MAX_ID_LINE), NULL, 10) : -1;
-	long version = strncmp(data, MAGIC, strlen(MAGIC)) == 0 ? strtol(data + strlen(MAGIC), NULL, 10) : 0;
-
-	if (version > FORMAT_VERSION)
-		ereport(ERROR,
-				errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-				errmsg("fence file \"%s\" has format version %ld, and this segid reads up to %d", path, version, FORMAT_VERSION),
-				errhint("Install the segid that wrote it, or a later one."));
-
-	/* Writing it again checks the layout, the tag and the checksum at once. */
-	if (max_id < 0 || strlen(data) != length || strcmp(data, contents(fence, max_id)) != 0)
-		ereport(ERROR,
-				errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("fence file \"%s\" is truncated or corrupt", path),
-				errhint(HINT_REPLACE));
-	return max_id;
-}
-
-static int64
-read_file(const SegidFence *fence, bool must_exist)
-{
-	char *path = psprintf("%s.fence", fence->path);
-	int fd = OpenTransientFile(path, O_RDONLY | PG_BINARY);
-	char data[MAX_FILE_BYTES + 1];
-	ssize_t length;
-
-	if (fd < 0 && errno != ENOENT)
-		report_file_error("open", path);
-	if (fd < 0 && must_exist)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("fence file \"%s\" is missing", path), errhint(HINT_REPLACE));
-	if (fd < 0)
-		return 0;
-
-	length = read(fd, data, MAX_FILE_BYTES);
-	if (length < 0)
-		report_file_error("read", path);
-	CloseTransientFile(fd);
-	data[Max(length, 0)] = '\0';
-	return parse(fence, path, data, length);
-}
-
-/* False when no fence is set. */
-static bool
-locate(SegidFence *fence, const char *tag)
-{
-	memset(fence, 0, sizeof(*fence));
-	fence->lock = -1;
-	if (segid_fence_directory[0] == '\0')
-		return false;
-
-	/* The same tag must find the same file after a restore into another encoding. */
-	fence->tag = GetDatabaseEncoding() == PG_SQL_ASCII ? pstrdup(tag) : pg_server_to_any(tag, (int) strlen(tag), PG_UTF8);
-	fence->path = psprintf("%s/%s", segid_fence_directory, file_name(fence->tag));
-	return true;
-}
-
-/* It needs no lock, since a file is replaced in one step. */
+/* Whether a mark was written to a fence file, and claims will fail for want of that. */
 bool
-segid_fence_exists(const char *tag)
+segid_fence_was_lost(const SegidMark *mark)
 {
 	SegidFence fence;
 
-	return locate(&fence, tag) && access(psprintf("%s.fence", fence.path), F_OK) == 0;
+	return mark->fenced && (!segid_fence_locate(&fence, mark->tag) || segid_fence_file_read(&fence, &fence.stored) != SEGID_FENCE_READ);
+}
+
+/* Whether the folder is one that a restore of the data directory would take back too. */
+bool
+segid_fence_is_in_data_directory(void)
+{
+	char path[PATH_MAX];
+	struct stat data;
+	struct stat folder;
+
+	if (realpath(segid_fence_directory(), path) == NULL || stat(DataDir, &data) != 0)
+		return false;
+
+	/* Compared as files, since a mount can give the data directory a second path. */
+	for (; strlen(path) > 1; get_parent_directory(path))
+		if (stat(path, &folder) == 0 && folder.st_dev == data.st_dev && folder.st_ino == data.st_ino)
+			return true;
+	return false;
+}
+
+/* What the folder says about some fenced mark, and so whether it is the right one. Looked up once per command. */
+static Folder
+judge_folder(void)
+{
+	static TimestampTz judged_at = 0;
+	static Folder folder = FOLDER_UNKNOWN;
+	SegidMark other;
+
+	if (judged_at != GetCurrentStatementStartTimestamp())
+	{
+		folder = FOLDER_UNKNOWN;
+		if (segid_mark_read_any_fenced(&other))
+			folder = segid_fence_was_lost(&other) ? FOLDER_WRONG : FOLDER_RIGHT;
+	}
+	judged_at = GetCurrentStatementStartTimestamp();
+	return folder;
+}
+
+/* Whether a mark comes from a database with a fence, and this one is known not to have that fence. */
+bool
+segid_fence_is_absent(const SegidMark *mark)
+{
+	if (!mark->fenced && !mark->awaits_fence)
+		return false;
+
+	/* A fenced mark's claim misses its own file. One that has never claimed cannot. */
+	return segid_fence_directory()[0] == '\0' || segid_fence_is_in_data_directory() ||
+		   (!mark->fenced && !segid_fence_covers(mark) && judge_folder() == FOLDER_WRONG);
+}
+
+/* Whether the fence has every claim that was made for a mark, so that nothing is lost by going on from it. */
+bool
+segid_fence_covers(const SegidMark *mark)
+{
+	SegidFence fence;
+	SegidFenceFile found;
+
+	if (!(mark->fenced || mark->awaits_fence) || !segid_fence_locate(&fence, mark->tag) || segid_fence_is_in_data_directory())
+		return false;
+	found = segid_fence_file_read(&fence, &fence.stored);
+
+	/* A file below the mark is a stale copy: the fence is raised first. */
+	if (found == SEGID_FENCE_READ)
+		return fence.stored >= mark->max_id;
+
+	/* A tag that has never claimed has no file. */
+	return found == SEGID_FENCE_MISSING && !mark->fenced && judge_folder() == FOLDER_RIGHT;
+}
+
+static Forgotten *
+find_forgotten(const SegidFence *fence)
+{
+	for (int i = list_length(forgotten) - 1; i >= 0; i--)
+		if (strcmp(((Forgotten *) list_nth(forgotten, i))->fence.path, fence->path) == 0)
+			return list_nth(forgotten, i);
+	return NULL;
 }
 
 static void
-take_lock(SegidFence *fence, const char *tag)
+take_lock(SegidFence *fence)
 {
-	char *path;
+	char *path = psprintf("%s.lock", fence->path);
 
-	if (!locate(fence, tag))
-		return;
-	path = psprintf("%s.lock", fence->path);
 	fence->lock = OpenTransientFile(path, O_RDWR | O_CREAT | PG_BINARY);
 	if (fence->lock < 0)
 		ereport(ERROR,
 				errcode_for_file_access(),
-				errmsg("could not use fence directory \"%s\": %m", segid_fence_directory),
-				errhint(HINT_MEND));
-
-	for (int attempt = 1; flock(fence->lock, LOCK_EX | LOCK_NB) != 0; attempt++)
-	{
-		if (errno != EWOULDBLOCK || attempt == LOCK_ATTEMPTS)
-			report_file_error("lock", path);
-		pg_usleep(LOCK_POLL_US);
-	}
+				errmsg("could not use fence directory \"%s\": %m", segid_fence_directory()),
+				errhint(SEGID_HINT_MEND_FENCE));
+	if (!segid_fence_file_lock(fence->lock))
+		ereport(ERROR, errcode_for_file_access(), errmsg("could not lock fence file \"%s\": %m", path), errhint(SEGID_HINT_MEND_FENCE));
 }
 
 /*
@@ -171,41 +141,44 @@ take_lock(SegidFence *fence, const char *tag)
 void
 segid_fence_lock(SegidFence *fence, const char *tag, bool must_exist)
 {
-	take_lock(fence, tag);
-	if (segid_fence_is_set(fence))
-		fence->max_id = read_file(fence, must_exist);
-	else if (must_exist)
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the tag's last claim was fenced, and segid.fence_directory is not set"),
-				errhint("Set it again. To go on without a fence, call segid_advance with a value above every ID ever issued."));
+	const Forgotten *forgetting;
+
+	if (!segid_fence_locate(fence, tag))
+	{
+		if (must_exist)
+			ereport(ERROR,
+					errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the tag's last claim was fenced, and segid.fence_directory is not set"),
+					errhint("Set it again. To go on without a fence, call segid_resume with a past above every ID ever issued."));
+		return;
+	}
+	take_lock(fence);
+	forgetting = find_forgotten(fence);
+	fence->stored = forgetting != NULL && forgetting->fence.stored < 0 ? 0 : segid_fence_file_require(fence, must_exist);
+	fence->max_id = forgetting != NULL ? forgetting->fence.max_id : fence->stored;
 }
 
 /* Returns once the new value is on disk. */
 void
 segid_fence_raise(SegidFence *fence, int64 max_id)
 {
-	char *temporary;
-	char *data;
-	int fd;
+	Forgotten *forgetting;
 
 	Assert(max_id >= fence->max_id);
 	if (!segid_fence_is_set(fence))
 		return;
-
-	temporary = psprintf("%s.new", fence->path);
-	data = contents(fence, max_id);
-	fd = OpenTransientFile(temporary, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
-	if (fd < 0)
-		report_file_error("create", temporary);
-	/* A short write sets no errno. */
-	errno = ENOSPC;
-	if (write(fd, data, strlen(data)) != (ssize_t) strlen(data))
-		report_file_error("write", temporary);
-	if (CloseTransientFile(fd) != 0)
-		report_file_error("close", temporary);
-	(void) durable_rename(temporary, psprintf("%s.fence", fence->path), ERROR);
 	fence->max_id = max_id;
+	fence->stored = Max(fence->stored, max_id);
+	segid_fence_file_write(fence, "new", fence->stored);
+	(void) durable_rename(psprintf("%s.new", fence->path), psprintf("%s.fence", fence->path), ERROR);
+
+	forgetting = find_forgotten(fence);
+	if (forgetting != NULL)
+	{
+		segid_fence_file_write(fence, "next", max_id);
+		forgetting->fence.max_id = max_id;
+		forgetting->fence.stored = fence->stored;
+	}
 }
 
 void
@@ -216,19 +189,72 @@ segid_fence_unlock(SegidFence *fence)
 	fence->lock = -1;
 }
 
-/* The lock file stays: someone may be waiting for it. */
-void
-segid_fence_remove(const char *tag)
+/* The value of a tag's file, or -1 if it has none that can be read. */
+static int64
+stored_value(const SegidFence *fence)
 {
-	SegidFence fence;
+	int64 value;
 
-	take_lock(&fence, tag);
-	if (segid_fence_is_set(&fence))
+	return segid_fence_file_read(fence, &value) == SEGID_FENCE_READ ? value : -1;
+}
+
+/* Has a tag's file removed when the transaction commits. Until then this transaction sees none. */
+void
+segid_fence_forget(const char *tag)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+	Forgotten *forgetting = palloc0(sizeof(Forgotten));
+
+	if (segid_fence_locate(&forgetting->fence, tag))
 	{
-		char *path = psprintf("%s.fence", fence.path);
+		/* A folder that cannot be used is reported while an error is still allowed. */
+		take_lock(&forgetting->fence);
+		forgetting->fence.stored = stored_value(&forgetting->fence);
+		segid_fence_unlock(&forgetting->fence);
+		forgetting->made_in = GetCurrentSubTransactionId();
+		forgotten = lappend(forgotten, forgetting);
 
-		if (unlink(path) != 0 && errno != ENOENT)
-			report_file_error("remove", path);
+		/* Or a crash could bring back the mark, and not the file. */
+		ForceSyncCommit();
 	}
-	segid_fence_unlock(&fence);
+	MemoryContextSwitchTo(old_context);
+}
+
+/* Undoes what a subtransaction and its children have forgotten. */
+void
+segid_fence_roll_back(SubTransactionId subtransaction)
+{
+	while (forgotten != NIL && ((Forgotten *) llast(forgotten))->made_in >= subtransaction)
+		forgotten = list_delete_last(forgotten);
+}
+
+/* Removes a file, or lowers it to what the new tag has reached. The lock file stays: someone may be waiting for it. */
+static void
+finish_forgetting(const SegidFence *fence)
+{
+	char *path = psprintf("%s.fence", fence->path);
+	int lock = BasicOpenFile(psprintf("%s.lock", fence->path), O_RDWR | PG_BINARY);
+
+	/* If someone has claimed since the commit, the file is theirs, and it costs only a gap. */
+	if (lock >= 0 && segid_fence_file_lock(lock) && stored_value(fence) == fence->stored)
+	{
+		if (fence->max_id > 0)
+			(void) durable_rename(psprintf("%s.next", fence->path), path, WARNING);
+		else if (unlink(path) != 0 && errno != ENOENT)
+			ereport(WARNING, errcode_for_file_access(), errmsg("could not remove fence file \"%s\": %m", path));
+	}
+	if (lock >= 0)
+		close(lock);
+}
+
+/* Called when the transaction has ended, so it must not fail. A prepared transaction leaves the files. */
+void
+segid_fence_end_transaction(bool committed)
+{
+	ListCell *cell;
+
+	foreach (cell, committed ? forgotten : NIL)
+		if (find_forgotten(&((Forgotten *) lfirst(cell))->fence) == lfirst(cell))
+			finish_forgetting(&((Forgotten *) lfirst(cell))->fence);
+	forgotten = NIL;
 }

@@ -5,19 +5,21 @@
 #ifndef SEGID_FENCE_H
 #define SEGID_FENCE_H
 
-typedef struct SegidFence
-{
-	int64 max_id; /* zero without a file */
-	int lock;	  /* a file descriptor; negative when no fence is set */
-	char *tag;	  /* in UTF-8 */
-	char *path;	  /* without the suffix */
-} SegidFence;
+#include "store/fence_file.h"
+#include "store/mark.h"
 
-extern bool segid_fence_exists(const char *tag);
+extern bool segid_fence_was_lost(const SegidMark *mark);
+extern bool segid_fence_is_absent(const SegidMark *mark);
+extern bool segid_fence_covers(const SegidMark *mark);
+extern bool segid_fence_is_in_data_directory(void);
+
 extern void segid_fence_lock(SegidFence *fence, const char *tag, bool must_exist);
 extern void segid_fence_raise(SegidFence *fence, int64 max_id);
 extern void segid_fence_unlock(SegidFence *fence);
-extern void segid_fence_remove(const char *tag);
+
+extern void segid_fence_forget(const char *tag);
+extern void segid_fence_roll_back(SubTransactionId subtransaction);
+extern void segid_fence_end_transaction(bool committed);
 
 static inline bool
 segid_fence_is_set(const SegidFence *fence)

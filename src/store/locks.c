@@ -24,12 +24,23 @@
 #define POLL_MS 10
 
 static bool never_wait = false;
+static int blocking_pid = 0;
 
 /* For the worker, which has other tags to serve. */
 void
 segid_locks_never_wait(void)
 {
 	never_wait = true;
+}
+
+/* The process that the latest error about a lock has named, or zero. Each is reported once. */
+int
+segid_locks_take_blocking_pid(void)
+{
+	int pid = blocking_pid;
+
+	blocking_pid = 0;
+	return pid;
 }
 
 /* Names who holds a conflicting lock or, failing that, who is ahead in the queue for one. */
@@ -47,9 +58,15 @@ blocker(const LOCKTAG *tag, LOCKMODE mode)
 		if (memcmp(&lock->locktag, tag, sizeof(LOCKTAG)) != 0 || lock->pid == MyProcPid)
 			continue;
 		if (lock->holdMask & conflicts)
+		{
+			blocking_pid = lock->pid;
 			return lock->pid == 0 ? "a prepared transaction" : psprintf("process %d", lock->pid);
+		}
 		if (lock->waitLockMode != NoLock && (LOCKBIT_ON(lock->waitLockMode) & conflicts))
+		{
+			blocking_pid = lock->pid;
 			name = psprintf("process %d", lock->pid);
+		}
 	}
 	return name;
 }

@@ -38,10 +38,11 @@ enum MarksColumn
 	MARKS_COLUMNS
 };
 
+/* A later version may have appended columns. */
 static void
 check_columns(TupleDesc description)
 {
-	if (description->natts != MARKS_COLUMNS)
+	if (description->natts < MARKS_COLUMNS)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("segid.marks has %d columns, and the segid library expects %d", description->natts, MARKS_COLUMNS),
@@ -55,6 +56,13 @@ copy_text(Datum value, char *buffer, size_t size)
 		text_to_cstring_buffer(DatumGetTextPP(value), buffer, size);
 }
 
+/* A 32-bit build passes a bigint by reference, so a null must not be followed. */
+static int64
+int64_or_zero(Datum value)
+{
+	return value != (Datum) 0 ? DatumGetInt64(value) : 0;
+}
+
 /* Also takes a row that has not passed the table's constraints yet. */
 void
 segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
@@ -64,21 +72,23 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	char restored[NAMEDATALEN] = "";
 
 	check_columns(description);
-	heap_deform_tuple(row, description, values, nulls);
 	for (int i = 0; i < MARKS_COLUMNS; i++)
-		if (nulls[i])
-			values[i] = (Datum) 0;
+	{
+		Datum value = heap_getattr(row, i + 1, description, &nulls[i]);
+
+		values[i] = nulls[i] ? (Datum) 0 : value;
+	}
 
 	memset(mark, 0, sizeof(*mark));
 	copy_text(values[MARKS_TAG], mark->tag, sizeof(mark->tag));
-	mark->max_id = DatumGetInt64(values[MARKS_MAX_ID]);
-	mark->version = DatumGetInt64(values[MARKS_VERSION]);
+	mark->max_id = int64_or_zero(values[MARKS_MAX_ID]);
+	mark->version = int64_or_zero(values[MARKS_VERSION]);
 	copy_text(values[MARKS_SHAPE], mark->shape, sizeof(mark->shape));
 	mark->frozen = DatumGetBool(values[MARKS_FROZEN]);
 	mark->upstream_behind = DatumGetBool(values[MARKS_UPSTREAM_BEHIND]);
 	mark->fenced = DatumGetBool(values[MARKS_FENCED]);
-	mark->lineage.system_id = DatumGetInt64(values[MARKS_SYSTEM_ID]);
-	mark->lineage.timeline = DatumGetInt64(values[MARKS_TIMELINE]);
+	mark->lineage.system_id = int64_or_zero(values[MARKS_SYSTEM_ID]);
+	mark->lineage.timeline = int64_or_zero(values[MARKS_TIMELINE]);
 	mark->lineage.database = DatumGetObjectId(values[MARKS_DATABASE_OID]);
 	mark->lineage.table = DatumGetObjectId(values[MARKS_TABLE_OID]);
 	copy_text(values[MARKS_RESTORED], restored, sizeof(restored));
@@ -112,10 +122,12 @@ to_columns(const SegidMark *mark, NullableDatum *columns)
 	columns[MARKS_AWAITS_FENCE] = segid_datum(BoolGetDatum(mark->awaits_fence));
 }
 
+/* A copy of a row with a mark's values. Appended columns keep theirs. */
 HeapTuple
-segid_mark_form(const SegidMark *mark, TupleDesc description)
+segid_mark_form(const SegidMark *mark, HeapTuple row, TupleDesc description)
 {
 	NullableDatum columns[MARKS_COLUMNS];
+	int numbers[MARKS_COLUMNS];
 	Datum values[MARKS_COLUMNS];
 	bool nulls[MARKS_COLUMNS];
 
@@ -123,12 +135,14 @@ segid_mark_form(const SegidMark *mark, TupleDesc description)
 	to_columns(mark, columns);
 	for (int i = 0; i < MARKS_COLUMNS; i++)
 	{
+		numbers[i] = i + 1;
 		values[i] = columns[i].value;
 		nulls[i] = columns[i].isnull;
 	}
-	return heap_form_tuple(description, values, nulls);
+	return heap_modify_tuple_by_cols(row, description, MARKS_COLUMNS, numbers, values, nulls);
 }
 
+/* Reads a mark, and returns its row or null. */
 static HeapTuple
 fetch(const char *tag, SegidMark *mark)
 {
@@ -226,6 +240,25 @@ segid_mark_write(const SegidMark *mark)
 				errhint("Remove any trigger, rule or policy that was added to segid.marks."));
 }
 
+/* Reads some mark that was written to a fence file. False if there is none. */
+bool
+segid_mark_read_any_fenced(SegidMark *mark)
+{
+	Relation rel = segid_table_open(SEGID_MARKS);
+	bool found = false;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, NULL))
+	{
+		segid_mark_parse(lfirst(cell), RelationGetDescr(rel), mark);
+		found = mark->fenced;
+		if (found)
+			break;
+	}
+	segid_table_close(rel);
+	return found;
+}
+
 /* False if the mark exists. */
 bool
 segid_mark_insert(const char *tag, int64 max_id)
@@ -243,7 +276,7 @@ segid_mark_insert(const char *tag, int64 max_id)
 		segid_datum(Int64GetDatum(here.timeline)),
 		segid_datum(ObjectIdGetDatum(here.database)),
 		segid_datum(ObjectIdGetDatum(here.table)),
-		segid_datum(BoolGetDatum(segid_fence_directory[0] != '\0')),
+		segid_datum(BoolGetDatum(segid_fence_directory()[0] != '\0')),
 	};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
@@ -259,6 +292,7 @@ segid_mark_delete(const char *tag)
 	return segid_statement_run(&statement, &argument, NULL, NULL) == 1;
 }
 
+/* Where a claim that is made now is made. */
 SegidLineage
 segid_lineage_here(void)
 {

@@ -39,9 +39,10 @@ typedef struct SegidMark
 } SegidMark;
 
 extern void segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark);
-extern HeapTuple segid_mark_form(const SegidMark *mark, TupleDesc description);
+extern HeapTuple segid_mark_form(const SegidMark *mark, HeapTuple row, TupleDesc description);
 
 extern bool segid_mark_read(const char *tag, SegidMark *mark);
+extern bool segid_mark_read_any_fenced(SegidMark *mark);
 extern bool segid_mark_locked_by_me(const char *tag);
 extern bool segid_mark_lock(const char *tag, bool wait, SegidMark *mark);
 extern void segid_mark_write(const SegidMark *mark);
@@ -51,11 +52,5 @@ extern bool segid_mark_delete(const char *tag);
 extern SegidLineage segid_lineage_here(void);
 extern SegidLineageChange segid_lineage_change(const SegidLineage *lineage);
 extern const char *segid_lineage_change_name(SegidLineageChange change);
-
-static inline bool
-segid_lineage_change_holds(SegidLineageChange change)
-{
-	return (int) change >= segid_hold_after;
-}
 
 #endif /* SEGID_MARK_H */

@@ -5,11 +5,10 @@
 #include "postgres.h"
 
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
 
 #include "store/mark.h"
 #include "store/nodes.h"
-#include "store/tables.h"
+#include "store/replication.h"
 
 enum NodesColumn
 {
@@ -39,7 +38,7 @@ segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
 		return NULL;
 
 	rel = segid_table_open(SEGID_NODES);
-	foreach (cell, segid_table_scan(rel, NULL, SnapshotSelf))
+	foreach (cell, segid_table_rows(rel, NULL))
 	{
 		HeapTuple row = lfirst(cell);
 

@@ -10,34 +10,7 @@
 #include "store/fence.h"
 #include "store/operation.h"
 
-/* Why a mark that has moved must wait for segid_advance, if it must. */
-SegidObstacle
-segid_mark_hold(const SegidMark *mark)
-{
-	SegidLineageChange change = segid_lineage_change(&mark->lineage);
-
-	if (segid_lineage_change_holds(change))
-		return SEGID_HELD;
-
-	/* A dump does not carry the setting, and a restore is just what the fence is for. */
-	if (change != SEGID_LINEAGE_SAME && (mark->fenced || mark->awaits_fence) && segid_fence_directory[0] == '\0')
-		return SEGID_FENCE_UNSET;
-	return SEGID_NO_OBSTACLE;
-}
-
-/* Why a mark may not be claimed from, if it may not. */
-SegidObstacle
-segid_mark_obstacle(const SegidMark *mark, const SegidShape *shape)
-{
-	if (mark->frozen)
-		return SEGID_FROZEN;
-	if (mark->upstream_behind)
-		return SEGID_UPSTREAM_BEHIND;
-	if (!segid_shape_may_follow(mark->shape, mark->max_id, shape))
-		return SEGID_WRONG_SHAPE;
-	return segid_mark_hold(mark);
-}
-
+/* Raises the fence and then the mark, which from now on belongs to this database and timeline. */
 static void
 raise_mark(SegidMark *mark, SegidFence *fence, int64 max_id)
 {
@@ -48,6 +21,7 @@ raise_mark(SegidMark *mark, SegidFence *fence, int64 max_id)
 	mark->lineage = segid_lineage_here();
 }
 
+/* The next segment or lease, above the mark, the fence and all that the buffer has had. */
 static SegidRange
 choose_range(const SegidOperation *operation, const SegidShape *shape, const SegidMark *mark, const SegidFence *fence)
 {
@@ -69,20 +43,23 @@ choose_range(const SegidOperation *operation, const SegidShape *shape, const Seg
 	return range;
 }
 
+/* Claims a range, or records the one that an authority offered. Returns whether the mark must be written. */
 static bool
 claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
 {
 	bool segment_offered = shape->kind == SEGID_UPSTREAM;
 	SegidFence fence;
 
-	answer->obstacle = segid_mark_obstacle(mark, shape);
+	answer->obstacle = segid_first_obstacle(segid_mark_obstacles(mark, shape));
 	if (answer->obstacle != SEGID_NO_OBSTACLE)
 		return false;
 
 	segid_fence_lock(&fence, mark->tag, mark->fenced);
-	if (segment_offered && offer->range.after < Max(Max(offer->mark_before, fence.max_id), operation->floor))
+
+	/* A fence that is no higher than the mark may have been raised with it while the authority was being asked. */
+	if (segment_offered && offer->range.after < Max(Max(offer->mark_before, fence.max_id > mark->max_id ? fence.max_id : 0), operation->floor))
 	{
-		/* Asking again would soon pass this mark, but not the other shards'. So the refusal lasts. */
+		/* Asking again would soon pass this mark, but not the other shards'. So the tag stays held. */
 		mark->upstream_behind = true;
 		answer->obstacle = SEGID_UPSTREAM_BEHIND;
 	}
@@ -97,7 +74,11 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 	{
 		answer->range = segment_offered ? offer->range : choose_range(operation, shape, mark, &fence);
 		answer->change = segid_lineage_change(&mark->lineage);
-		mark->restored = Max(mark->restored, answer->change);
+		answer->fence_covered = segid_mark_doubt(mark) != answer->change;
+		if (!answer->fence_covered)
+			mark->restored = Max(mark->restored, answer->change);
+		if (segid_shape_has_one_writer(shape))
+			mark->node_name[0] = '\0';
 		segid_shape_name(shape, mark->shape);
 		if (shape->kind == SEGID_UPSTREAM_SNOWFLAKE)
 		{
@@ -110,7 +91,7 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 	return true;
 }
 
-/* The caller vouches for the value, so this also ends every doubt about the mark. */
+/* Raises the mark, and releases it from any hold: the caller, or the fence, vouches for the value. */
 static void
 advance(const SegidOperation *operation, SegidMark *mark)
 {
@@ -143,7 +124,12 @@ segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, 
 	if (operation->action == SEGID_CLAIM)
 		return claim(operation, shape, offer, mark, answer);
 
-	if (operation->action == SEGID_ADVANCE)
+	if (operation->action == SEGID_RESUME && !segid_fence_covers(mark))
+	{
+		answer->obstacle = SEGID_FENCE_LOST;
+		return false;
+	}
+	if (operation->action == SEGID_ADVANCE || operation->action == SEGID_RESUME)
 		advance(operation, mark);
 	else if (operation->action == SEGID_FREEZE)
 		freeze(operation, mark);

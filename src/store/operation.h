@@ -5,7 +5,7 @@
 #ifndef SEGID_OPERATION_H
 #define SEGID_OPERATION_H
 
-#include "store/mark.h"
+#include "store/obstacle.h"
 
 /* The IDs above "after", up to and including "last". So INT64_MAX needs no successor. */
 typedef struct SegidRange
@@ -18,24 +18,10 @@ typedef enum SegidAction
 {
 	SEGID_CLAIM,
 	SEGID_ADVANCE,
+	SEGID_RESUME, /* an advance on the word of the fence, which must therefore cover the mark */
 	SEGID_FREEZE,
 	SEGID_THAW
 } SegidAction;
-
-/* Why a mark gives no IDs until someone acts. */
-typedef enum SegidObstacle
-{
-	SEGID_NO_OBSTACLE,
-	SEGID_NO_MARK,
-	SEGID_FROZEN,
-	SEGID_HELD,
-	SEGID_FENCE_UNSET,
-	SEGID_WRONG_SHAPE,
-	SEGID_UPSTREAM_BEHIND,
-	SEGID_UPSTREAM_EXHAUSTED,
-	SEGID_UPSTREAM_IS_SELF,
-	SEGID_NO_FREE_NODE
-} SegidObstacle;
 
 /* It carries all that the worker needs, since the definition may not be committed yet. */
 typedef struct SegidOperation
@@ -65,10 +51,9 @@ typedef struct SegidAnswer
 	SegidRange range;		   /* "last" is the new mark, except in a segment from an authority */
 	int node;				   /* from the authority, for a snowflake tag */
 	SegidLineageChange change; /* how far the mark had moved, if this claim is the first to notice */
+	bool fence_covered;		   /* that lost nothing */
 } SegidAnswer;
 
-extern SegidObstacle segid_mark_hold(const SegidMark *mark);
-extern SegidObstacle segid_mark_obstacle(const SegidMark *mark, const SegidShape *shape);
 extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer,
 								  SegidMark *mark, SegidAnswer *answer);
 

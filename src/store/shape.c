@@ -75,7 +75,14 @@ segid_shape_name(const SegidShape *shape, char *name)
 	}
 }
 
-/* Whether several servers may issue IDs of this shape at once. */
+/* Whether only one server at a time may issue IDs of this shape. */
+bool
+segid_shape_has_one_writer(const SegidShape *shape)
+{
+	return segid_shape_node_count(shape) == 1 && !segid_kind_of(shape)->has_upstream;
+}
+
+/* The opposite, for a shape that is known only by its stored name. False for an empty name. */
 bool
 segid_shape_is_multi_writer(const char *name)
 {

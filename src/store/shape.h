@@ -11,6 +11,9 @@
 
 #define SEGID_SHAPE_SIZE 128
 
+/* How far a snowflake tag's mark is kept ahead of the clock, and so the longest wait after a restart. */
+#define SEGID_LEASE_MS 3000
+
 /* Switches on it have no default, so the compiler names each one that a new kind must join. */
 typedef enum SegidKind
 {
@@ -59,6 +62,7 @@ segid_shape_clock(const SegidShape *shape)
 extern SegidKind segid_kind_for(bool snowflake, int nodes, bool upstream);
 extern int segid_shape_node_count(const SegidShape *shape);
 extern void segid_shape_name(const SegidShape *shape, char *name);
+extern bool segid_shape_has_one_writer(const SegidShape *shape);
 extern bool segid_shape_is_multi_writer(const char *name);
 extern bool segid_shape_may_follow(const char *old_name, int64 max_id, const SegidShape *shape);
 

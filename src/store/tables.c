@@ -9,12 +9,11 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
-#include "catalog/pg_subscription.h"
-#include "catalog/pg_subscription_rel.h"
 #include "commands/extension.h"
 #include "executor/spi.h"
 #include "storage/lmgr.h"
@@ -30,8 +29,6 @@
 #include "base/version.h"
 #include "store/locks.h"
 #include "store/tables.h"
-
-#define FETCH_ATTEMPTS 3
 
 static const char *const table_names[SEGID_TABLE_COUNT] = {"tags", "marks", "grants", "nodes"};
 
@@ -88,13 +85,15 @@ check_version(Oid extension)
 	systable_endscan(scan);
 	table_close(rel, AccessShareLock);
 
-	if (strcmp(version, SEGID_SQL_VERSION) != 0 && strcmp(version, SEGID_OLD_SQL_VERSION) != 0)
+	if (strcmp(version, SEGID_SQL_VERSION) != 0 && strcmp(version, SEGID_OLD_SQL_VERSION) != 0 &&
+		!OidIsValid(segid_function_find(SEGID_READABLE_MARKER)))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("extension \"segid\" is at version %s, and the loaded library knows only %s", version, SEGID_SQL_VERSION),
-				errhint("Install the segid release that has that version, and reconnect. If the library is preloaded, restart the server."));
+				errhint("Install the segid release that has that version, and restart the server."));
 }
 
+/* Fills table_oids. False unless the extension is there with all its tables. */
 static bool
 look_up_tables(void)
 {
@@ -116,6 +115,7 @@ look_up_tables(void)
 	return true;
 }
 
+/* Whether the extension is in this database. A look-up that an invalidation overtakes is repeated. */
 bool
 segid_tables_exist(void)
 {
@@ -144,9 +144,9 @@ segid_table_oid(SegidTable table)
 	return table_oids[table];
 }
 
-/* The extension's function of that name, in whichever schema. None is overloaded. */
+/* The extension's function of that name, in whichever schema, or invalid. It must not be overloaded. */
 Oid
-segid_function_oid(const char *name)
+segid_function_find(const char *name)
 {
 	Oid extension = get_extension_oid("segid", false);
 	CatCList *candidates = SearchSysCacheList1(PROCNAMEARGSNSP, CStringGetDatum(name));
@@ -160,6 +160,15 @@ segid_function_oid(const char *name)
 			found = function;
 	}
 	ReleaseSysCacheList(candidates);
+	return found;
+}
+
+/* The same for a function that must exist. */
+Oid
+segid_function_oid(const char *name)
+{
+	Oid found = segid_function_find(name);
+
 	if (!OidIsValid(found))
 		ereport(ERROR,
 				errcode(ERRCODE_UNDEFINED_FUNCTION),
@@ -168,40 +177,20 @@ segid_function_oid(const char *name)
 	return found;
 }
 
+/* A hint that can be followed here: at version 1.0, one that names segid_resume needs a step before it. */
+const char *
+segid_hint(const char *hint)
+{
+	if (strstr(hint, "segid_resume") == NULL || OidIsValid(segid_function_find("segid_resume")))
+		return hint;
+	return psprintf("Run ALTER EXTENSION segid UPDATE. %s", hint);
+}
+
 /* Has every backend read the definitions again once this transaction commits. */
 void
 segid_tables_announce_change(void)
 {
 	CacheInvalidateRelcacheByRelid(segid_table_oid(SEGID_TAGS));
-}
-
-/* Whether a table is in an enabled subscription. */
-bool
-segid_table_subscribed(SegidTable table)
-{
-	Oid oid = segid_table_oid(table);
-	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-	bool enabled = false;
-
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
-	scan = systable_beginscan(rel, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
-	while (!enabled && HeapTupleIsValid(row = systable_getnext(scan)))
-	{
-		Oid id = ((Form_pg_subscription_rel) GETSTRUCT(row))->srsubid;
-		HeapTuple subscription = SearchSysCache1(SUBSCRIPTIONOID, ObjectIdGetDatum(id));
-
-		if (HeapTupleIsValid(subscription))
-		{
-			enabled = ((Form_pg_subscription) GETSTRUCT(subscription))->subenabled;
-			ReleaseSysCache(subscription);
-		}
-	}
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-	return enabled;
 }
 
 /* Opens a table for reading. Waits for its lock no longer than segid.claim_timeout. */
@@ -226,9 +215,9 @@ segid_table_close(Relation rel)
 	table_close(rel, AccessShareLock);
 }
 
-/* Copies of the rows of a tag, or of all rows when "tag" is null. */
-List *
-segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
+/* Copies of the rows that a scan with "snapshot" finds and, unless that is null, "filter" also sees. */
+static List *
+scan_rows(Relation rel, const char *tag, Snapshot snapshot, Snapshot filter)
 {
 	Oid index = InvalidOid;
 	ScanKeyData key;
@@ -249,7 +238,8 @@ segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
 
 	scan = systable_beginscan(rel, index, OidIsValid(index), snapshot, tag != NULL, &key);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
-		rows = lappend(rows, heap_copytuple(row));
+		if (filter == NULL || table_tuple_satisfies_snapshot(rel, scan->slot, filter))
+			rows = lappend(rows, heap_copytuple(row));
 	systable_endscan(scan);
 
 	if (OidIsValid(index))
@@ -257,22 +247,43 @@ segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
 	return rows;
 }
 
+/* Copies of the rows of a tag, or of all rows when "tag" is null, that a special snapshot sees. */
+List *
+segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
+{
+	return scan_rows(rel, tag, snapshot, NULL);
+}
+
 /*
- * The one row of a tag, or null. An MVCC snapshot would take a predicate lock under SERIALIZABLE.
- * SnapshotSelf takes none, but sees both versions or neither when an update commits in mid-scan.
+ * The same for the rows as they are now: committed, or written by this transaction in any command.
+ *
+ * SnapshotSelf would see both versions of a row, or neither, when an update commits in mid-scan. A scan
+ * with an MVCC snapshot would take a predicate lock under SERIALIZABLE. So that is applied afterwards.
  */
+List *
+segid_table_rows(Relation rel, const char *tag)
+{
+	Snapshot latest = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(rel)));
+	SnapshotData with_own_writes = *latest;
+	List *rows;
+
+	with_own_writes.curcid = InvalidCommandId;
+	rows = scan_rows(rel, tag, SnapshotAny, &with_own_writes);
+	UnregisterSnapshot(latest);
+	return rows;
+}
+
+/* The one row of a tag, or null. */
 HeapTuple
 segid_table_fetch(Relation rel, const char *tag)
 {
-	List *rows = NIL;
+	List *rows = segid_table_rows(rel, tag);
 
-	for (int attempt = 0; attempt < FETCH_ATTEMPTS && list_length(rows) != 1; attempt++)
-		rows = segid_table_scan(rel, tag, SnapshotSelf);
 	if (list_length(rows) > 1)
 		ereport(ERROR,
-				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("segid.%s has %d rows for tag \"%s\"", RelationGetRelationName(rel), list_length(rows), tag),
-				errhint("Try again. If it happens again, check the table's primary key."));
+				errhint("Check the table's primary key."));
 	return rows == NIL ? NULL : linitial(rows);
 }
 

@@ -25,13 +25,15 @@ typedef enum SegidTable
 extern void segid_tables_init(void);
 extern bool segid_tables_exist(void);
 extern Oid segid_table_oid(SegidTable table);
+extern Oid segid_function_find(const char *name);
 extern Oid segid_function_oid(const char *name);
+extern const char *segid_hint(const char *hint);
 extern void segid_tables_announce_change(void);
-extern bool segid_table_subscribed(SegidTable table);
 
 extern Relation segid_table_open(SegidTable table);
 extern void segid_table_close(Relation rel);
 extern List *segid_table_scan(Relation rel, const char *tag, Snapshot snapshot);
+extern List *segid_table_rows(Relation rel, const char *tag);
 extern HeapTuple segid_table_fetch(Relation rel, const char *tag);
 extern Datum segid_table_column(Relation rel, HeapTuple row, int number);
 

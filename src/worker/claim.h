@@ -1,21 +1,14 @@
 /*
  * claim.h
- *		Serving requests: one durable transaction, and then the answers.
+ *		Serving tags' requests.
  */
 #ifndef SEGID_CLAIM_H
 #define SEGID_CLAIM_H
 
 #include "shmem/request.h"
 
-typedef struct SegidTask
-{
-	SegidRequest request;
-	SegidOffer offer; /* for an upstream tag's claim */
-	SegidAnswer answer;
-} SegidTask;
-
-extern void segid_claim_serve(List *tasks);
+extern void segid_claim_serve(List *requests);
+extern void segid_claim_fit_to_columns(SegidRequest *request, const SegidMark *mark);
 extern void segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint);
-extern ErrorData *segid_worker_transaction(void (*body)(void *), void *argument);
 
 #endif /* SEGID_CLAIM_H */

@@ -1,17 +1,42 @@
 /*
  * link.h
  *		A connection to an authority that never blocks.
+ *
+ * It is a module of its own, segid_libpq, so that only a worker with an upstream tag loads libpq.
  */
 #ifndef SEGID_LINK_H
 #define SEGID_LINK_H
 
-#include "libpq-fe.h"
+#include "commands/defrem.h"
+#include "fmgr.h"
 
-#include "worker/route.h"
+#define SEGID_REPLY_FIELDS 2
+
+/* How to reach an authority. */
+typedef struct SegidRoute
+{
+	char *server;
+	List *options; /* DefElems for libpq; a later one overrides an earlier one */
+	bool password_required;
+} SegidRoute;
+
+/* Null if it is not set. */
+static inline const char *
+segid_route_option(const SegidRoute *route, const char *name)
+{
+	const char *value = NULL;
+	ListCell *cell;
+
+	foreach (cell, route->options)
+		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
+			value = defGetString(lfirst_node(DefElem, cell));
+	return value;
+}
 
 typedef enum SegidLinkState
 {
 	SEGID_LINK_CLOSED,
+	SEGID_LINK_RESOLVING,
 	SEGID_LINK_CONNECTING,
 	SEGID_LINK_IDLE,
 	SEGID_LINK_BUSY
@@ -21,19 +46,55 @@ typedef enum SegidLinkState
 typedef struct SegidLink
 {
 	SegidLinkState state;
-	PGconn *connection;
-	int events;		  /* what to wait for on its socket */
-	double deadline;  /* for connecting, for the answer, or for closing when idle */
-	int rotation;	  /* which of several hosts to try first */
-	PGresult *result; /* the last query's; kept until the next */
-	bool warned;	  /* that query raised a warning */
-	bool password_required;
+	int socket;		 /* unless it is closed or resolving */
+	int events;		 /* what to wait for on that */
+	double deadline; /* for connecting, for the answer, or for closing when idle */
+	int rotation;	 /* which of several hosts to try first */
+	bool used;		 /* a query has been sent since it was opened */
+	bool warned;	 /* the last one raised a warning */
+
+	/* The module's own. */
+	const SegidRoute *route;
+	double patience;
+	struct SegidLookups *lookups;
+	struct pg_conn *connection;
+	struct pg_result *result;
 } SegidLink;
 
-/* These return null, or why the link is now closed. */
-extern char *segid_link_open(SegidLink *link, const SegidRoute *route);
-extern char *segid_link_send(SegidLink *link, const char *query);
-extern char *segid_link_poll(SegidLink *link);
-extern void segid_link_close(SegidLink *link);
+/* What the last query gave. Each text is null or valid in this database's encoding. */
+typedef struct SegidReply
+{
+	bool has_rows; /* as opposed to an error, or anything else */
+	int rows;
+	char *fields[SEGID_REPLY_FIELDS]; /* of the first row */
+	char *sqlstate;
+	char *message;
+	char *detail;
+	char *hint;
+} SegidReply;
+
+/* Those that return text return null, or why the link is now closed. */
+typedef struct SegidLinkMethods
+{
+	bool (*is_option)(const char *name);
+	char *(*open)(SegidLink *link, const SegidRoute *route, double patience);
+	char *(*send)(SegidLink *link, const char *query);
+	char *(*poll)(SegidLink *link);
+	SegidReply (*reply)(const SegidLink *link);
+	void (*close)(SegidLink *link);
+} SegidLinkMethods;
+
+/* A running server may load the module of a later release, so a change to this file takes a new number. */
+extern PGDLLEXPORT const SegidLinkMethods *segid_link_methods_1(void);
+
+static inline const SegidLinkMethods *
+segid_links(void)
+{
+	static const SegidLinkMethods *methods = NULL;
+
+	if (methods == NULL)
+		methods = ((const SegidLinkMethods *(*) (void) ) (pg_funcptr_t) load_external_function("$libdir/segid_libpq", "segid_link_methods_1", true, NULL))();
+	return methods;
+}
 
 #endif /* SEGID_LINK_H */

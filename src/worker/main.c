@@ -25,6 +25,7 @@
 #include "shmem/launcher.h"
 #include "store/locks.h"
 #include "store/tables.h"
+#include "worker/batch.h"
 #include "worker/claim.h"
 #include "worker/retry.h"
 #include "worker/sweep.h"
@@ -33,10 +34,10 @@
 #define TICK_MS 100
 #define CHORE_SECONDS 1.0
 
-extern PGDLLEXPORT void segid_worker_main(Datum argument);
+extern PGDLLEXPORT void segid_serve_database(Datum argument);
 
-static uint64 swept_at_count = 0;
-static bool leaving = false;
+static bool settings_changed = false;
+static bool extension_dropped = false;
 
 /* Whatever the server, the database or a role has set, claims are durable and uninterrupted. */
 static void
@@ -61,7 +62,7 @@ override_settings(void)
 			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 }
 
-/* Sets "leaving" once ALTER DATABASE or ALTER ROLE has changed what this worker would start with. */
+/* Sets "settings_changed" once ALTER DATABASE or ALTER ROLE has changed what this worker would start with. */
 static void
 check_stored_settings(void *argument)
 {
@@ -84,7 +85,7 @@ check_stored_settings(void *argument)
 
 	if (at_start == 0)
 		at_start = digest;
-	leaving |= digest != at_start;
+	settings_changed |= digest != at_start;
 }
 
 /* Lets the database's owner end this process, as DROP DATABASE ... WITH (FORCE) must. */
@@ -110,13 +111,12 @@ start_up(void *argument)
 static void
 do_chores(void *argument)
 {
-	uint64 count = segid_invalidation_count;
-
 	belong_to_database_owner();
-	leaving |= !segid_tables_exist();
-	if (count != swept_at_count || leaving)
-		segid_sweep();
-	swept_at_count = count;
+	extension_dropped = !segid_tables_exist();
+	if (extension_dropped)
+		segid_sweep_database();
+	else if (segid_sweep_is_due())
+		segid_sweep_some();
 }
 
 /* DROP, RENAME and TEMPLATE lock the database, and then wait a few seconds for it to be empty. */
@@ -132,47 +132,64 @@ database_is_wanted_empty(void)
 	return false;
 }
 
-/* Returns whether there was anything to do. */
+/* Leaves requests for the next worker. */
+static void
+hand_back(List *requests)
+{
+	ListCell *cell;
+
+	foreach (cell, requests)
+		segid_request_deliver(((SegidRequest *) lfirst(cell))->entry, false);
+}
+
+/* Serves what has been delivered, and what authorities have answered. Returns whether there was anything. */
 static bool
 serve(void)
 {
-	List *requests = segid_request_collect();
-	List *tasks = NIL;
+	List *delivered = segid_request_collect();
+	List *ready = NIL;
 	ListCell *cell;
 
-	/* After the jobs are taken, so that each is served with the settings that its caller saw. */
+	/* After the requests are taken, so that each is served with the settings that its caller saw. */
 	if (ConfigReloadPending)
 	{
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
 	}
-	if (requests != NIL && (segid_worker_transaction(check_stored_settings, NULL) != NULL || leaving))
+	if (delivered != NIL && (segid_worker_transaction(check_stored_settings, NULL) != NULL || settings_changed))
 	{
-		leaving = true;
+		settings_changed = true;
+		hand_back(delivered);
 		return true;
 	}
 
-	foreach (cell, requests)
+	foreach (cell, delivered)
 	{
-		const SegidRequest *request = lfirst(cell);
+		SegidRequest *request = lfirst(cell);
 
 		if (segid_kind_of(&request->shape)->has_upstream && request->operation.action == SEGID_CLAIM)
 			segid_upstream_start(request);
 		else
-		{
-			SegidTask *task = palloc0(sizeof(SegidTask));
-
-			task->request = *request;
-			tasks = lappend(tasks, task);
-		}
+			ready = lappend(ready, request);
 	}
-	tasks = list_concat(tasks, segid_upstream_poll());
-	if (tasks == NIL)
-		return requests != NIL;
+	ready = list_concat(ready, segid_upstream_poll());
+	if (ready == NIL)
+		return delivered != NIL;
 
 	pgstat_report_activity(STATE_RUNNING, "claiming segments");
-	segid_claim_serve(tasks);
+	segid_claim_serve(ready);
 	pgstat_report_activity(STATE_IDLE, NULL);
+	return true;
+}
+
+static bool
+must_leave(double idle_seconds)
+{
+	SegidWorkerLoad load = segid_retry_is_planned() ? SEGID_WORKER_RETRYING : SEGID_WORKER_IDLE;
+
+	if (!extension_dropped && !settings_changed && !database_is_wanted_empty())
+		return segid_launcher_should_leave(segid_upstream_unfinished() != NIL ? SEGID_WORKER_CALLING : load, idle_seconds);
+	segid_launcher_leave(!extension_dropped);
 	return true;
 }
 
@@ -181,7 +198,7 @@ run(void)
 {
 	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "segid worker", ALLOCSET_DEFAULT_SIZES);
 	double busy_at = segid_seconds();
-	double chores_at = 0;
+	double chores_at = busy_at;
 
 	MemoryContextSwitchTo(context);
 	for (;;)
@@ -193,26 +210,28 @@ run(void)
 		MemoryContextReset(context);
 
 		segid_retry_due();
+		segid_launcher_begin_round();
 		if (serve())
 			busy_at = segid_seconds();
 		now = segid_seconds();
-		if (now >= chores_at)
+		if (now - chores_at >= (segid_sweep_is_due() ? TICK_MS / 1000.0 : CHORE_SECONDS))
 		{
 			/* They fail while someone has locked the tables, and are tried again. */
 			(void) segid_worker_transaction(do_chores, NULL);
-			chores_at = now + CHORE_SECONDS;
+			chores_at = now;
 		}
+		if (must_leave(now - busy_at))
+			break;
 		(void) pgstat_report_stat(false);
-
-		if (leaving || database_is_wanted_empty() ||
-			(!segid_upstream_expects_answer() && segid_launcher_should_yield(now - busy_at > TICK_MS / 2000.0)))
-			return;
-		segid_upstream_wait(TICK_MS);
+		if (!segid_launcher_has_work())
+			segid_upstream_wait(TICK_MS);
 	}
+	hand_back(segid_upstream_unfinished());
 }
 
+/* The worker's main function. It waits until a database needs it, and serves that one. */
 void
-segid_worker_main(Datum argument)
+segid_serve_database(Datum argument)
 {
 	Oid database;
 	ErrorData *error;

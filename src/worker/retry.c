@@ -54,3 +54,10 @@ segid_retry_due(void)
 		pfree(retry);
 	}
 }
+
+/* Whether any is still to come. */
+bool
+segid_retry_is_planned(void)
+{
+	return retries != NIL;
+}

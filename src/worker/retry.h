@@ -9,5 +9,6 @@
 
 extern void segid_retry_later(const SegidRequest *request, int failures);
 extern void segid_retry_due(void);
+extern bool segid_retry_is_planned(void);
 
 #endif /* SEGID_RETRY_H */

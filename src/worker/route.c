@@ -8,8 +8,6 @@
  */
 #include "postgres.h"
 
-#include "libpq-fe.h"
-
 #include "commands/defrem.h"
 #include "foreign/foreign.h"
 #include "mb/pg_wchar.h"
@@ -20,39 +18,11 @@
 #include "store/definition.h"
 #include "worker/route.h"
 
-static bool
-is_libpq_option(const char *name)
-{
-	static PQconninfoOption *known = NULL;
-
-	if (known == NULL)
-		known = PQconndefaults();
-	if (known == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not get libpq's connection options"));
-	for (const PQconninfoOption *option = known; option->keyword != NULL; option++)
-		if (strcmp(option->keyword, name) == 0)
-			return strcmp(name, "replication") != 0;
-	return false;
-}
-
 static void
 add_option(SegidRoute *route, const char *name, const char *value)
 {
-	if (is_libpq_option(name))
+	if (segid_links()->is_option(name))
 		route->options = lappend(route->options, makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1));
-}
-
-/* Null if it is not set. */
-const char *
-segid_route_option(const SegidRoute *route, const char *name)
-{
-	const char *value = NULL;
-	ListCell *cell;
-
-	foreach (cell, route->options)
-		if (strcmp(lfirst_node(DefElem, cell)->defname, name) == 0)
-			value = defGetString(lfirst_node(DefElem, cell));
-	return value;
 }
 
 /* Only this validator keeps users from setting password_required, sslkey and the like themselves. */
@@ -64,6 +34,7 @@ options_are_validated(const ForeignServer *server)
 	return validator != NULL && strcmp(validator, "postgres_fdw_validator") == 0;
 }
 
+/* Refuses a route on which a non-superuser could borrow the server's identity. */
 static void
 check_identity(const SegidRoute *route, const ForeignServer *server)
 {
@@ -81,7 +52,7 @@ check_identity(const SegidRoute *route, const ForeignServer *server)
 				errhint("Add one to the owner's user mapping, or have a superuser set password_required to false there."));
 }
 
-/* Runs in a transaction. */
+/* How a user reaches a foreign server, or an error. Runs in a transaction. */
 SegidRoute *
 segid_route_find(Oid server_id, Oid user)
 {

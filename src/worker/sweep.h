@@ -5,6 +5,8 @@
 #ifndef SEGID_SWEEP_H
 #define SEGID_SWEEP_H
 
-extern void segid_sweep(void);
+extern bool segid_sweep_is_due(void);
+extern void segid_sweep_some(void);
+extern void segid_sweep_database(void);
 
 #endif /* SEGID_SWEEP_H */

@@ -7,9 +7,9 @@
 
 #include "shmem/request.h"
 
-extern void segid_upstream_start(const SegidRequest *request);
+extern void segid_upstream_start(SegidRequest *request);
 extern List *segid_upstream_poll(void);
-extern bool segid_upstream_expects_answer(void);
+extern List *segid_upstream_unfinished(void);
 extern void segid_upstream_wait(long milliseconds);
 
 #endif /* SEGID_UPSTREAM_H */

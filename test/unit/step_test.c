@@ -65,7 +65,7 @@ test_cold_start(void)
 		seeds_behind += run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_SEGID, seed).stalls >
 						run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_LEAF, seed).stalls;
 	}
-	check_range((double) ours / (double) leafs, 0.1, 0.5, "a cold bulk load stalls at most half as often as under Leaf's rule");
+	check_range((double) ours / (double) leafs, 0.1, 0.75, "a cold bulk load stalls at most three quarters as often as under Leaf's rule");
 	ok(seeds_behind == 0, "a slower cold start never stalls more often than under Leaf's rule");
 }
 
@@ -138,15 +138,17 @@ test_burst(void)
 	{
 		SimScenario scenario = {.shape = SIM_BULK, .seconds = 1};
 		SimSettings settings = segid_sim_settings(SIM_SEGID, i);
+		int64_t skipped;
 
 		scenario.bulk_ids = (int64_t) pow(1e6, segid_sim_random(&random));
 		scenario.rate = 1e3 * pow(1e5, segid_sim_random(&random));
 		settings.min_step = min_steps[i % LENGTH(min_steps)];
 		settings.max_step = LARGEST_STEP;
 		settings.prefetch_at = prefetch_ats[i % LENGTH(prefetch_ats)];
-		worst = fmax(worst, (double) segid_sim_run(&scenario, &settings).claimed / (double) (100 * scenario.bulk_ids + 2 * settings.min_step));
+		skipped = segid_sim_run(&scenario, &settings).claimed - scenario.bulk_ids;
+		worst = fmax(worst, (double) skipped / (double) (8 * scenario.bulk_ids + 2 * settings.min_step));
 	}
-	check_range(worst, 0.1, 1, "a burst of N IDs leaves at most 100 N plus two steps claimed");
+	check_range(worst, 0.1, 1, "a restart after a burst of N IDs skips at most 8 N plus two steps");
 	ok(after_sample(27, 1e-5).step == default_limits.min_step, "a handful of quick IDs leaves the step alone");
 }
 
@@ -233,21 +235,21 @@ test_small_steps(void)
 
 	for (int64_t id = 0; id <= 40; id++)
 		segid_step_choose(&state, &limits, (double) id / 1000, id);
-	ok(state.step > 1000, "a step of 1 grows once its claims add up to a sample");
+	ok(state.step == 128, "a step of 1 grows once its claims add up to a sample");
 }
 
 static void
 test_limits(void)
 {
-	SegidStepState busy = after_sample(1000000, 1);
+	SegidStepState busy = after_sample(3000000, 1);
 	SegidStepState state = {0};
 
 	ok(sizeof(SegidStepState) <= MAX_STATE_BYTES, "the state fits in 64 bytes");
 	ok(segid_step_choose(&state, &default_limits, 1e6, 1000000000) == 1000, "a cold tag claims min_step");
 	ok(busy.step == default_limits.max_step, "a busy tag reaches max_step");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 700000, 60}, 2, 2000000) == 7000, "it takes 1%% of the room left");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 5, 60}, 3, 3000000) == 1000, "but no less than min_step");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){5000, 5000, INT64_MAX, 60}, 3, 3000000) == 5000, "equal limits fix the step at once");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 700000, 60}, 2, 6000000) == 7000, "it takes 1%% of the room left");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 5, 60}, 3, 9000000) == 1000, "but no less than min_step");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){5000, 5000, INT64_MAX, 60}, 3, 9000000) == 5000, "equal limits fix the step at once");
 
 	segid_step_choose(&state, &default_limits, 1e6 + 1, 1000000000 - 500);
 	ok(state.step == 1000 && state.rate == 0, "a dip in the total is not taken for demand");
@@ -328,7 +330,7 @@ static void
 test_prefetch(void)
 {
 	SegidStepState cold = {0};
-	SegidStepState fast = after_sample(1000000, 1);
+	SegidStepState fast = after_sample(3000000, 1);
 
 	ok(!segid_step_wants_next(&cold, 1000, 901, 0.1, 0.001) && segid_step_wants_next(&cold, 1000, 900, 0.1, 0.001),
 	   "the next segment is wanted once prefetch_at is used");

@@ -36,6 +36,27 @@ COMMENT ON FUNCTION @extschema@.segid_create_snowflake(text, timestamptz, intege
 	bigint, text, text, boolean, text)
 	IS 'creates a tag whose IDs are made of a time, a node and a sequence';
 
+CREATE OR REPLACE FUNCTION @extschema@.segid_create_snowflake(
+	tag text,
+	epoch segid.epoch_ms,
+	node_bits integer DEFAULT 10,
+	sequence_bits integer DEFAULT 12,
+	on_clock_rollback text DEFAULT 'wait',
+	max_value bigint DEFAULT NULL,
+	cache text DEFAULT 'statement',
+	description text DEFAULT NULL,
+	if_not_exists boolean DEFAULT false,
+	upstream text DEFAULT NULL
+) RETURNS void
+LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT @extschema@.segid_create_snowflake(tag,
+		timestamptz 'epoch' + (epoch::text || ' milliseconds')::interval, node_bits, sequence_bits,
+		on_clock_rollback, max_value, cache, description, if_not_exists, upstream)
+$$;
+COMMENT ON FUNCTION @extschema@.segid_create_snowflake(text, segid.epoch_ms, integer, integer, text,
+	bigint, text, text, boolean, text)
+	IS 'creates a snowflake tag whose epoch is given in milliseconds since 1970';
+
 CREATE OR REPLACE FUNCTION @extschema@.segid_alter(
 	tag text,
 	step bigint DEFAULT NULL,

@@ -37,3 +37,7 @@ CREATE OR REPLACE FUNCTION segid.node_written() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_node_written' LANGUAGE C;
 COMMENT ON FUNCTION segid.node_written IS
 	'internal: has open connections check their node number again';
+
+CREATE OR REPLACE FUNCTION segid.guard_truncate() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'segid_guard_truncate' LANGUAGE C;
+COMMENT ON FUNCTION segid.guard_truncate IS 'internal: refuses TRUNCATE, unless it is replicated';

@@ -52,3 +52,24 @@ WITH RECURSIVE tree AS (
 SELECT * FROM tree;
 COMMENT ON VIEW segid.column_tables IS
 	'internal: segid.columns, with every partition and child table';
+
+-- Adds the columns that hold copies of the IDs, through any chain of foreign keys.
+CREATE OR REPLACE VIEW segid.id_places AS
+WITH RECURSIVE places AS (
+	SELECT tag, table_name::oid AS relation, column_name, type_max, true AS draws
+	FROM segid.columns WHERE type_max IS NOT NULL
+	UNION
+	SELECT p.tag, k.relation, k.column_name, k.type_max, false
+	FROM places p
+	JOIN (
+		SELECT c.confrelid AS target, t.attname AS target_column, c.conrelid AS relation,
+			a.attname AS column_name, segid.type_max(a.atttypid, a.atttypmod) AS type_max
+		FROM pg_catalog.pg_constraint c
+		CROSS JOIN LATERAL unnest(c.conkey, c.confkey) pair (place, target_place)
+		JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attnum) = (c.conrelid, pair.place)
+		JOIN pg_catalog.pg_attribute t ON (t.attrelid, t.attnum) = (c.confrelid, pair.target_place)
+		WHERE c.contype = 'f'
+	) k ON (k.target, k.target_column) = (p.relation, p.column_name)
+)
+SELECT tag, relation::regclass AS table_name, column_name, type_max, draws FROM places;
+COMMENT ON VIEW segid.id_places IS 'internal: every column that must hold a tag''s IDs';

@@ -11,7 +11,8 @@ SELECT tag, mode, state, max_id,
 	CASE WHEN remaining < rate * 3600 * 1000 THEN make_interval(secs => floor(remaining / rate)) END
 		AS time_left,
 	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),
-		2) AS used_percent
+		2) AS used_percent,
+	last_issued
 FROM segid.overview
 ORDER BY tag
 $view$);

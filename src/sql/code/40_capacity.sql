@@ -4,7 +4,7 @@
 -- much of the range is used. A column's range counts from zero, since an adopted tag starts
 -- wherever its sequence had got to.
 CREATE OR REPLACE VIEW segid.capacity AS
-SELECT o.tag, l.last_id, c.table_name, c.column_name, n.type_max,
+SELECT o.tag, l.last_id, c.table_name, c.column_name, n.type_max, n.draws,
 	greatest(l.last_id - o.reached, 0) / t.nodes AS ids_left,
 	CASE WHEN o.reached > l.last_id - t.nodes THEN 1
 		WHEN c.type_max IS NOT NULL THEN o.reached::numeric / l.last_id
@@ -17,10 +17,10 @@ JOIN segid.tags t USING (tag)
 LEFT JOIN (
 	-- Only a column that is not inherited can be widened.
 	SELECT DISTINCT ON (c.tag) c.*
-	FROM segid.columns c
+	FROM segid.id_places c
 	JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attname) = (c.table_name, c.column_name)
 	WHERE c.type_max < 9223372036854775807
-	ORDER BY c.tag, c.type_max, a.attinhcount, a.attrelid, a.attnum
+	ORDER BY c.tag, c.type_max, a.attinhcount, NOT c.draws, a.attrelid, a.attnum
 ) n USING (tag)
 LEFT JOIN LATERAL (
 	SELECT n.table_name, n.column_name, n.type_max WHERE n.type_max <= t.max_value) c ON true

@@ -28,25 +28,32 @@ LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off
 SET jit = off
 SET max_parallel_workers_per_gather = 0 AS $$
+DECLARE
+	ignored text[];
 BEGIN
 	-- Loads the library, which defines the settings that the checks read.
 	PERFORM segid.node_number();
+	ignored := regexp_split_to_array(lower(current_setting('segid.health_ignore')), '[, \t]+');
 	-- These two read none of segid's tables, so they work while one is locked.
-	RETURN QUERY SELECT * FROM segid.check_guards() UNION ALL SELECT * FROM segid.check_workers();
+	RETURN QUERY SELECT * FROM segid.check_guards() WHERE code <> ALL (ignored)
+		UNION ALL SELECT * FROM segid.check_workers() WHERE code <> ALL (ignored);
 	BEGIN
 		RETURN QUERY EXECUTE (
-			SELECT string_agg(format('SELECT * FROM %s()', f), ' UNION ALL ')
+			SELECT string_agg(format('SELECT * FROM %s() WHERE code <> ALL ($1)', f),
+				' UNION ALL ')
 			FROM segid.providers('check_', 'segid.problem') f
-			WHERE f NOT IN ('segid.check_guards'::regproc, 'segid.check_workers'::regproc));
+			WHERE f NOT IN ('segid.check_guards'::regproc, 'segid.check_workers'::regproc))
+		USING ignored;
 	EXCEPTION WHEN lock_not_available THEN
-		RETURN NEXT (NULL, 'critical',
+		RETURN QUERY SELECT NULL, 'critical',
 			'a table in schema segid is locked, so claims may fail and the tags were not checked',
 			'SELECT pg_terminate_backend(pid, '
 				'5000) FROM pg_locks l JOIN pg_database d ON d.oid = l.database'
 			' WHERE datname = current_database() AND mode = ''AccessExclusiveLock'''
 			' AND relation IN (SELECT oid FROM pg_class WHERE '
 				'relnamespace = ''segid''::regnamespace) GROUP BY pid;',
-			'catalog_locked')::segid.problem;
+			'catalog_locked'
+		WHERE 'catalog_locked' <> ALL (ignored);
 	END;
 END
 $$;

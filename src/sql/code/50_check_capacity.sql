@@ -30,7 +30,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 						(SELECT format(', ALTER %I SET DEFAULT %s(%L)', attname,
 							'@extschema@.segid_next', tag)
 						FROM pg_attribute
-						WHERE (attrelid, attname) = (table_name, column_name) AND NOT atthasdef)),
+						WHERE (attrelid, attname) = (table_name, column_name) AND NOT atthasdef
+							AND draws)),
 					CASE WHEN max_value = last_id THEN segid.advice_call('segid_alter', tag,
 						'max_value => 9223372036854775807') END,
 					'-- locks and rewrites the table')
@@ -55,3 +56,18 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION segid.check_capacity IS
 	'internal: tags that near max_value, the end of a column''s type or the end of their epoch';
+
+-- Adoption gives a tag the limit of its column's type, and widening the column does not lift it.
+CREATE OR REPLACE FUNCTION segid.check_limits() RETURNS SETOF segid.problem
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT t.tag, 'warning',
+		format('it stops at %s, though its columns hold up to %s', t.max_value, min(p.type_max)),
+		segid.advice_call('segid_alter', t.tag, 'max_value => ' || min(p.type_max))
+			|| ' -- unless another server has the range above',
+		'narrower_than_column'
+	FROM segid.tags t JOIN segid.id_places p USING (tag)
+	WHERE t.max_value IN (segid.integer_max('smallint'), segid.integer_max('integer'))
+	GROUP BY t.tag
+	HAVING min(p.type_max) > t.max_value
+$$;
+COMMENT ON FUNCTION segid.check_limits IS 'internal: tags that are narrower than their columns';

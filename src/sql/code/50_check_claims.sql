@@ -2,28 +2,43 @@
 
 CREATE OR REPLACE FUNCTION segid.check_claims() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-	SELECT o.tag, 'critical',
-		format('its claims fail or get no answer%s%s%s', ', with ' || o.remaining || ' IDs buffered',
+	WITH buffers AS MATERIALIZED (SELECT * FROM segid.buffers())
+	SELECT b.tag, 'critical',
+		format('its claims fail or get no answer%s%s%s',
+			', with ' || b.current_remaining + b.next_remaining || ' IDs buffered',
 			(SELECT '; the worker waits for a synchronous standby' FROM pg_stat_activity
-			WHERE backend_type = 'segid worker' AND datname = current_database() AND wait_event = 'SyncRep' LIMIT 1),
-			'; last error, ' || segid.roughly(greatest(extract(epoch FROM clock_timestamp() - b.last_error_at), 0)) || ' ago: ' || b.last_error),
+			WHERE backend_type = 'segid worker' AND datname = current_database()
+				AND wait_event = 'SyncRep' LIMIT 1),
+			'; last error, '
+				|| segid.roughly(
+					greatest(extract(epoch FROM clock_timestamp() - b.last_error_at), 0))
+				|| ' ago: ' || b.last_error),
 		-- The lock is looked up again, since the process may have gone and its number been reused.
-		coalesce('SELECT pg_terminate_backend(pid, 5000) FROM pg_locks WHERE relation = ''segid.marks''::regclass AND pid = '
-			|| substring(b.last_error FROM '^(?:table|the tag''s row in) segid\.marks is locked by process (\d+)$') || ' LIMIT 1; ', '')
-		|| segid.advice_call('segid_next', o.tag) || ' -- tries again; if no ID is buffered, its error gives the remedy',
+		coalesce('SELECT pg_terminate_backend(pid, 5000) FROM pg_locks '
+			'WHERE relation = ''segid.marks''::regclass AND pid = '
+			|| segid.blocking_pid(b.tag) || ' LIMIT 1; ', '')
+		|| segid.advice_call('segid_next', b.tag)
+		|| ' -- tries again; if no ID is buffered, its error gives the remedy',
 		'claims_failing'
-	FROM segid.overview o JOIN segid.buffers() b USING (tag)
-	WHERE o.state = 'failing'
+	FROM buffers b JOIN segid.tags t USING (tag)
+	-- Any other obstacle is the cause, and has a row of its own.
+	WHERE b.failing AND segid.obstacles(b.tag) = '{claims_failing}'
 	UNION ALL
-	-- A slow claim harms nobody while a segment lasts ten times as long. The advice doubles that margin.
+	-- A slow claim harms nobody while a segment lasts ten times as long. The advice doubles that.
 	SELECT t.tag, 'warning',
-		format('claims take up to %s ms, and a segment lasts %s ms', round(b.claim_p99_ms), round(1000 * s.step / b.rate)),
-		segid.advice_call('segid_alter', t.tag, format('step => %s, max_step => %s', s.wanted, greatest(s.wanted, t.max_step))),
+		format('claims take up to %s ms, and a segment lasts %s ms', round(b.claim_p99_ms),
+			round(1000 * s.step / b.rate)),
+		segid.advice_call('segid_alter', t.tag,
+			format('step => %s, max_step => %s', s.wanted, greatest(s.wanted, t.max_step))),
 		'claims_slow'
-	FROM segid.tags t JOIN segid.buffers() b USING (tag)
-	CROSS JOIN LATERAL (SELECT greatest(t.step, b.current_step) AS step,
-		ceil(least(20 * b.rate * b.claim_p99_ms / 1000, (t.max_value - b.last_taken) / t.nodes / 100, 1000000000))::bigint AS wanted) s
+	FROM segid.tags t JOIN buffers b USING (tag)
+	CROSS JOIN LATERAL (
+		SELECT greatest(t.step, b.current_step) AS step,
+			ceil(least(20 * b.rate * b.claim_p99_ms / 1000,
+				(t.max_value - b.last_taken) / t.nodes / 100, 1000000000))::bigint AS wanted) s
 	WHERE t.mode = 'segment' AND NOT b.failing AND s.wanted > 2 * s.step
-		AND b.claim_p99_ms > (SELECT setting::numeric / 10 FROM pg_settings WHERE name = 'segid.claim_timeout')
+		AND b.claim_p99_ms
+			> (SELECT setting::numeric / 10 FROM pg_settings WHERE name = 'segid.claim_timeout')
 $$;
-COMMENT ON FUNCTION segid.check_claims IS 'internal: tags whose claims fail, or are too slow for their step';
+COMMENT ON FUNCTION segid.check_claims IS
+	'internal: tags whose claims fail, or are too slow for their step';

@@ -1,32 +1,29 @@
--- Health check: tags, roles and servers that are named and do not exist.
+-- Health check: tags and roles that are named and do not exist.
 
 CREATE OR REPLACE FUNCTION segid.check_names() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT c.tag, 'critical',
-		format('it does not exist, and the default of %s%s draws from it', min(format('%s.%I', c.table_name, c.column_name)),
+		format('it does not exist, and the default of %s%s draws from it',
+			min(format('%s.%I', c.table_name, c.column_name)),
 			' and ' || nullif(count(*) - 1, 0) || ' more'),
-		segid.advice_call('segid_sync', c.tag) || ' -- or correct the default, if it is misspelled', 'missing_tag'
+		segid.advice_call('segid_sync', c.tag) || ' -- or correct the default, if it is misspelled',
+		'missing_tag'
 	FROM segid.columns c
 	WHERE NOT EXISTS (SELECT FROM segid.tags t WHERE t.tag = c.tag)
 	GROUP BY c.tag
 	UNION ALL
-	SELECT t.tag, CASE WHEN t.upstream IS NULL THEN 'warning' ELSE 'critical' END,
+	SELECT t.tag,
+		CASE WHEN 'missing_owner' = ANY (segid.obstacles(t.tag)) THEN 'critical' ELSE 'warning' END,
 		format('its owner, %I, does not exist; a new role of that name would own it', t.owner),
 		segid.advice_call('segid_alter', t.tag, 'owner => current_user::text'), 'missing_owner'
 	FROM segid.tags t
 	WHERE NOT EXISTS (SELECT FROM pg_roles r WHERE r.rolname = t.owner)
 	UNION ALL
-	SELECT g.tag, 'warning', format('it is granted to %I, which does not exist; a new role of that name could draw from it', g.role),
+	SELECT g.tag, 'warning',
+		format('it is granted to %I, which does not exist; '
+			'a new role of that name could draw from it', g.role),
 		segid.advice_call('segid_revoke', g.tag, quote_literal(g.role)), 'missing_grantee'
 	FROM segid.grants g JOIN segid.tags USING (tag)
 	WHERE g.role <> 'public' AND NOT EXISTS (SELECT FROM pg_roles r WHERE r.rolname = g.role)
-	UNION ALL
-	SELECT t.tag, 'critical', format('its upstream, server %I, does not exist', t.upstream),
-		format('CREATE SERVER %1$I FOREIGN DATA WRAPPER :"wrapper" OPTIONS (host :''host'', port :''port'', dbname :''dbname''); '
-			'GRANT USAGE ON FOREIGN SERVER %1$I TO %2$I; '
-			'CREATE USER MAPPING FOR %2$I SERVER %1$I OPTIONS (user :''user'', password :''password'');', t.upstream, t.owner),
-		'missing_upstream'
-	FROM segid.tags t
-	WHERE t.upstream IS NOT NULL AND NOT EXISTS (SELECT FROM pg_foreign_server s WHERE s.srvname = t.upstream)
 $$;
-COMMENT ON FUNCTION segid.check_names IS 'internal: tags, roles and servers that are named and do not exist';
+COMMENT ON FUNCTION segid.check_names IS 'internal: tags and roles that are named and do not exist';

@@ -1,8 +1,7 @@
--- Health check: no slot for the background worker.
+-- Health check: what the whole server is short of: worker slots and shared memory.
 
--- Reports only a server that has no free slot and no segid worker. With default settings, parallel
--- queries can take every free slot; that is harmless while a worker runs, since it keeps its slot
--- and hands it from database to database.
+-- With default settings, parallel queries can take every free slot. That is harmless while segid
+-- has one, since it keeps its last and hands it from database to database.
 CREATE OR REPLACE FUNCTION segid.check_workers() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT NULL, 'critical',
@@ -14,7 +13,6 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		'no_worker_slot'
 	FROM (
 		SELECT current_setting('max_worker_processes')::integer AS slots, count(*) AS taken,
-			count(*) FILTER (WHERE backend_type = 'segid worker') AS ours,
 			count(*) FILTER (WHERE backend_type <> 'parallel worker') AS others
 		FROM pg_stat_activity
 		WHERE backend_type NOT IN ('archiver', 'autovacuum launcher', 'autovacuum worker',
@@ -22,6 +20,29 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 			'client backend', 'io worker', 'slotsync worker', 'startup', 'walreceiver', 'walsender',
 				'walsummarizer', 'walwriter')
 	) w
-	WHERE ours = 0 AND taken >= slots AND NOT pg_is_in_recovery()
+	WHERE (segid.shortages()).slots = 0 AND taken >= slots AND NOT pg_is_in_recovery()
+	UNION ALL
+	SELECT NULL, 'warning',
+		format('a caller has waited for a background worker slot, last at %s',
+			date_trunc('second', slot_awaited_at)),
+		format('ALTER SYSTEM SET shared_preload_libraries = %s; -- then restart the server',
+			coalesce((SELECT string_agg(quote_literal(trim(library, ' "')), ', ') || ', '
+				FROM pg_settings, string_to_table(setting, ',') library
+				WHERE name = 'shared_preload_libraries'),
+				CASE WHEN NOT pg_has_role('pg_read_all_settings', 'USAGE')
+					THEN ':other_libraries, ' END, '') || '''segid'''),
+		'not_preloaded'
+	FROM segid.shortages() WHERE slot_awaited_at IS NOT NULL AND NOT slot_reserved
+	UNION ALL
+	SELECT NULL, 'warning',
+		format('segid.max_memory is full, and %s tags in use were evicted, each leaving a gap',
+			evicted_in_use),
+		format('ALTER SYSTEM SET segid.max_memory = ''%skB''; SELECT pg_reload_conf(); '
+			'-- if /dev/shm has room', 2 * setting::bigint),
+		'memory_full'
+	FROM segid.shortages(), pg_settings
+	WHERE name = 'segid.max_memory' AND evicted_at > clock_timestamp() - interval '10 minutes'
+		AND used_bytes > setting::bigint * 1024 / 3
 $$;
-COMMENT ON FUNCTION segid.check_workers IS 'internal: a server with no slot for the worker';
+COMMENT ON FUNCTION segid.check_workers IS
+	'internal: a server that is short of worker slots or of shared memory';

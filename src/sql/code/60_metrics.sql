@@ -65,26 +65,54 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION segid.metrics_database IS 'internal: the metric that every database has';
 
--- Gathers all samples, and prints those of each name under one HELP and TYPE line.
-CREATE OR REPLACE FUNCTION @extschema@.segid_metrics() RETURNS text
+-- Gathers all samples, and prints those of each name under one HELP and TYPE line. At most max_tags
+-- tags have lines of their own: the unhealthy ones, and then the busiest. The counters and the
+-- problems of the rest are summed under an empty label, which no tag can have.
+CREATE OR REPLACE FUNCTION @extschema@.segid_metrics(max_tags integer) RETURNS text
 LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
-SET jit = off AS $$
-	WITH tags AS MATERIALIZED (
-		SELECT segid.label_pair('tag', m.tag) AS label, m.mode, m.state,
-			to_jsonb(m) - '{tag,mode,state}'::text[] AS numbers
-		FROM segid.tag_metrics() m
+SET jit = off SET enable_nestloop = off AS $$
+	SELECT segid.refuse('invalid_parameter_value',
+		format('max_tags is %s, and must be 0 or more', max_tags), NULL, 'Null means all tags.')
+	WHERE max_tags < 0;
+
+	WITH health AS MATERIALIZED (
+		SELECT tag COLLATE "default", code, severity FROM segid.health
+	), measured AS MATERIALIZED (
+		SELECT * FROM segid.tag_metrics()
+	), shown AS MATERIALIZED (
+		SELECT tag
+		FROM (SELECT tag, min(severity) AS severity FROM health WHERE tag <> '' GROUP BY tag) h
+		FULL JOIN measured m USING (tag)
+		ORDER BY h.severity, m.ids_issued_total DESC, tag COLLATE "C"
+		LIMIT max_tags
+	), rest AS MATERIALIZED (
+		SELECT * FROM measured m WHERE NOT EXISTS (SELECT FROM shown s WHERE s.tag = m.tag)
+	), numbers (label, numbers) AS (
+		SELECT segid.label_pair('tag', m.tag), to_jsonb(m) - '{tag,mode,state}'::text[]
+		FROM measured m JOIN shown USING (tag)
+		UNION ALL
+		SELECT 'tag=""', to_jsonb(totals) FROM (
+			SELECT sum(ids_issued_total) AS ids_issued_total,
+				sum(ids_wasted_total) AS ids_wasted_total, sum(claims_total) AS claims_total,
+				sum(claim_failures_total) AS claim_failures_total, sum(waits_total) AS waits_total,
+				sum(wait_seconds_total) AS wait_seconds_total, sum(timeouts_total) AS timeouts_total
+			FROM rest) totals
 	), provided AS MATERIALIZED (
 		SELECT * FROM segid.samples()
 	), samples (name, labels, value) AS (
 		SELECT name, labels, value::text FROM provided WHERE value IS NOT NULL
 		UNION ALL
-		SELECT 'health_problems', format('%s,code="%s",severity="%s"', segid.label_pair('tag', tag),
-			code, severity), count(*)::text
-		FROM segid.health GROUP BY tag, code, severity
+		SELECT 'health_problems',
+			format('%s,code="%s",severity="%s"', segid.label_pair('tag', s.tag), code, severity),
+			count(*)::text
+		FROM health h LEFT JOIN shown s ON s.tag = h.tag GROUP BY s.tag, code, severity
 		UNION ALL
-		SELECT 'tag_info', format('%s,mode="%s",state="%s"', label, mode, state), '1' FROM tags
+		SELECT 'tag_info',
+			format('%s,mode="%s",state="%s"', segid.label_pair('tag', s.tag), mode, state),
+			count(*)::text
+		FROM measured m LEFT JOIN shown s ON s.tag = m.tag GROUP BY s.tag, mode, state
 		UNION ALL
-		SELECT key, label, value FROM tags, jsonb_each_text(numbers) WHERE value IS NOT NULL
+		SELECT key, label, value FROM numbers, jsonb_each_text(numbers) WHERE value IS NOT NULL
 	), families AS (
 		SELECT name, string_agg(
 			format(E'segid_%s{%s%s} %s\n', name,
@@ -104,6 +132,13 @@ SET jit = off AS $$
 		name, help, CASE WHEN name LIKE '%total' THEN 'counter' ELSE 'gauge' END, lines), ''
 			ORDER BY name COLLATE "C")
 	FROM families JOIN helps USING (name)
+$$;
+COMMENT ON FUNCTION @extschema@.segid_metrics(integer) IS
+	'this database''s metrics, with lines for at most max_tags tags and totals for the rest';
+
+CREATE OR REPLACE FUNCTION @extschema@.segid_metrics() RETURNS text
+LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT @extschema@.segid_metrics(NULL::integer)
 $$;
 COMMENT ON FUNCTION @extschema@.segid_metrics() IS
 	'this database''s metrics, in Prometheus''s text format';

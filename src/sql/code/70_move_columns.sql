@@ -65,8 +65,8 @@ DECLARE
 BEGIN
 	IF shared_tag IS NOT NULL THEN
 		SELECT array_agg(u.table_name::oid), array_agg(u.column_name) INTO tables, columns
-		FROM segid.columns u JOIN pg_class c ON c.oid = u.table_name
-		WHERE u.tag = shared_tag AND c.relkind IN ('r', 'p')
+		FROM segid.columns_of(shared_tag) u JOIN pg_class c ON c.oid = u.table_name
+		WHERE c.relkind IN ('r', 'p')
 			AND NOT pg_is_other_temp_schema(c.relnamespace);
 	END IF;
 

@@ -20,10 +20,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT h.state, h.remedy
 	FROM segid.marks m, segid.mark_lineage(m) l, LATERAL (VALUES
 		(1, l.held OR m.upstream_behind, 'is held',
-			'Release it with segid_advance, past every ID that it may have issued.'),
+			'Release it with segid_resume.'),
 		(2, segid.fence_is_lost(m.tag), 'is without its fence file',
 			'Mend segid.fence_directory. If the file is lost, '
-				'call segid_advance past every ID that the tag may have issued.')
+				'call segid_resume with a past above every ID that the tag may have issued.')
 	) h (rank, applies, state, remedy)
 	WHERE m.tag = $1 AND h.applies
 	ORDER BY h.rank
@@ -43,7 +43,7 @@ BEGIN
 	ELSIF EXISTS (SELECT FROM segid.marks m WHERE m.tag = $1 AND m.frozen) THEN
 		PERFORM segid.refuse('object_not_in_prerequisite_state', failure,
 			format('Tag "%s" is frozen, so another server may be issuing its IDs.', tag),
-			'If none is, run segid_thaw.');
+			'If none is, call segid_resume with the tag and nothing_lost => true.');
 	END IF;
 END
 $$;
@@ -107,7 +107,7 @@ COMMENT ON FUNCTION segid.create_above IS 'internal: creates a tag whose IDs are
 CREATE OR REPLACE FUNCTION segid.hand_over(tag text, owner oid, drawers oid[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	IF pg_has_role(owner, 'USAGE') OR pg_has_role('pg_database_owner', 'USAGE') THEN
+	IF segid.may_become(owner) OR pg_has_role('pg_database_owner', 'USAGE') THEN
 		PERFORM @extschema@.segid_alter(tag, NULL::bigint, NULL::bigint, NULL::bigint, NULL::text,
 			NULL::text, pg_get_userbyid(owner)::text, NULL::text)
 		WHERE owner IS NOT NULL;
@@ -127,13 +127,14 @@ COMMENT ON FUNCTION segid.hand_over IS 'internal: gives a tag to an owner, '
 CREATE OR REPLACE FUNCTION segid.tags_to_advance(tags text[], pasts bigint[]) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	issued_before jsonb := (SELECT jsonb_object_agg(b.tag, b.issued) FROM segid.buffers() b);
+	issued_before jsonb := (
+		SELECT jsonb_object_agg(w, (segid.buffer_of(w)).issued) FROM unnest(tags) w);
 	unsure text[];
 BEGIN
 	-- segid.overview counts a backend's slice as reached, but its IDs may still be issued.
-	unsure := ARRAY(SELECT s.tag FROM segid.slices() s
-		JOIN unnest(tags, pasts) w (tag, past) USING (tag) WHERE s.last_id - s.remaining * (
-		SELECT t.nodes FROM segid.tags t WHERE t.tag = s.tag) < w.past);
+	unsure := ARRAY(SELECT w.tag FROM unnest(tags, pasts) w (tag, past), segid.slices_of(w.tag) s
+		WHERE s.last_id - s.remaining * (SELECT t.nodes FROM segid.tags t WHERE t.tag = w.tag)
+			< w.past);
 	-- Without a buffer, segid.overview counts the mark as reached. But this transaction may hold
 	-- IDs below the mark, or the worker may be about to put some in the buffer.
 	unsure := unsure || ARRAY(
@@ -143,8 +144,8 @@ BEGIN
 
 	-- Both queries miss a slice that was taken between them, so add any tag that has issued since.
 	RETURN unsure || ARRAY(
-		SELECT b.tag FROM segid.buffers() b JOIN unnest(tags, pasts) w (tag, past) USING (tag)
-		WHERE w.past > 0 AND b.issued <> coalesce((issued_before -> b.tag)::bigint, 0));
+		SELECT w.tag FROM unnest(tags, pasts) w (tag, past), segid.buffer_of(w.tag) b
+		WHERE w.past > 0 AND b.issued <> coalesce((issued_before ->> w.tag)::bigint, 0));
 END
 $$;
 COMMENT ON FUNCTION segid.tags_to_advance IS

@@ -51,6 +51,46 @@ $$;
 COMMENT ON FUNCTION segid.retiring_sequence IS
 	'internal: refuses a sequence that a tag cannot replace, or tells how far it has got';
 
+-- Only a column's own sequence tells which IDs were handed out and are not in the table. Without
+-- one, this says so, and names the sequences that an application might have been calling.
+CREATE OR REPLACE FUNCTION segid.warn_of_unknown_ids(
+	relation regclass, attribute name, tag text, past bigint, old_tag text, had_sequence boolean
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	suspects text;
+BEGIN
+	IF old_tag <> tag THEN
+		RAISE NOTICE 'column %.% no longer draws from tag "%", and goes on above %', relation,
+			quote_ident(attribute), old_tag, past;
+	END IF;
+	IF had_sequence OR old_tag IS NOT NULL THEN
+		RETURN;
+	END IF;
+
+	SELECT string_agg(name, ', ') INTO suspects FROM (
+		SELECT s.seqrelid::regclass::text AS name FROM pg_sequence s
+		WHERE NOT pg_is_other_temp_schema(
+				(SELECT c.relnamespace FROM pg_class c WHERE c.oid = s.seqrelid))
+			AND NOT EXISTS (
+				SELECT FROM pg_depend d
+				WHERE (d.classid, d.objid) = ('pg_class'::regclass, s.seqrelid)
+					AND d.deptype IN ('a', 'i'))
+		ORDER BY s.seqrelid LIMIT 5) unowned;
+	IF past > 0 OR suspects IS NOT NULL THEN
+		RAISE WARNING 'column %.% had no sequence of its own, so only its rows were checked',
+			relation, quote_ident(attribute)
+			USING DETAIL = format('The tag goes on above %s, and whatever filled the column may '
+					'hold higher IDs.%s', past,
+					' These sequences have no owner: ' || suspects || '.'),
+				HINT = 'Stop that source, and run '
+					|| segid.advice_call('segid_advance', tag, ':highest_handed_out');
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.warn_of_unknown_ids IS
+	'internal: tells the caller of segid_adopt that IDs may be in use above a column''s rows';
+
 -- Locks the columns that share the IDs, makes every check, and finds the highest ID in use. Then it
 -- replaces the defaults and drops the sequences. Advancing an existing tag comes last, since a
 -- rollback does not undo it.
@@ -93,8 +133,8 @@ BEGIN
 		concat(nullif(n.nspname, 'public') || '.', c.relname, '_', "column")) INTO chosen
 	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = "table";
 	SELECT * INTO existing FROM segid.tags t WHERE t.tag = chosen;
-	IF EXISTS (SELECT FROM segid.columns u WHERE u.tag = chosen
-		AND (u.table_name, u.column_name) NOT IN (SELECT * FROM unnest(tables, columns)))
+	IF EXISTS (SELECT FROM segid.columns_of(chosen) u
+		WHERE (u.table_name, u.column_name) NOT IN (SELECT * FROM unnest(tables, columns)))
 	THEN
 		IF tag IS NULL AND named.tag IS NULL THEN
 			PERFORM segid.refuse('duplicate_object', failure,
@@ -125,7 +165,7 @@ BEGIN
 			PERFORM segid.refuse('datatype_mismatch', failure, format('%s is of type %s, '
 				'not smallint, integer or bigint.', member.label, member.type),
 				by_hand);
-		ELSIF member.tag <> chosen
+		ELSIF (member.tag <> chosen AND member.tag IS DISTINCT FROM named.tag)
 			OR (member.expression IS NOT NULL AND member.sequence IS NULL AND member.tag IS NULL)
 		THEN
 			PERFORM segid.refuse('feature_not_supported', failure,
@@ -139,7 +179,9 @@ BEGIN
 		END IF;
 		-- Whoever may insert must be able to draw. For a nextval default the sequence's grants say
 		-- who that is (below), and an existing tag has its grants already.
-		IF member.expression IS NULL OR (member.tag IS NOT NULL AND existing.tag IS NULL) THEN
+		IF member.expression IS NULL OR member.tag <> chosen
+			OR (member.tag IS NOT NULL AND existing.tag IS NULL)
+		THEN
 			drawers := drawers || ARRAY(SELECT segid.writers(member.table_name));
 		END IF;
 	END LOOP;
@@ -167,6 +209,10 @@ BEGIN
 	END IF;
 	sequence_reached := past;
 	past := greatest(past, highest);
+	-- A column that leaves another tag may have held any of its IDs, unless it is an empty clone.
+	IF named.tag <> chosen AND highest > 0 THEN
+		past := greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = named.tag));
+	END IF;
 	IF greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = chosen)) >= ceiling THEN
 		PERFORM segid.refuse('sequence_generator_limit_exceeded', failure,
 			format('No ID is left: the next one would be above %s.', ceiling),
@@ -230,13 +276,22 @@ BEGIN
 				HINT = 'If it is in another server''s range, give the sequence a MAXVALUE below '
 					'that range, and adopt into a new tag.';
 	END IF;
+	PERFORM segid.warn_of_unknown_ids("table", "column", chosen, past, named.tag,
+		sequences <> '{}');
+	IF existing.max_value < type_max
+		AND existing.max_value IN (segid.integer_max('smallint'), segid.integer_max('integer'))
+	THEN
+		RAISE WARNING 'tag "%" stops at %, though column % holds more', chosen, existing.max_value,
+			named.label
+			USING HINT = segid.advice_call('segid_alter', chosen, 'max_value => ' || type_max);
+	END IF;
 	IF behind THEN
 		cleared := segid.move_past(chosen, past);
 	END IF;
 	IF cleared IS NOT NULL THEN
 		RAISE WARNING 'tag "%" was advanced past %', chosen, past
 			USING DETAIL = cleared, HINT = 'If higher IDs were issued after the copy was made, '
-				'call segid_advance past them.';
+				'call segid_resume with a past above them.';
 	END IF;
 	IF past > 0 AND existing.mode = 'segment'
 		AND (existing.upstream IS NOT NULL OR existing.nodes > 1)

@@ -1,22 +1,31 @@
 -- segid_import: tags from the table of another ID service.
 
+CREATE OR REPLACE FUNCTION segid.read_as_text(source regclass, columns name[]) RETURNS SETOF text[]
+	AS 'MODULE_PATHNAME', 'segid_read_as_text' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.read_as_text IS
+	'internal: some columns of each row, read without running anyone''s code as someone else';
+
 -- Finds the source's columns by name. Every value comes back as text, so that an error can name a
--- bad one along with its row.
+-- bad one along with its row. CosId's table has other names, and no step.
 CREATE OR REPLACE FUNCTION segid.import_rows(
 	source regclass, OUT tag text, OUT max_id text, OUT step text, OUT begin_id text,
 	OUT delta text, OUT remainder text, OUT description text
 ) RETURNS SETOF record
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET row_security = off AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+	cosid boolean := ARRAY['name', 'last_max_id'] <@ ARRAY(
+		SELECT lower(a.attname) COLLATE "default" FROM pg_attribute a WHERE a.attrelid = source);
 	field record;
-	list text[];
+	columns name[];
+	places integer[];
 BEGIN
 	FOR field IN
 		SELECT f.names, f.required, count(a.attname) AS matches, min(a.attname::text) AS attname
-		FROM (VALUES (1, '{biz_tag,biz_type}'::text[], true), (2, '{max_id}', true),
-			(3, '{step}', true), (4, '{begin_id}', false),
-			(5, '{delta}', false), (6, '{remainder}', false), (7, '{description}', false)) f (place,
-				names, required)
+		FROM (VALUES
+			(1, CASE WHEN cosid THEN '{name}' ELSE '{biz_tag,biz_type}' END::text[], true),
+			(2, CASE WHEN cosid THEN '{last_max_id}' ELSE '{max_id}' END::text[], true),
+			(3, '{step}', NOT cosid), (4, '{begin_id}', false), (5, '{delta}', false),
+			(6, '{remainder}', false), (7, '{description}', false)) f (place, names, required)
 		LEFT JOIN pg_attribute a ON a.attrelid = source AND NOT a.attisdropped
 			AND lower(a.attname) = ANY (f.names)
 		GROUP BY f.place, f.names, f.required ORDER BY f.place
@@ -26,17 +35,20 @@ BEGIN
 				ELSE 'ambiguous_column' END, format('cannot import from %s', source),
 				format('It has %s column named %s.', CASE field.matches WHEN 0 THEN 'no'
 					ELSE 'more than one' END, array_to_string(field.names, ' or ')),
-				'It needs biz_tag or biz_type, max_id and step, in any case. '
-					'A view can rename them.');
+				'It needs biz_tag or biz_type, max_id and step, or else name and last_max_id, '
+					'in any case. A view can rename them.');
 		END IF;
-		list := list
-			|| (coalesce(quote_ident(field.attname), 'NULL') || '::text COLLATE "default"');
+		columns := columns || CASE field.matches WHEN 1 THEN ARRAY[field.attname::name] END;
+		places := places || CASE field.matches WHEN 1 THEN cardinality(columns) ELSE 0 END;
 	END LOOP;
-	RETURN QUERY EXECUTE format('SELECT %s FROM %s', array_to_string(list, ', '), source);
+	RETURN QUERY
+	SELECT r[places[1]], r[places[2]], CASE places[3] WHEN 0 THEN '1000' ELSE r[places[3]] END,
+		r[places[4]], r[places[5]], r[places[6]], r[places[7]]
+	FROM segid.read_as_text(source, columns) r;
 END
 $$;
 COMMENT ON FUNCTION segid.import_rows IS
-	'internal: the rows of a table shaped like Leaf''s or tinyid''s';
+	'internal: the rows of a table shaped like Leaf''s, tinyid''s or CosId''s';
 
 CREATE OR REPLACE FUNCTION segid.import_number(name text, value text, low bigint, high bigint)
 RETURNS bigint
@@ -160,4 +172,4 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION @extschema@.segid_import(regclass) IS
-	'creates or advances a tag for each row of a table shaped like Leaf''s or tinyid''s';
+	'creates or advances a tag for each row of Leaf''s, tinyid''s or CosId''s table';

@@ -17,9 +17,10 @@ BEGIN
 	FOR used IN
 		WITH uses AS MATERIALIZED (
 			SELECT u.*, c.relkind = 'v' AS is_view
-			FROM segid.columns u JOIN pg_class c ON c.oid = u.table_name
-			WHERE (u.tag = only_tag OR only_tag IS NULL)
-				AND NOT pg_is_other_temp_schema(c.relnamespace)
+			FROM (SELECT * FROM segid.columns WHERE only_tag IS NULL
+				UNION ALL SELECT * FROM segid.columns_of(only_tag)) u
+			JOIN pg_class c ON c.oid = u.table_name
+			WHERE NOT pg_is_other_temp_schema(c.relnamespace)
 		), marked AS (
 			-- A child's rows are read with its parent's. A view is never read: its rows need not be
 			-- the stored ones.

@@ -35,6 +35,20 @@ BEGIN
 END
 $$;
 
+-- Fails while a library of an earlier release is running: it could not serve this version.
+DO $$
+BEGIN
+	CREATE FUNCTION segid.script_check() RETURNS void
+		AS 'MODULE_PATHNAME', 'segid_check_library' LANGUAGE C;
+	PERFORM segid.script_check();
+	DROP FUNCTION segid.script_check;
+EXCEPTION WHEN undefined_function THEN
+	RAISE EXCEPTION 'segid was upgraded while the server was running'
+		USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Restart the server.',
+			DETAIL = 'The library that is loaded is older than the extension''s files.';
+END
+$$;
+
 -- The extension's members, and the triggers on its tables. frame/end.sql drops this view.
 CREATE VIEW segid.script_objects AS
 WITH members AS (

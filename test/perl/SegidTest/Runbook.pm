@@ -1,4 +1,4 @@
-# The commands of one section of docs/runbooks.md, run in the order they are printed.
+# The commands of one section of the manual, run in the order they are printed.
 
 package SegidTest::Runbook;
 
@@ -13,13 +13,15 @@ use Test::More;
 
 our @EXPORT_OK = qw(runbook);
 
-my $PAGE = dirname(__FILE__) . '/../../../docs/runbooks.md';
+my $DOCS = dirname(__FILE__) . '/../../../docs';
 
 # runbook(HEADING, EXAMPLE => ACTUAL, ...): the pairs replace the page's example paths and names.
+# A heading that is not in runbooks.md is written as "PAGE.md#HEADING".
 sub runbook
 {
-	my ($heading, %actual) = @_;
-	my ($section) = slurp_file($PAGE) =~ /^\#+[ ]\Q$heading\E\n(.*?)(?=^\#|\z)/msx or croak "no runbook \"$heading\"";
+	my ($place, %actual) = @_;
+	my ($page, $heading) = $place =~ /\A(.+[.]md)\#(.+)/ ? ($1, $2) : ('runbooks.md', $place);
+	my ($section) = slurp_file("$DOCS/$page") =~ /^\#+[ ]\Q$heading\E\n(.*?)(?=^\#|\z)/msx or croak "no runbook \"$heading\"";
 	my $examples = join '|', map { quotemeta } keys %actual;
 	my @blocks;
 
@@ -50,6 +52,13 @@ sub shell
 
 	$node->run_log([ qw(bash -e -o pipefail -c), $commands ]) or croak "failed: $commands";
 	return;
+}
+
+# How many blocks are left.
+sub count
+{
+	my ($self) = @_;
+	return scalar @{ $self->{blocks} };
 }
 
 sub is_finished

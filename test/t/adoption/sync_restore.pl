@@ -68,7 +68,7 @@ $copy->query(q{
 	CREATE VIEW leaf AS SELECT 'orders_id' AS biz_tag, 6000000 AS max_id, 1 AS step});
 my $held = $copy->try_query($SYNC);
 is($held->{stdout}, 'orders_id|skipped|5000000', 'a held tag is skipped');
-like($held->{stderr}, qr/WARNING.*It is held.*segid_advance/s, 'with a warning');
+like($held->{stderr}, qr/WARNING.*It is held.*segid_resume/s, 'with a warning');
 fails_with($copy, $_, '55000', qr/is held/, "a held tag stops $_")
   for q{SELECT segid_adopt('other', 'id', 'orders_id')}, q{SELECT segid_release('orders', 'id')}, q{SELECT segid_import('leaf')};
 is($copy->query("SELECT segid_freeze('orders_id') > 0; $SYNC"), "t\norders_id|skipped|5000000", 'also while it is frozen');

@@ -10,7 +10,7 @@ my $shard = new_node('shard');
 my $s = session($shard);
 my $ids = recorder();
 my $next = q{SELECT segid_next('t')};
-my $behind = qr/its authority is behind this server.*segid_advance/s;
+my $behind = qr/its authority is behind this server.*segid_resume/s;
 
 $authority->safe_psql('postgres', q{SELECT segid_create('t', step => 10, max_step => 10)});
 $authority->backup('old');

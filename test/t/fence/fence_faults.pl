@@ -67,7 +67,7 @@ check_fault(
 	sub { chmod oct 700, $fence });
 check_fault(
 	'unreadable',
-	qr/could not open fence file .*Permission denied/,
+	qr/could not read fence file .*Permission denied/,
 	sub { chmod 0, $file },
 	sub { chmod oct 600, $file });
 
@@ -110,7 +110,7 @@ $mend->shell($node);
 times_out($s, $NEXT, qr/is missing/, 'removing the file is not enough');
 $mend->sql($s);
 $mend->is_finished;
-is_above($ids, draw($s, 'order_id'), 'an advance replaces a lost file');
+is_above($ids, draw($s, 'order_id'), 'the runbook replaces a lost file');
 
 $ids->is_unique('no ID came twice');
 done_testing();

@@ -38,7 +38,7 @@ my $setup = runbook('Set up the fence', '/mnt/fence/app' => $fence);
 ok(worker_pid($s), 'the worker is older than the setting');
 $setup->shell($node);
 $setup->sql($s) for 1 .. 2;
-is($setup->sql($s), '', 'every tag is fenced after the set-up');
+is($s->query('SELECT bool_and(fenced) FROM segid.marks'), 't', 'every tag is fenced after the set-up');
 $setup->is_finished;
 is(slurp_file(file_of('order_id')), runbook('File format')->text, 'the file is as documented');
 

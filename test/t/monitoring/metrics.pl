@@ -59,7 +59,7 @@ $s->query(<<~'SQL');
 	CREATE ROLE watcher LOGIN IN ROLE pg_monitor;
 	SELECT segid_create(tag) FROM unnest(ARRAY['a"b', 'a\"b', 'a\', 'a\n', '} 1 # {x="', '%s %1$s', '订单😀', repeat('"', 255)]) tag;
 	SELECT segid_create('order', max_step => 1000), segid_create_snowflake('flake', node_bits => 0);
-	CREATE TABLE orders (id smallint DEFAULT segid_next('order'));
+	CREATE TABLE orders (id integer DEFAULT segid_next('order'));
 	CREATE TABLE typos (a bigint DEFAULT segid_next(E'line\nbreak'), b bigint DEFAULT segid_next(''));
 	ALTER TABLE segid.tags ENABLE TRIGGER guard;
 	ALTER TABLE segid.grants ENABLE TRIGGER guard;
@@ -71,9 +71,16 @@ my ($samples, $headers) = parse($page);
 promtool_ok([qw(check metrics)], $page, 'and so are those of any tag name');
 is(scalar(grep { /^segid_tag_info / } keys %$samples), 10, 'no two tags share a label');
 is($samples->{"segid_$_->[0] datname=\"postgres\" tag=\"order\""}, $_->[1], "segid_$_->[0]")
-  for [ ids_issued_total => 42 ], [ claims_total => 1 ], [ mark => 1000 ], [ buffered_ids => 958 ], [ ids_left => 32767 - 42 ];
+  for [ ids_issued_total => 42 ], [ claims_total => 1 ], [ mark => 1000 ], [ buffered_ids => 958 ], [ ids_left => 2**31 - 1 - 42 ];
 is($samples->{'segid_health_problems code="guard_disabled" datname="postgres" severity="warning" tag=""'},
 	2, 'problems with the same labels are counted');
+
+my ($bounded) = parse($s->query('SELECT segid_metrics(2)'));
+promtool_ok([qw(check metrics)], $s->query('SELECT segid_metrics(0)'), 'metrics with no tag of their own are valid');
+is_deeply([ sort(uniq(map { / tag="(.+)"/ } keys %$bounded)) ], [ 'line\\nbreak', 'order' ], 'max_tags keeps the unhealthy tags, and then the busiest');
+is($bounded->{'segid_tag_info datname="postgres" mode="segment" state="idle" tag=""'}, 8, 'and counts the rest');
+is((parse($s->query('SELECT segid_metrics(1)')))[0]{'segid_ids_issued_total datname="postgres" tag=""'}, 42, 'with their totals');
+fails_with($s, 'SELECT segid_metrics(-1)', '22023', 'a negative max_tags is refused');
 
 $s->query(q{CREATE DATABASE "by""tes" TEMPLATE template0 ENCODING 'SQL_ASCII'});
 my $bytes = session($node, db => 'by"tes');

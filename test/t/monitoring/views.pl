@@ -77,8 +77,10 @@ sub width
 
 # One draw, so that the rate has no more digits on a fast machine.
 $s->query(q{SELECT segid_create('order_no', start => 48000001); SELECT segid_next('order_no')});
-cmp_ok(width(1, q{SELECT * FROM segid.status WHERE tag = 'order_no'}), '<=', $TERMINAL_COLUMNS, 'status fits with eight-digit IDs');
-cmp_ok(width(0, 'SELECT * FROM segid.status'), '<=', $TERMINAL_COLUMNS, 'and with snowflake IDs if it has no borders');
+my $summary = 'SELECT ' . $s->query(q{SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = 'segid.status'::regclass AND attname <> 'last_issued'});
+cmp_ok(width(1, "$summary FROM segid.status WHERE tag = 'order_no'"), '<=', $TERMINAL_COLUMNS, 'status fits with eight-digit IDs, up to last_issued');
+is($s->query(q{SELECT last_issued FROM segid.status WHERE tag = 'order_no'}), 48_000_001, 'which is the last ID drawn');
+cmp_ok(width(0, "$summary FROM segid.status"), '<=', $TERMINAL_COLUMNS, 'and with snowflake IDs if it has no borders');
 
 # Slices of 1, 2, 4 and 8 IDs make the last one 8 to 15.
 $s->query(q{SELECT segid_create('busy'), segid_create('kept', cache => 'backend'), pg_advisory_lock(1)});

@@ -59,7 +59,7 @@ restore();
 for my $level (qw(recovery restore))
 {
 	set_for_app("SET segid.hold_after = '$level'");
-	fails_with($s, $NEXT, '55000', qr/is held after a restore.*segid_advance/s, "hold_after = $level holds a reloaded dump");
+	fails_with($s, $NEXT, '55000', qr/is held after a restore.*segid_resume/s, "hold_after = $level holds a reloaded dump");
 }
 fails_with($s, q{SELECT segid_reserve('order_id', 5)}, '55000', qr/is held/, 'a reservation is held too');
 is($s->query('SELECT state FROM segid.status'), 'held', 'segid.status shows the hold');
@@ -83,7 +83,7 @@ fails_with($copy, $NEXT, '55000', qr/is held/, 'a template copy is held');
 my $log_start = -s $node->logfile;
 $admin->query('ALTER DATABASE copy RESET segid.hold_after');
 is_above($ids, draw($copy, 'order_id', 50), 'by default it goes on');
-is(scalar(() = slurp_file($node->logfile, $log_start) =~ /segid tag "order_id" continues after a restore/g), 1, 'which is logged once');
+is(scalar(() = slurp_file($node->logfile, $log_start) =~ /segid continues after a restore/g), 1, 'which is logged once');
 ok(warnings_of($copy), 'and stays in segid.health');
 
 set_for_app('RESET segid.hold_after');
@@ -99,8 +99,10 @@ runs($node, qw(pg_restore --clean -d copy), "$dir/app.dump");
 fails_with($copy, $NEXT, '55000', qr/held after a restore without its fence/, 'a fenced tag that is restored without its fence is held');
 
 $admin->query('DROP DATABASE app WITH (FORCE)');
-my $book = runbook('Restore with a fence', '/mnt/fence/app' => $fence, 'app.dump' => "$dir/app.dump");
-$book->shell($node);
+my $book = runbook('Restore with a fence', '/mnt/fence/app' => $fence);
+$admin->query('CREATE DATABASE app');
+runs($node, qw(pg_restore -d app), "$dir/app.dump");
+$book->sql($admin);
 $s = session($node, db => 'app');
 is_above($ids, draw($s, 'order_id'), 'the runbook restores it above the fence');
 ok(warnings_of($s), 'with a warning');

@@ -91,10 +91,12 @@ sub check_hold
 	my $restore = runbook('Restore without a fence', 2000 => $logged);
 
 	$restore->sql($s);
-	fails_with($s, q{SELECT segid_next('order_id')}, '55000', qr/is held.*segid_advance/s, "$fault: segid.hold_after stops the tag");
+	fails_with($s, q{SELECT segid_next('order_id')}, '55000', qr/is held.*segid_resume/s, "$fault: segid.hold_after stops the tag");
 	$s = session($node, db => 'app');
-	$restore->sql($s) for 1 .. 3;
-	is($restore->sql($s), '', "$fault: the runbook releases every tag");
+	my $margin = $restore->text;
+	$restore->sql($s);
+	$s->query($margin);
+	is($s->query(q{SELECT count(*) FROM segid.status WHERE state = 'held'}), 0, "$fault: the runbook releases every tag");
 	$restore->is_finished;
 	is_above(issued_by_primary($ids{held}), draw($s, 'order_id'), "$fault: the logged claim is above every ID");
 	is_above(issued_by_primary($other{$_}), draw($s, $_), "$fault: tag $_ continues above its IDs") for sort keys %other;
@@ -107,7 +109,7 @@ $standby->promote;
 my %promoted = connect_all($standby);
 check_fence_and_plain('asynchronous failover', %promoted);
 is($promoted{plain}->query('SELECT restored FROM segid.marks'), 'recovery', 'hold_after = restore lets a new timeline pass, and notes it');
-ok($standby->log_contains(qr/segid tag "order_id" continues after a recovery/), 'the new timeline is logged');
+ok($standby->log_contains(qr/segid continues after a recovery/), 'the new timeline is logged');
 check_hold('asynchronous failover', $standby);
 $standby->stop('immediate');
 

@@ -53,6 +53,8 @@ $cutover->shell($subscriber);
 $new->query("$TAGS; $NEXT; SELECT segid_advance('ahead', 1000000)");
 $ids{ahead}->add(draw($new, 'ahead'));
 
+my $hold = $cutover->text =~ s/DATABASE app/DATABASE postgres/r;
+$new->query($hold);
 $cutover->sql($old);
 $cutover->sql($new);
 fails_with($new, $NEXT, '55000', qr/on a subscriber.*segid_freeze/s, 'a subscriber refuses at once, though its buffer is warm');
@@ -97,7 +99,7 @@ is($old->query($arrived), 'f', 'the runbook does not go on while the subscriber 
 $new->query('ALTER SUBSCRIPTION cutover ENABLE');
 poll_sql($old, $arrived);
 is($new->query('SELECT count(*) FROM orders'), $old->query('SELECT count(*) FROM orders'), 'the rows arrive before the freeze');
-$cutover->sql($new);
+$cutover->sql($new) for 1 .. 2;
 $cutover->is_finished;
 
 is_above($ids{order_id}, $new->query($INSERT), 'the new server continues above the old one, rolled-back IDs included');
@@ -110,7 +112,7 @@ $old = session($publisher);
 fails_with($old, $NEXT, '55000', qr/is frozen/, 'the old server stays frozen after a crash');
 
 my $mark = $new->query(q{SELECT segid_freeze('order_id')});
-$old->query("SELECT segid_advance('order_id', $mark), segid_thaw('order_id')");
+$old->query("SELECT segid_resume('order_id', past => $mark, nothing_lost => true)");
 is_above($ids{order_id}, $old->query($INSERT), 'a tag can be moved back');
 
 $ids{$_}->is_unique("no ID of $_ came twice") for qw(order_id flake kept striped ahead);

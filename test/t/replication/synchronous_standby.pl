@@ -82,9 +82,12 @@ $primary->stop('immediate');
 $standby->start;
 my $promoted = session($standby);
 my $failover = runbook('Synchronous failover');
-is($failover->sql($promoted), 't', 'the standby is promoted');
+is($promoted->query('SELECT pg_promote()'), 't', 'the standby is promoted');
 times_out($promoted, q{SELECT segid_next('buffered')}, qr/waiting for a synchronous standby/, 'it waits for a standby of its own');
 $failover->sql($promoted);
+is(problems($promoted), 'restored|warning|', 'all tags give one warning');
+$failover->sql($promoted);
+is(problems($promoted), '', 'which one call clears');
 $failover->is_finished;
 
 for my $tag (@tags)

@@ -70,7 +70,7 @@ is( $admin->query(
 		q{SELECT string_agg(p.oid::regprocedure::text, ', ') FROM pg_proc p
 		JOIN pg_depend d ON d.classid = 'pg_proc'::regclass AND d.objid = p.oid AND d.deptype = 'e'
 		JOIN pg_extension e ON e.oid = d.refobjid AND e.extname = 'segid'
-		JOIN pg_language l ON l.oid = p.prolang AND l.lanname <> 'c'
+		JOIN pg_language l ON l.oid = p.prolang AND l.lanname NOT IN ('c', 'internal')
 		WHERE p.prosqlbody IS NULL AND NOT coalesce('search_path=pg_catalog, pg_temp' = ANY (p.proconfig), false)}),
 	q{},
 	'every function that is parsed when it runs fixes its search_path');

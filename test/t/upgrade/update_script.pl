@@ -11,7 +11,7 @@ my $reader = session($node, db => 'old');
 my $update = 'ALTER EXTENSION segid UPDATE';
 
 $s->query(q{CREATE SCHEMA "My IDs"; CREATE EXTENSION segid VERSION '1.0' SCHEMA "My IDs"});
-$s->query(q{SELECT "My IDs".segid_create('t'); CREATE VIEW mine AS SELECT * FROM segid.status});
+$s->query(q{SELECT "My IDs".segid_create('t'); CREATE VIEW mine AS SELECT * FROM segid.stats});
 $s->query(q{GRANT EXECUTE ON FUNCTION "My IDs".segid_create TO app; GRANT INSERT ON segid.tags TO app});
 $s->query('DROP TRIGGER written ON segid.grants');
 

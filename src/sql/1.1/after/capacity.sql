@@ -1,3 +1,3 @@
--- Health checks and metrics read this view as their caller.
+-- Health checks and metrics read these views as their caller.
 
-GRANT SELECT ON segid.capacity TO PUBLIC;
+GRANT SELECT ON segid.capacity, segid.id_places TO PUBLIC;

@@ -1,0 +1,13 @@
+/*
+ * obstacle_errors.h
+ *		The error for each reason why a tag cannot issue IDs.
+ */
+#ifndef SEGID_OBSTACLE_ERRORS_H
+#define SEGID_OBSTACLE_ERRORS_H
+
+#include "store/obstacle.h"
+
+extern void segid_check_obstacles(const char *tag, const SegidDefinition *definition, SegidObstacles found);
+extern void segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidObstacle obstacle);
+
+#endif /* SEGID_OBSTACLE_ERRORS_H */

@@ -1,0 +1,247 @@
+/*
+ * answer.c
+ *		The worker's side of a request: taking it, and answering.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "shmem/launcher.h"
+#include "shmem/layout.h"
+
+#define FIRST_BACKOFF_SECONDS 0.005
+#define MAX_BACKOFF_DOUBLINGS 7
+
+/* A caller that waits shares its commit with at most so many prefetches. */
+#define PREFETCHES_PER_COMMIT 64
+
+/* How long the limit of a tag's narrowest column is trusted. */
+#define COLUMN_MAX_SECONDS 60
+
+/* Adds an entry's pending requests to a list. */
+List *
+segid_request_take(SegidEntry *entry, List *requests)
+{
+	const SegidDetails *details;
+
+	LWLockAcquire(&entry->lock, LW_SHARED);
+	details = entry->database == MyDatabaseId ? segid_details(entry) : NULL;
+	for (int mailbox_id = 0; details != NULL && mailbox_id < SEGID_MAILBOXES; mailbox_id++)
+	{
+		const SegidMailbox *mailbox = &details->mailboxes[mailbox_id];
+		SegidRequest *request;
+
+		if (!mailbox->pending)
+			continue;
+		request = palloc(sizeof(SegidRequest));
+		*request = (SegidRequest){
+			.entry = entry,
+			.incarnation = entry->incarnation,
+			.generation = pg_atomic_read_u64(&entry->generation),
+			.mailbox_id = mailbox_id,
+			.number = mailbox->number,
+			.shape = entry->tag.shape,
+			.operation = mailbox->operation,
+			.posted_at = mailbox->posted_at,
+			.repeated = mailbox->failures > 0,
+			.column_max = mailbox->posted_at - entry->tag.column_max_at < COLUMN_MAX_SECONDS ? entry->tag.column_max : 0,
+		};
+		segid_entry_copy_name(entry, &request->name);
+		request->operation.floor = Max(request->operation.floor, entry->buffer.highest);
+		request->operation.renewal = segid_buffer_is_primed(&entry->buffer);
+		requests = lappend(requests, request);
+	}
+	LWLockRelease(&entry->lock);
+	return requests;
+}
+
+/* The requests that were delivered to this database's worker: all that a caller waits for, and some others. */
+List *
+segid_request_collect(void)
+{
+	SegidRoot *root = segid_root();
+	List *entries = NIL;
+	List *requests = NIL;
+	int prefetches = 0;
+	ListCell *cell;
+
+	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
+	for (dsa_pointer *link = &root->queue; DsaPointerIsValid(*link);)
+	{
+		SegidEntry *entry = segid_at(*link);
+
+		if (entry->queued_for == MyDatabaseId && (entry->awaited || prefetches++ < PREFETCHES_PER_COMMIT))
+		{
+			entries = lappend(entries, entry);
+			entry->queued_for = InvalidOid;
+			*link = entry->next_queued;
+		}
+		else
+			link = &entry->next_queued;
+	}
+	LWLockRelease(&root->lock);
+
+	if (prefetches > PREFETCHES_PER_COMMIT)
+		segid_launcher_wake(false);
+	foreach (cell, entries)
+		requests = segid_request_take(lfirst(cell), requests);
+	return requests;
+}
+
+/* A request's mailbox, unless it has been answered or cancelled. The caller holds the entry's lock. */
+static SegidMailbox *
+pending_mailbox(const SegidRequest *request)
+{
+	SegidDetails *details = segid_details(request->entry);
+	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
+
+	return mailbox != NULL && mailbox->pending && mailbox->number == request->number ? mailbox : NULL;
+}
+
+/* False once a request has been answered or cancelled. */
+bool
+segid_request_is_wanted(const SegidRequest *request)
+{
+	bool wanted;
+
+	LWLockAcquire(&request->entry->lock, LW_SHARED);
+	wanted = pending_mailbox(request) != NULL;
+	LWLockRelease(&request->entry->lock);
+	return wanted;
+}
+
+/* Records how a request ended, and how long its waiters pause before they ask again. */
+static void
+end_request(SegidMailbox *mailbox, SegidObstacle obstacle, bool failed)
+{
+	mailbox->pending = false;
+	mailbox->answered = mailbox->number;
+	mailbox->obstacle = (uint8) obstacle;
+	mailbox->block = mailbox->operation.block;
+	mailbox->retry_at = 0;
+
+	/* A block that was too large says nothing about the tag, and must not hold up other callers. */
+	if (obstacle == SEGID_UPSTREAM_EXHAUSTED && !failed)
+		return;
+	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
+	if (failed || obstacle != SEGID_NO_OBSTACLE)
+		mailbox->retry_at = segid_seconds() +
+							FIRST_BACKOFF_SECONDS * (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS) : MAX_BACKOFF_DOUBLINGS));
+}
+
+static void
+publish_claim(SegidEntry *entry, const SegidRequest *request)
+{
+	SegidDetails *details = segid_details(entry);
+	double now = segid_seconds();
+
+	segid_buffer_install(&entry->buffer, request->answer.range);
+	entry->buffer.node = (uint16) request->answer.node;
+	if (request->column_max_is_new)
+	{
+		entry->tag.column_max = (float4) request->column_max;
+		entry->tag.column_max_at = (uint32) now;
+	}
+
+	details->claim_seconds[details->counts.claims++ % SEGID_TIMED_CLAIMS] = (float4) (now - request->posted_at);
+	entry->tag.slowest_claim = 0;
+	for (int i = 0; i < SEGID_TIMED_CLAIMS; i++)
+		entry->tag.slowest_claim = Max(entry->tag.slowest_claim, details->claim_seconds[i]);
+}
+
+/* Makes the buffer follow what was done to the mark. */
+static void
+carry_out(SegidEntry *entry, const SegidRequest *request)
+{
+	switch (request->operation.action)
+	{
+		case SEGID_CLAIM:
+			publish_claim(entry, request);
+			break;
+		case SEGID_ADVANCE:
+		case SEGID_RESUME:
+			segid_buffer_skip(&entry->buffer, request->operation.amount);
+			pg_atomic_fetch_add_u64(&entry->generation, 1);
+			break;
+		case SEGID_FREEZE:
+			segid_entry_discard_locked(entry);
+			break;
+		case SEGID_THAW:
+			break;
+	}
+}
+
+/*
+ * Publishes an answer that is now durable. A claim that was cancelled may predate a restored mark, and
+ * is dropped. A command has changed the mark even if its caller has given up, so the buffer follows it.
+ */
+void
+segid_request_answer(const SegidRequest *request)
+{
+	SegidEntry *entry = request->entry;
+	SegidMailbox *mailbox;
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	mailbox = pending_mailbox(request);
+	if (mailbox != NULL)
+	{
+		end_request(mailbox, request->answer.obstacle, false);
+		mailbox->mark = request->answer.range.last;
+	}
+	if (request->answer.obstacle == SEGID_NO_OBSTACLE &&
+		(mailbox != NULL || (request->mailbox_id == SEGID_COMMAND_MAILBOX && entry->incarnation == request->incarnation)))
+		carry_out(entry, request);
+	LWLockRelease(&entry->lock);
+	ConditionVariableBroadcast(&entry->answered);
+}
+
+/*
+ * Ends a request with a fault that may pass. Waiters ask again, and report it if time runs out; with
+ * an obstacle, they report that at once.
+ * Returns how many have failed in a row, or zero if this one was no longer wanted.
+ */
+int
+segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const SegidFailure *failure)
+{
+	SegidEntry *entry = request->entry;
+	SegidMailbox *mailbox;
+	int failures = 0;
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	mailbox = pending_mailbox(request);
+	if (mailbox != NULL)
+	{
+		SegidDetails *details = segid_details(entry);
+
+		if (!DsaPointerIsValid(details->failure))
+			details->failure = segid_allocate(sizeof(SegidFailure));
+		if (DsaPointerIsValid(details->failure))
+			*(SegidFailure *) segid_at(details->failure) = *failure;
+		details->counts.claim_failures += request->mailbox_id == SEGID_CLAIM_MAILBOX;
+		end_request(mailbox, obstacle, true);
+		failures = mailbox->failures;
+	}
+	LWLockRelease(&entry->lock);
+	ConditionVariableBroadcast(&entry->answered);
+	return failures;
+}
+
+/* Posts a failed request again, unless someone has asked since or the tag has changed. */
+void
+segid_request_repeat(const SegidRequest *request)
+{
+	SegidEntry *entry = request->entry;
+	SegidDetails *details;
+	SegidMailbox *mailbox;
+	bool repeat;
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	details = segid_details(entry);
+	mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
+	repeat = mailbox != NULL && mailbox->number == request->number && pg_atomic_read_u64(&entry->generation) == request->generation;
+	if (repeat)
+		segid_request_post(entry, mailbox, &mailbox->operation, segid_seconds());
+	LWLockRelease(&entry->lock);
+	if (repeat)
+		segid_request_deliver(entry, false);
+}

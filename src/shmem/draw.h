@@ -1,0 +1,25 @@
+/*
+ * draw.h
+ *		Taking IDs out of an entry, and giving back what was not used.
+ */
+#ifndef SEGID_DRAW_H
+#define SEGID_DRAW_H
+
+#include "shmem/request.h"
+
+/* What is left of a slice. */
+typedef struct SegidRemainder
+{
+	int64 drawn;  /* since the entry last heard of it */
+	int64 used;	  /* the last ID drawn */
+	int64 last;	  /* the slice's last ID */
+	int64 unused; /* how many lie between the two */
+	bool keep;	  /* the backend keeps those */
+} SegidRemainder;
+
+extern SegidCarveStatus segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve, SegidWaiter *waiter);
+extern void segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder);
+extern void segid_draw_count(const SegidHandle *handle, int64 issued);
+extern SegidCarveStatus segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *terms, int64 mark, SegidCarve *carve);
+
+#endif /* SEGID_DRAW_H */

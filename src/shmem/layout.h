@@ -1,0 +1,243 @@
+/*
+ * layout.h
+ *		What shared memory holds. Only this folder includes it.
+ *
+ * Lock order: the index's lock, then either an entry's lock or the root's, never both. A second
+ * entry's lock is only ever tried.
+ */
+#ifndef SEGID_LAYOUT_H
+#define SEGID_LAYOUT_H
+
+#include "storage/condition_variable.h"
+#include "storage/latch.h"
+#include "storage/lwlock.h"
+#include "utils/dsa.h"
+
+#include "algo/step.h"
+#include "shmem/buffer.h"
+#include "shmem/entry.h"
+#include "shmem/request.h"
+
+/* Raise it when anything here changes its place or its meaning. Release 1.0 had no number. */
+#ifndef SEGID_LAYOUT
+#define SEGID_LAYOUT 2
+#endif
+
+/* Entries and details have one size, so that the memory of one can become the other. */
+#define SEGID_CELL_SIZE 384
+#define SEGID_SHORT_KEY_SIZE 32
+#define SEGID_TIMED_CLAIMS 32
+#define SEGID_LINE_PLACES 1024
+#define SEGID_LOGGED_MOVES 1024
+
+/* An entry's one request of a kind, and how the last one ended. Times are from segid_seconds. */
+typedef struct SegidMailbox
+{
+	uint64 number; /* of the latest request */
+	SegidOperation operation;
+	double posted_at;
+	double retry_at; /* when to remind the worker, or to ask again after a failure */
+	bool pending;
+	bool timed_out; /* a caller gave up on it */
+
+	uint8 obstacle;	 /* a SegidObstacle */
+	int failures;	 /* in a row; the cause is in "failure" */
+	uint64 answered; /* the number of the request that the two fields on each side belong to */
+	int64 block;
+	int64 mark;
+} SegidMailbox;
+
+/* The part of an entry that can be evicted at no cost in IDs. Guarded by the entry's lock. */
+typedef struct SegidDetails
+{
+	SegidMailbox mailboxes[SEGID_MAILBOXES];
+	SegidClaimCounts counts;
+	dsa_pointer failure; /* the latest SegidFailure, if any */
+	float4 claim_seconds[SEGID_TIMED_CLAIMS];
+} SegidDetails;
+
+/* What only a tag's entry has. */
+typedef struct SegidTagState
+{
+	SegidShape shape;
+	Oid upstream;		  /* the foreign server that the buffer came from */
+	float4 slowest_claim; /* of those in "claim_seconds" */
+	float4 column_max;	  /* the limit of the narrowest column; zero if unknown */
+	uint32 column_max_at; /* when the worker found it, in segid_seconds */
+} SegidTagState;
+
+struct SegidEntry
+{
+	/*
+	 * Raised, under "lock", whenever slices already carved must not be used any more. Every draw
+	 * reads it, so its cache line holds only what seldom changes.
+	 */
+	pg_atomic_uint64 generation;
+
+	/* The name. Changing it takes "lock" and the index's lock. The database is invalid while it is free. */
+	Oid database;
+	Oid relation;
+	char short_key[SEGID_SHORT_KEY_SIZE];
+	dsa_pointer long_key;
+
+	/* Constant. Both are invalid for an entry in local memory. */
+	dsa_pointer next_allocated;
+	dsa_pointer self;
+
+	dsa_pointer next_in_bucket; /* or in the free list; guarded by the index's lock */
+
+	/* Guarded by the root's lock. */
+	dsa_pointer next_queued;
+	Oid queued_for; /* the database, while it is in the queue */
+	bool awaited;	/* a caller waits for one of its requests */
+
+	LWLock lock;				/* guards the rest */
+	ConditionVariable answered; /* a request has ended, or was cancelled */
+	uint32 incarnation;			/* raised when the entry is freed */
+	uint32 used_tick;			/* the root's "allocations" at the last use; also read with no lock */
+	uint32 used_at;				/* the same moment, in seconds since 2000 */
+	uint64 database_identity;
+	SegidTagState tag;
+	SegidBuffer buffer;
+	SegidStepState step;
+	int64 consumed; /* IDs taken from the buffer and not given back */
+	int64 issued;
+	uint64 last_request; /* the number of the latest, in either mailbox */
+	dsa_pointer details; /* also read with no lock, to choose what to evict */
+	dsa_pointer notes;	 /* the first SegidNote */
+};
+
+/* A slice that a backend holds. The backend frees it. Guarded by the entry's lock. */
+typedef struct SegidNote
+{
+	dsa_pointer next;
+	int pid;
+	uint64 generation; /* the slice has ended if this is not the entry's */
+	int64 first;
+	int64 last;
+	int64 remaining;
+} SegidNote;
+
+typedef enum SegidSlotState
+{
+	SEGID_SLOT_FREE,
+	SEGID_SLOT_STARTING, /* registered with the postmaster */
+	SEGID_SLOT_PARKED,	 /* running, with no database yet */
+	SEGID_SLOT_SERVING,
+	SEGID_SLOT_LEAVING /* about to exit, and to start a successor if one is needed */
+} SegidSlotState;
+
+/* One of the server's background worker slots, as segid uses it. */
+typedef struct SegidSlot
+{
+	SegidSlotState state;
+	uint32 ticket; /* tells the worker last registered from one that was given up on */
+	double since;  /* in this state */
+	SegidWorkerHandle handle;
+	Oid database;
+	int pid;
+	Latch *latch;
+	bool has_work; /* a request was delivered since the worker last looked */
+} SegidSlot;
+
+/* A database in the line for a worker. */
+typedef struct SegidPlace
+{
+	Oid database;
+	bool wanted;  /* false after a worker could not connect, until someone asks again */
+	bool awaited; /* a caller waits, as opposed to a prefetch */
+	double since;
+	double not_before; /* the end of the pause after a worker that could not connect */
+} SegidPlace;
+
+typedef struct SegidRoot
+{
+	/* Counts of the dynamic memory. */
+	pg_atomic_uint64 used_bytes;
+	pg_atomic_uint32 limit_kb; /* the value of segid.max_memory that the area was last given */
+	pg_atomic_uint32 allocations;
+	pg_atomic_uint32 details_count;
+	pg_atomic_uint64 eviction_hand; /* the entry at which the search for cold memory goes on */
+
+	LWLock index_lock; /* guards the fields up to the next lock */
+	dsa_pointer buckets;
+	uint32 bucket_count;
+	dsa_pointer last_allocated;
+	dsa_pointer free_entries;
+	int64 entry_count;
+	int64 free_count;
+	int64 evicted_in_use;
+	TimestampTz evicted_in_use_at;
+
+	LWLock lock;	   /* guards the rest */
+	dsa_pointer queue; /* entries that may have a request for a worker */
+	dsa_pointer history;
+	bool has_reserved_slot; /* the first slot was registered at start-up, and is never given up */
+	uint32 refusals_seen;	/* of the anchor's count */
+	double no_slot_until;	/* the server had no free slot a moment ago */
+	TimestampTz slot_awaited_at;
+	SegidSlot slots[SEGID_MAX_WORKERS];
+	int line_length;
+	SegidPlace line[SEGID_LINE_PLACES]; /* in the order of arrival */
+	uint32 move_count;
+	uint64 logged_moves[SEGID_LOGGED_MOVES];
+} SegidRoot;
+
+StaticAssertDecl(sizeof(SegidEntry) <= SEGID_CELL_SIZE, "SegidEntry has outgrown its cell");
+StaticAssertDecl(sizeof(SegidDetails) <= SEGID_CELL_SIZE, "SegidDetails has outgrown its cell");
+
+/* area.c */
+extern SegidRoot *segid_root(void);
+extern dsa_area *segid_area(void);
+extern int segid_tranche(void);
+extern bool segid_area_refuses_worker(void);
+extern uint32 segid_area_refusals(void);
+
+static inline void *
+segid_at(dsa_pointer pointer)
+{
+	return dsa_get_address(segid_area(), pointer);
+}
+
+/* memory.c */
+extern dsa_pointer segid_allocate(size_t size);
+extern void segid_free(dsa_pointer pointer, size_t size);
+extern dsa_pointer segid_allocate_entry(void);
+extern dsa_pointer segid_allocate_key(size_t size);
+extern SegidEntry *segid_coldest_entry(bool with_long_key);
+extern SegidDetails *segid_details(const SegidEntry *entry);
+extern SegidDetails *segid_details_ensure(SegidEntry *entry);
+extern void segid_details_free(SegidEntry *entry);
+extern void segid_entry_touch(SegidEntry *entry);
+
+/* index.c */
+extern SegidEntry *segid_index_find(const SegidName *name);
+extern SegidEntry *segid_index_add(const SegidName *name);
+extern void segid_index_remove(SegidEntry *entry);
+
+/* entry.c; the caller holds the entry's lock */
+extern void segid_entry_init(SegidEntry *entry);
+extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
+extern const char *segid_entry_key(const SegidEntry *entry);
+extern void segid_entry_discard_locked(SegidEntry *entry);
+
+/* An entry in one backend's memory. */
+typedef struct SegidLocalEntry
+{
+	SegidEntry entry;
+	SegidDetails details;
+	char key[SEGID_TAG_SIZE];
+} SegidLocalEntry;
+
+static inline bool
+segid_entry_is_local(const SegidEntry *entry)
+{
+	return !DsaPointerIsValid(entry->self);
+}
+
+/* request.c; the caller holds the entry's lock */
+extern bool segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms);
+extern void segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed, SegidWaiter *waiter);
+extern void segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation, double now);
+
+#endif /* SEGID_LAYOUT_H */

@@ -1,0 +1,34 @@
+/*
+ * fence_file.h
+ *		One tag's fence file: its name, its format and its lock.
+ */
+#ifndef SEGID_FENCE_FILE_H
+#define SEGID_FENCE_FILE_H
+
+#define SEGID_HINT_MEND_FENCE "Mend segid.fence_directory; claims resume by themselves."
+
+typedef struct SegidFence
+{
+	int64 max_id; /* zero without a file */
+	int lock;	  /* a file descriptor; negative when no fence is set */
+	char *tag;	  /* in UTF-8 */
+	char *path;	  /* without the suffix */
+	int64 stored; /* what the file holds, which is more than "max_id" while it is being forgotten */
+} SegidFence;
+
+typedef enum SegidFenceFile
+{
+	SEGID_FENCE_READ,
+	SEGID_FENCE_MISSING,
+	SEGID_FENCE_UNREADABLE, /* errno tells why */
+	SEGID_FENCE_CORRUPT,
+	SEGID_FENCE_TOO_NEW
+} SegidFenceFile;
+
+extern bool segid_fence_locate(SegidFence *fence, const char *tag);
+extern SegidFenceFile segid_fence_file_read(const SegidFence *fence, int64 *max_id);
+extern int64 segid_fence_file_require(const SegidFence *fence, bool must_exist);
+extern void segid_fence_file_write(const SegidFence *fence, const char *suffix, int64 max_id);
+extern bool segid_fence_file_lock(int file);
+
+#endif /* SEGID_FENCE_FILE_H */

@@ -1,0 +1,17 @@
+/*
+ * replication.h
+ *		How the tables take part in logical replication.
+ */
+#ifndef SEGID_REPLICATION_H
+#define SEGID_REPLICATION_H
+
+#include "store/mark.h"
+#include "store/tables.h"
+
+extern bool segid_write_is_replicated(void);
+extern bool segid_table_subscribed(SegidTable table);
+extern bool segid_mark_note_origin(SegidMark *mark);
+extern bool segid_mark_is_received(const SegidMark *mark);
+extern void segid_notice_publications(const char *tag);
+
+#endif /* SEGID_REPLICATION_H */

@@ -1,0 +1,139 @@
+# A fresh installation, an updated 1.0 and a restored 1.0 dump have the same objects, definitions,
+# comments and rights.  Nothing here names an object to compare, so new ones are covered as they come.
+
+use strict;
+use warnings;
+use PostgreSQL::Test::Utils;
+use SegidTest;
+use SegidTest::Prefix;
+use SegidTest::Shop;
+use Test::More;
+
+# What pg_dump leaves out, or gives only as OIDs, for everything that initdb did not make.
+my $CATALOGS = <<~'SQL';
+	SELECT 'extension', extname, extversion, extrelocatable, extnamespace::regnamespace, extowner::regrole
+	FROM pg_extension ORDER BY extname;
+
+	SELECT 'dumped table', t::regclass::text, condition
+	FROM pg_extension, unnest(extconfig, extcondition) c (t, condition) ORDER BY 2;
+
+	SELECT 'initial rights', pg_describe_object(classoid, objoid, objsubid), privtype,
+		ARRAY(SELECT unnest(initprivs)::text ORDER BY 1)
+	FROM pg_init_privs WHERE objoid >= 16384 ORDER BY 2;
+
+	SELECT 'comment', pg_describe_object(classoid, objoid, objsubid), description
+	FROM pg_description WHERE objoid >= 16384 ORDER BY 2;
+
+	SELECT DISTINCT 'dependency', pg_describe_object(classid, objid, objsubid), deptype,
+		pg_describe_object(refclassid, refobjid, refobjsubid)
+	FROM pg_depend
+	WHERE objid >= 16384 AND pg_describe_object(classid, objid, objsubid) NOT LIKE '%pg_toast%'
+	ORDER BY 2, 3, 4;
+	SQL
+
+# An update that grants or revokes on 1.0's objects would undo these, or take them for the extension's
+# own, which pg_dump leaves out.
+my $USERS_RIGHTS = <<~'SQL';
+	GRANT EXECUTE ON FUNCTION segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer, text),
+		segid_register_node(text, integer, text, text) TO shop_app;
+	REVOKE EXECUTE ON FUNCTION segid_metrics(), segid_reserve(text, bigint) FROM PUBLIC;
+	REVOKE SELECT ON segid.claims FROM PUBLIC;
+	GRANT SELECT ON segid.claims, segid.status, segid.marks TO shop_backup WITH GRANT OPTION;
+	GRANT SELECT (tag) ON segid.stats TO shop_app;
+	SQL
+
+my $UNUSUAL = <<~'SQL';
+	CREATE SCHEMA "My 模式";
+	ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC;
+	ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO shop_app;
+	ALTER DEFAULT PRIVILEGES GRANT ALL ON SEQUENCES TO shop_app;
+	CREATE EXTENSION segid SCHEMA "My 模式";
+	SQL
+
+my $prefix = SegidTest::Prefix->new('1.0');
+my $node = $prefix->node('main');
+my $scratch = scratch_dir();
+
+# --binary-upgrade makes pg_dump write out an extension's members, as it does users' objects.
+sub describe
+{
+	my ($database) = @_;
+	my $file = "$scratch/$database.sql";
+
+	runs($node, qw(pg_dump --binary-upgrade --schema-only --file), $file, $database);
+	my @lines = grep { !/\A(?:--|\\|\n)|binary_upgrade_(?:set_next_|create_empty_extension)/ } split /^/, slurp_file($file);
+	s/\A(?:SET relfrozenxid = |WHERE oid = '[0-9]+').*// for @lines;
+	return join('', @lines) . $node->safe_psql($database, $CATALOGS) . "\n";
+}
+
+sub is_same
+{
+	my ($got, $expected, $name) = @_;
+
+	write_file("$scratch/got", $got);
+	write_file("$scratch/expected", $expected);
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	return ok($got eq $expected, $name)
+	  || diag((run_command([ qw(diff -u -F ^CREATE --label expected --label got), "$scratch/expected", "$scratch/got" ]))[0]);
+}
+
+# The rows of all of the extension's tables, each with that system column.
+sub rows
+{
+	my ($database, $column) = @_;
+
+	return $node->safe_psql($database, <<~"SQL") . "\n";
+		SELECT format('SELECT %L, $column, t::text FROM %s t ORDER BY 3', c.oid::regclass, c.oid::regclass)
+		FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
+		WHERE c.relkind IN ('r', 'p') ORDER BY 1 \\gexec
+		SQL
+}
+
+sub new_shop
+{
+	my ($database) = @_;
+	my $shop = SegidTest::Shop->new($node, $database);
+
+	$node->safe_psql($database, $USERS_RIGHTS);
+	return $shop;
+}
+
+sub new_unusual
+{
+	my ($database) = @_;
+
+	$node->safe_psql('postgres', "CREATE DATABASE $database");
+	return $node->safe_psql($database, $UNUSUAL);
+}
+
+$node->safe_psql('postgres', $SegidTest::Shop::ROLES);
+my $shop = new_shop('updated');
+new_unusual('unusual_updated');
+
+$prefix->install('today');
+$node->restart;
+my ($old, $old_rows, $old_writers) = (describe('updated'), rows('updated', 'NULL'), rows('updated', 'xmin'));
+
+# The dump is of SQL version 1.0, whichever library the server has.
+runs($node, qw(pg_dump --file), "$scratch/1.0.dump", 'updated');
+$node->safe_psql('postgres', 'CREATE DATABASE restored OWNER shop_owner');
+runs($node, qw(psql -Xq -v ON_ERROR_STOP=1 --file), "$scratch/1.0.dump", 'restored');
+
+$node->safe_psql($_, 'ALTER EXTENSION segid UPDATE') for qw(updated unusual_updated);
+new_shop('fresh');
+new_unusual('unusual_fresh');
+
+my $fresh = describe('fresh');
+like($fresh, qr/^$_/m, "the description has $_")
+  for 'CREATE FUNCTION segid[.]', 'CREATE VIEW segid[.]', 'CREATE TRIGGER', 'GRANT', 'dumped table', 'initial rights';
+ok($old ne $fresh, 'it tells 1.0 from today');
+is_same(describe('updated'), $fresh, 'an updated 1.0 is the same as a fresh installation');
+is_same(describe('restored'), $fresh, 'so is a restored dump of 1.0');
+is_same(describe('unusual_updated'), describe('unusual_fresh'), 'and an updated one in another schema, with default privileges');
+
+like($old_rows, qr/^segid[.]$_[|]/m, "1.0 had rows in segid.$_") for qw(tags marks grants nodes);
+is_same(rows('updated', 'xmin'), $old_writers, 'the update writes no row');
+is_same(rows('restored', 'NULL'), $old_rows, 'the restore has the same rows');
+$shop->works_on($node, 'the updated database works');
+
+done_testing();
