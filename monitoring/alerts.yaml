@@ -54,6 +54,19 @@ groups:
         annotations:
           summary: 'Tag {{ $labels.tag }} will run out of IDs within 30 days: widen its columns and raise max_value'
 
+      - alert: SegidSequenceRunningOut
+        expr: predict_linear(segid_sequence_used_ratio[1d], 30 * 86400) >= 1 and segid_sequence_used_ratio offset 1d > 0.1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'Sequence {{ $labels.sequence }} will run out within 30 days: widen it and its columns'
+
+      - alert: SegidHorizonStuck
+        expr: segid_horizon_held_seconds > 300
+        labels: {severity: warning}
+        annotations:
+          summary: 'Pollers of {{ $labels.name }} get no new rows: end the transaction that segid.horizons names'
+
       - alert: SegidMetricsMissing
         expr: max by (instance, datname) (max_over_time(segid_database_info[1d])) unless on (instance, datname) segid_database_info
         for: 10m

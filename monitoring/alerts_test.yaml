@@ -82,3 +82,21 @@ tests:
         exp_alerts:
           - exp_labels: {instance: a, datname: bad, severity: warning}
             exp_annotations: {summary: 'The segid metrics of bad have stopped: check the exporter'}
+
+  - interval: 5m
+    input_series:
+      - {series: 'segid_sequence_used_ratio{sequence="bad"}', values: 0.3+0.0001x320}
+      - {series: 'segid_sequence_used_ratio{sequence="slow"}', values: 0.3+0.00001x320}
+      - {series: 'segid_horizon_held_seconds{name="bad"}', values: 0+300x5}
+      - {series: 'segid_horizon_held_seconds{name="moving"}', values: 2x5}
+    alert_rule_test:
+      - alertname: SegidSequenceRunningOut
+        eval_time: 26h
+        exp_alerts:
+          - exp_labels: {sequence: bad, severity: warning}
+            exp_annotations: {summary: 'Sequence bad will run out within 30 days: widen it and its columns'}
+      - alertname: SegidHorizonStuck
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {name: bad, severity: warning}
+            exp_annotations: {summary: 'Pollers of bad get no new rows: end the transaction that segid.horizons names'}

@@ -57,3 +57,29 @@ segid_database:
     - datname: {usage: LABEL}
     - version: {usage: LABEL}
     - info: {usage: GAUGE, description: "Always 1, with the version of the extension."}
+
+segid_sequence:
+  query: >-
+    SELECT segid.label(current_database()) AS datname, segid.label(format('%I.%I', nspname, relname)) AS sequence,
+      CASE WHEN NOT cycles AND used IS NOT NULL THEN round(least(1, greatest(used, 0)), 9) END AS used_ratio,
+      CASE WHEN served > 0 OR issued > 0 THEN issued END AS issued_total,
+      CASE WHEN served > 0 OR issued > 0 THEN waits END AS waits_total,
+      CASE WHEN served > 0 OR issued > 0 THEN foreign_draws END AS foreign_draws_total
+    FROM segid.sequence_overview
+    JOIN pg_catalog.pg_class c ON c.oid = sequence JOIN pg_catalog.pg_namespace n ON n.oid = relnamespace
+  metrics:
+    - datname: {usage: LABEL}
+    - sequence: {usage: LABEL}
+    - used_ratio: {usage: GAUGE, description: "Share of the range that is used, from 0 to 1."}
+    - issued_total: {usage: COUNTER, description: "Values that segid_nextval has returned."}
+    - waits_total: {usage: COUNTER, description: "Calls that waited for a WAL flush."}
+    - foreign_draws_total: {usage: COUNTER, description: "Times that something else moved the sequence."}
+
+segid_horizon:
+  query: >-
+    SELECT segid.label(current_database()) AS datname, segid.label(name) AS name, held_seconds
+    FROM segid.polled_horizons()
+  metrics:
+    - datname: {usage: LABEL}
+    - name: {usage: LABEL}
+    - held_seconds: {usage: GAUGE, description: "How long a transaction has held a polled horizon back."}

@@ -7,9 +7,9 @@
 #include "access/htup_details.h"
 #include "access/xact.h"
 #include "funcapi.h"
-#include "utils/lsyscache.h"
 
 #include "api/arguments.h"
+#include "api/copy.h"
 #include "backend/tag_draw.h"
 #include "store/deadline.h"
 
@@ -82,15 +82,8 @@ segid_next(PG_FUNCTION_ARGS)
 Datum
 segid_next_batched(PG_FUNCTION_ARGS)
 {
-	/* The executor has checked the right to call this function, not the one that it stands for. */
 	if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-	{
-		Oid function = PG_GETARG_OID(1);
-		AclResult result = object_aclcheck(ProcedureRelationId, function, GetUserId(), ACL_EXECUTE);
-
-		if (result != ACLCHECK_OK)
-			aclcheck_error(result, OBJECT_FUNCTION, get_func_name(function));
-	}
+		segid_check_original(fcinfo);
 	return segid_next(fcinfo);
 }
 

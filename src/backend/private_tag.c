@@ -185,6 +185,7 @@ write_mark(const Private *change, const SegidEntryView *view)
 		(void) set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
 	shared = segid_entry_attach(tag, &view->shape, InvalidOid);
 	segid_draw_count(&shared, view->issued);
+	segid_hold_add(shared.source, 1);
 }
 
 /* Called before a commit or a prepare, once every slice has ended. */

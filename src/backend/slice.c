@@ -64,6 +64,7 @@ settle(SegidSlice *slice, bool keep)
 		segid_draw_settle(&slice->source, &remainder);
 }
 
+/* Ends a slice, and gives back what it has left. */
 void
 segid_slice_close(SegidSlice *slice)
 {
@@ -127,12 +128,23 @@ open_slice(SegidSlice *slice)
 	slice->discards = discards;
 }
 
+/* Holds the horizon back for IDs that do not come from a carve, unless this transaction does already. */
+void
+segid_slice_hold(SegidSlice *slice, uint64 source, int64 lowest)
+{
+	if (slice->held_in != segid_hold_round)
+		segid_hold_add(source, lowest);
+	slice->held_in = segid_hold_round;
+}
+
 /* For a caller who has passed the checks: opens the slice again if it has IDs left that are still good. */
 bool
 segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 {
-	if (slice->last >= slice->limit || slice->source.entry != handle->entry || slice->source.generation != handle->generation)
+	if (!segid_slice_has_more(slice) || slice->source.entry != handle->entry || slice->source.generation != handle->generation)
 		return false;
+	if (slice->kept)
+		segid_slice_hold(slice, handle->source, slice->last + slice->stride);
 	open_slice(slice);
 	return true;
 }
@@ -141,7 +153,7 @@ segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 SegidCarve
 segid_slice_renew(SegidSlice *slice, bool may_grow)
 {
-	SegidCarve carve = {.count = 1, .previous = slice->last};
+	SegidCarve carve = {.count = 1, .hold = slice->held_in != segid_hold_round, .previous = slice->last};
 
 	/* A slice that was cut short shows no demand, and may have been an earlier source's of this name. */
 	if (may_grow && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
@@ -161,6 +173,10 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 	slice->size = Min(2 * carve->count, MAX_SLICE);
 	slice->kept = kept;
 	slice->noted = carve->noted;
+
+	/* A local entry takes no hold, and a rollback to a savepoint may bring back the shared one. */
+	if (handle->source != 0)
+		slice->held_in = segid_hold_round;
 	open_slice(slice);
 
 	if (kept && !exit_registered)
@@ -169,6 +185,16 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 		exit_registered = true;
 	}
 	return slice->last;
+}
+
+/* Remembers an ID that came from elsewhere as the last one drawn, and returns it. */
+int64
+segid_slice_record(SegidSlice *slice, int64 id)
+{
+	segid_slice_close(slice);
+	slice->last = slice->limit = id;
+	slice->discards = discards;
+	return id;
 }
 
 /* The last ID that this client drew. False if it drew none. */

@@ -7,6 +7,7 @@
 #include "access/xact.h"
 
 #include "backend/changes.h"
+#include "backend/horizon.h"
 #include "backend/private_tag.h"
 #include "backend/slice.h"
 #include "backend/transaction.h"
@@ -25,6 +26,8 @@ transaction_event(XactEvent event, void *arg)
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
+		segid_holds_end(event == XACT_EVENT_COMMIT ? SEGID_COMMITTED : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK : SEGID_PREPARED);
+		segid_horizons_forget();
 		segid_deadline_end();
 		segid_fence_end_transaction(event == XACT_EVENT_COMMIT);
 		segid_changes_end(event == XACT_EVENT_COMMIT);

@@ -7,6 +7,7 @@
 
 #include <limits.h>
 
+#include "catalog/pg_attrdef.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_proc.h"
@@ -41,6 +42,8 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 }
 
 #define member_can_set_role is_member_of_role
+#define rd_locator rd_node
+#define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 
 static inline struct config_generic *
 segid_find_option(const char *name)
@@ -58,6 +61,20 @@ extern PGDLLEXPORT void _PG_init(void);
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
 #define CreateWaitEventSet(owner, events) CreateWaitEventSet(CurrentMemoryContext, events)
+#endif
+
+#define SEGID_PARTITIONS_SHARE_IDENTITY (PG_VERSION_NUM >= 170000)
+
+#if PG_VERSION_NUM < 180000
+#define StoreAttrDefault(rel, column, expression, internal) StoreAttrDefault(rel, column, expression, internal, false)
+#endif
+
+/* The minor releases of May 2025 turned a boolean into flags, which are not set until the checkpointer has started. */
+#if PG_VERSION_NUM >= 170005 || (PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || (PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)
+#define SEGID_SYNC_STANDBYS_DEFINED(control) \
+	((control)->sync_standbys_status & SYNC_STANDBY_INIT ? (control)->sync_standbys_status & SYNC_STANDBY_DEFINED : SyncRepStandbyNames[0] != '\0')
+#else
+#define SEGID_SYNC_STANDBYS_DEFINED(control) ((control)->sync_standbys_defined)
 #endif
 
 /* BackgroundWorkerHandle, which the server keeps to itself, so that one can be stored in shared memory. */

@@ -60,7 +60,7 @@ view_segment(const SegidBuffer *buffer, SegidRange range, int64 cursor)
 	return (SegidSegmentView){range, segid_stripe_count((SegidRange){cursor, range.last}, stride, Max(segid_node, 0) % stride)};
 }
 
-/* Copies an entry. False if it is null, or no longer has that name. A null name matches any. */
+/* Copies a tag's entry. False if it is null, or no longer has that name. A null name matches any. */
 bool
 segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *view)
 {
@@ -71,7 +71,7 @@ segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *v
 		return false;
 	memset(view, 0, offsetof(SegidEntryView, failure));
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	found = has_name(entry, name) && entry->tag.shape.nodes > 0;
+	found = has_name(entry, name) && segid_entry_is_tag(entry) && entry->tag.shape.nodes > 0;
 	if (found)
 	{
 		const SegidBuffer *buffer = &entry->buffer;

@@ -25,7 +25,7 @@ segid_request_take(SegidEntry *entry, List *requests)
 	const SegidDetails *details;
 
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	details = entry->database == MyDatabaseId ? segid_details(entry) : NULL;
+	details = entry->database == MyDatabaseId && segid_entry_is_tag(entry) ? segid_details(entry) : NULL;
 	for (int mailbox_id = 0; details != NULL && mailbox_id < SEGID_MAILBOXES; mailbox_id++)
 	{
 		const SegidMailbox *mailbox = &details->mailboxes[mailbox_id];

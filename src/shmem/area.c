@@ -104,6 +104,9 @@ make_root(dsa_area *dynamic, int tranche)
 	pg_atomic_init_u64(&made->eviction_hand, InvalidDsaPointer);
 	LWLockInitialize(&made->index_lock, tranche);
 	LWLockInitialize(&made->lock, tranche);
+	pg_atomic_init_u64(&made->first_xid, 0);
+	for (int i = 0; i < SEGID_HOLD_BUCKETS; i++)
+		LWLockInitialize(&made->holds[i].lock, tranche);
 	return pointer;
 }
 

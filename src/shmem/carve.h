@@ -40,6 +40,7 @@ typedef struct SegidCarve
 {
 	int64 count;	/* at most this many IDs */
 	bool block;		/* exactly this many, with no gap */
+	bool hold;		/* it is the transaction's first of this source, and holds the horizon back */
 	int64 previous; /* the last ID of the caller's slice before this one */
 
 	int64 first;

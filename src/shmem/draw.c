@@ -46,10 +46,14 @@ note_slice(SegidEntry *entry, SegidCarve *carve)
 }
 
 /* Does the bookkeeping for a carve. The first ID, or the whole of a block, counts as issued. */
-static void
-record_carve(SegidEntry *entry, SegidCarve *carve)
+void
+segid_draw_record(const SegidHandle *handle, SegidCarve *carve)
 {
-	if (carve->count > 1 && !carve->block && !segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
+	SegidEntry *entry = handle->entry;
+
+	if (carve->hold && !segid_entry_is_local(entry))
+		segid_hold_add(handle->source, carve->first);
+	if (carve->count > 1 && !carve->block && segid_entry_is_tag(entry) && !segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
 		note_slice(entry, carve);
 	entry->consumed += carve->count;
 	entry->issued += carve->block ? carve->count : 1;
@@ -95,7 +99,7 @@ segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve
 		status = carve_tag(&entry->buffer, &entry->tag.shape, terms, carve);
 	if (status == SEGID_CARVED)
 	{
-		record_carve(entry, carve);
+		segid_draw_record(handle, carve);
 		prefetch = runs_low(entry, &terms->limits) && !segid_entry_is_local(entry) && segid_request_prefetch(entry, terms);
 	}
 	else if (status == SEGID_EMPTY)
@@ -120,7 +124,7 @@ segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *ter
 	if (entry != NULL)
 	{
 		LWLockAcquire(&entry->lock, LW_SHARED);
-		if (memcmp(&entry->tag.shape, shape, sizeof(SegidShape)) == 0)
+		if (segid_entry_is_tag(entry) && memcmp(&entry->tag.shape, shape, sizeof(SegidShape)) == 0)
 			copy = entry->buffer;
 		LWLockRelease(&entry->lock);
 	}
@@ -174,4 +178,34 @@ void
 segid_draw_count(const SegidHandle *handle, int64 issued)
 {
 	segid_draw_settle(handle, &(SegidRemainder){.drawn = issued});
+}
+
+/*
+ * A tag's horizon. If it has no buffer, that takes its mark, read before this call; false if "mark" is
+ * null then. The entry's lock keeps IDs from being issued, or given back, while the holds are read.
+ */
+bool
+segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling, SegidHorizon *horizon)
+{
+	SegidEntry *entry = segid_entry_lock(name);
+	const SegidDetails *details = entry != NULL ? segid_details(entry) : NULL;
+	bool primed = entry != NULL && segid_buffer_is_primed(&entry->buffer);
+
+	*horizon = (SegidHorizon){0};
+	if (entry != NULL)
+	{
+		entry->polled |= polling;
+		horizon->polled = entry->polled;
+		horizon->last_issued = primed ? entry->buffer.cursor : entry->buffer.highest;
+	}
+
+	/* A claim that is under way may have raised the mark already, and its IDs are still to come. */
+	if (!primed && mark != NULL && (details == NULL || !details->mailboxes[SEGID_CLAIM_MAILBOX].pending))
+		horizon->last_issued = Max(horizon->last_issued, *mark);
+	horizon->value = horizon->last_issued;
+	if (primed || mark != NULL)
+		segid_hold_lower(segid_source_of(name), snapshot, horizon);
+	if (entry != NULL)
+		LWLockRelease(&entry->lock);
+	return primed || mark != NULL;
 }

@@ -21,6 +21,19 @@ segid_tag_name(const char *tag)
 	return name;
 }
 
+SegidName
+segid_sequence_name(Oid sequence)
+{
+	return (SegidName){.database = MyDatabaseId, .relation = sequence};
+}
+
+/* A number that stands for a name where there may be no entry. */
+uint64
+segid_source_of(const SegidName *name)
+{
+	return hash_bytes_extended((const unsigned char *) name, (int) (offsetof(SegidName, key) + strlen(name->key)), 0);
+}
+
 /* For zeroed memory, shared or not. */
 void
 segid_entry_init(SegidEntry *entry)
@@ -116,11 +129,30 @@ open_entry(const SegidName *name)
 	return entry;
 }
 
+/* A name's entry with a shared lock, or null if it has none for this database. */
+SegidEntry *
+segid_entry_lock(const SegidName *name)
+{
+	SegidRoot *root = segid_root();
+	uint64 identity = database_identity();
+	SegidEntry *entry;
+
+	LWLockAcquire(&root->index_lock, LW_SHARED);
+	entry = segid_index_find(name);
+	if (entry != NULL)
+		LWLockAcquire(&entry->lock, LW_SHARED);
+	LWLockRelease(&root->index_lock);
+	if (entry == NULL || entry->database_identity == identity)
+		return entry;
+	LWLockRelease(&entry->lock);
+	return NULL;
+}
+
 /* Unlocks an entry, and returns a handle on it. */
 static SegidHandle
-close_entry(SegidEntry *entry)
+close_entry(SegidEntry *entry, uint64 source)
 {
-	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry, entry->incarnation};
+	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry, entry->incarnation, source};
 
 	LWLockRelease(&entry->lock);
 	return handle;
@@ -146,7 +178,15 @@ segid_entry_attach(const char *tag, const SegidShape *shape, Oid upstream)
 	SegidEntry *entry = open_entry(&name);
 
 	bind_to(entry, shape, upstream);
-	return close_entry(entry);
+	return close_entry(entry, segid_source_of(&name));
+}
+
+SegidHandle
+segid_entry_attach_sequence(Oid sequence)
+{
+	SegidName name = segid_sequence_name(sequence);
+
+	return close_entry(open_entry(&name), segid_source_of(&name));
 }
 
 /* An entry that only this backend sees, in the current memory context. */
@@ -157,6 +197,7 @@ segid_entry_make_local(const char *tag)
 
 	segid_entry_init(&local->entry);
 	local->entry.database = MyDatabaseId;
+	strlcpy(local->entry.short_key, tag, sizeof(local->entry.short_key));
 	strlcpy(local->key, tag, sizeof(local->key));
 	return &local->entry;
 }
@@ -166,7 +207,7 @@ segid_entry_attach_local(SegidEntry *entry, const SegidShape *shape)
 {
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	bind_to(entry, shape, InvalidOid);
-	return close_entry(entry);
+	return close_entry(entry, 0);
 }
 
 /*
@@ -214,7 +255,8 @@ segid_entry_end_slices(SegidEntry *entry)
 {
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
-	entry->tag.column_max = 0;
+	if (segid_entry_is_tag(entry))
+		entry->tag.column_max = 0;
 	LWLockRelease(&entry->lock);
 }
 
@@ -226,6 +268,8 @@ segid_entry_discard_locked(SegidEntry *entry)
 
 	segid_buffer_empty(&entry->buffer);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
+	if (!segid_entry_is_tag(entry))
+		entry->sequence = (SegidSequenceState){.foreign_draws = entry->sequence.foreign_draws};
 	if (details != NULL)
 	{
 		details->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;

@@ -14,7 +14,7 @@
 
 typedef struct SegidEntry SegidEntry;
 
-/* For a tag, the relation is segid.marks and the key is the tag. */
+/* For a tag, the relation is segid.marks and the key is the tag. A sequence is the relation, with no key. */
 typedef struct SegidName
 {
 	Oid database;
@@ -29,6 +29,7 @@ typedef struct SegidHandle
 	uint64 generation;
 	SegidEntry *entry;
 	uint32 incarnation;
+	uint64 source; /* segid_source_of its name */
 } SegidHandle;
 
 static inline bool
@@ -38,9 +39,12 @@ segid_handle_is_current(const SegidHandle *handle)
 }
 
 extern SegidName segid_tag_name(const char *tag);
+extern SegidName segid_sequence_name(Oid sequence);
+extern uint64 segid_source_of(const SegidName *name);
 extern SegidEntry *segid_entry_find(const SegidName *name);
 extern SegidEntry *segid_tag_entry(const char *tag);
 extern SegidHandle segid_entry_attach(const char *tag, const SegidShape *shape, Oid upstream);
+extern SegidHandle segid_entry_attach_sequence(Oid sequence);
 extern void segid_entry_remove(const SegidName *name);
 
 extern SegidEntry *segid_entry_make_local(const char *tag);

@@ -105,7 +105,9 @@ segid_index_remove(SegidEntry *entry)
 	entry->incarnation++;
 	entry->database_identity = 0;
 	entry->consumed = entry->issued = 0;
+	entry->polled = false;
 	memset(&entry->tag, 0, sizeof(entry->tag));
+	memset(&entry->sequence, 0, sizeof(entry->sequence));
 	memset(&entry->buffer, 0, sizeof(entry->buffer));
 	memset(&entry->step, 0, sizeof(entry->step));
 	LWLockRelease(&entry->lock);

@@ -3,11 +3,12 @@
  *		What shared memory holds. Only this folder includes it.
  *
  * Lock order: the index's lock, then either an entry's lock or the root's, never both. A second
- * entry's lock is only ever tried.
+ * entry's lock is only ever tried. The lock of a bucket of holds comes last.
  */
 #ifndef SEGID_LAYOUT_H
 #define SEGID_LAYOUT_H
 
+#include "access/transam.h"
 #include "storage/condition_variable.h"
 #include "storage/latch.h"
 #include "storage/lwlock.h"
@@ -29,6 +30,8 @@
 #define SEGID_TIMED_CLAIMS 32
 #define SEGID_LINE_PLACES 1024
 #define SEGID_LOGGED_MOVES 1024
+#define SEGID_HOLD_BUCKETS 16
+#define SEGID_FINISHED_HOLDS 1024
 
 /* An entry's one request of a kind, and how the last one ended. Times are from segid_seconds. */
 typedef struct SegidMailbox
@@ -66,6 +69,15 @@ typedef struct SegidTagState
 	uint32 column_max_at; /* when the worker found it, in segid_seconds */
 } SegidTagState;
 
+/* What only a sequence's entry has. It changes only under the lock on the sequence's page as well. */
+typedef struct SegidSequenceState
+{
+	XLogRecPtr lsn;		/* of segid's last claim; someone else has moved the sequence if its page has another */
+	SegidRange pending; /* that claim's block, until it is durable and needed */
+	int64 foreign_draws;
+	int32 singles_left; /* how many more values to take one at a time, after a foreign draw */
+} SegidSequenceState;
+
 struct SegidEntry
 {
 	/*
@@ -91,13 +103,19 @@ struct SegidEntry
 	Oid queued_for; /* the database, while it is in the queue */
 	bool awaited;	/* a caller waits for one of its requests */
 
+	bool polled; /* its horizon has been asked for; set under a shared lock */
+
 	LWLock lock;				/* guards the rest */
 	ConditionVariable answered; /* a request has ended, or was cancelled */
 	uint32 incarnation;			/* raised when the entry is freed */
 	uint32 used_tick;			/* the root's "allocations" at the last use; also read with no lock */
 	uint32 used_at;				/* the same moment, in seconds since 2000 */
 	uint64 database_identity;
-	SegidTagState tag;
+	union
+	{
+		SegidTagState tag; /* if it has a key */
+		SegidSequenceState sequence;
+	};
 	SegidBuffer buffer;
 	SegidStepState step;
 	int64 consumed; /* IDs taken from the buffer and not given back */
@@ -117,6 +135,37 @@ typedef struct SegidNote
 	int64 last;
 	int64 remaining;
 } SegidNote;
+
+/* An open transaction's lowest ID of one source. */
+typedef struct SegidHold
+{
+	dsa_pointer previous;
+	dsa_pointer next;
+	uint64 source;
+	int64 lowest;
+	TimestampTz since;
+	int pid;					/* zero once it is prepared */
+	FullTransactionId prepared; /* valid from then on */
+} SegidHold;
+
+/* The same once the transaction has committed, for snapshots that are older than that. */
+typedef struct SegidFinishedHold
+{
+	uint64 source;
+	int64 lowest;
+	FullTransactionId xid;
+} SegidFinishedHold;
+
+/* The holds of the sources that hash to one place. */
+typedef struct SegidHoldBucket
+{
+	LWLock lock;
+	dsa_pointer open;
+	int blanket_holds;			 /* open transactions that had no room for a hold, and so hold everything */
+	FullTransactionId forgotten; /* the latest of the finished transactions that are not in the ring */
+	uint64 finished_count;
+	SegidFinishedHold finished[SEGID_FINISHED_HOLDS];
+} SegidHoldBucket;
 
 typedef enum SegidSlotState
 {
@@ -181,6 +230,9 @@ typedef struct SegidRoot
 	SegidPlace line[SEGID_LINE_PLACES]; /* in the order of arrival */
 	uint32 move_count;
 	uint64 logged_moves[SEGID_LOGGED_MOVES];
+
+	pg_atomic_uint64 first_xid; /* every transaction from this one on has registered its holds; set once */
+	SegidHoldBucket holds[SEGID_HOLD_BUCKETS];
 } SegidRoot;
 
 StaticAssertDecl(sizeof(SegidEntry) <= SEGID_CELL_SIZE, "SegidEntry has outgrown its cell");
@@ -215,11 +267,21 @@ extern SegidEntry *segid_index_find(const SegidName *name);
 extern SegidEntry *segid_index_add(const SegidName *name);
 extern void segid_index_remove(SegidEntry *entry);
 
-/* entry.c; the caller holds the entry's lock */
+/* entry.c; for all but the first two, the caller holds the entry's lock */
 extern void segid_entry_init(SegidEntry *entry);
+extern SegidEntry *segid_entry_lock(const SegidName *name);
 extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
 extern const char *segid_entry_key(const SegidEntry *entry);
 extern void segid_entry_discard_locked(SegidEntry *entry);
+
+static inline bool
+segid_entry_is_tag(const SegidEntry *entry)
+{
+	return entry->short_key[0] != '\0';
+}
+
+/* draw.c; the same */
+extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);
 
 /* An entry in one backend's memory. */
 typedef struct SegidLocalEntry

@@ -29,6 +29,7 @@
 
 #include "base/compat.h"
 #include "store/columns.h"
+#include "store/expression.h"
 #include "store/tables.h"
 
 #define INITIAL_NOTES 256
@@ -61,28 +62,6 @@ static int changed_count = 0;
 static List *domains = NIL; /* whose default calls segid_next */
 static bool domains_known = false;
 
-static Node *
-without_casts(Node *node)
-{
-	while (node != NULL)
-	{
-		if (IsA(node, RelabelType))
-			node = (Node *) ((RelabelType *) node)->arg;
-		else if (IsA(node, CoerceToDomain))
-			node = (Node *) ((CoerceToDomain *) node)->arg;
-		else if (IsA(node, CollateExpr))
-			node = (Node *) ((CollateExpr *) node)->arg;
-		else if (IsA(node, FuncExpr) && (((FuncExpr *) node)->funcformat == COERCE_IMPLICIT_CAST ||
-										 ((FuncExpr *) node)->funcformat == COERCE_EXPLICIT_CAST))
-			node = linitial(((FuncExpr *) node)->args);
-		else if (IsA(node, NamedArgExpr))
-			node = (Node *) ((NamedArgExpr *) node)->arg;
-		else
-			break;
-	}
-	return node;
-}
-
 static bool
 find_calls(Node *node, void *context)
 {
@@ -92,7 +71,7 @@ find_calls(Node *node, void *context)
 		return false;
 	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == search->function)
 	{
-		const Const *tag = (Const *) without_casts(linitial(((FuncExpr *) node)->args));
+		const Const *tag = (Const *) segid_without_casts(linitial(((FuncExpr *) node)->args));
 
 		if (IsA(tag, Const) && !tag->constisnull && (tag->consttype == TEXTOID || tag->consttype == VARCHAROID))
 		{
@@ -117,7 +96,7 @@ segid_calls_in(const char *expression, Oid function)
 	if (strstr(expression, mention) == NULL)
 		return NIL;
 	tree = stringToNode(expression);
-	search.value = without_casts(tree);
+	search.value = segid_without_casts(tree);
 	(void) find_calls(tree, &search);
 	return search.calls;
 }
@@ -286,35 +265,15 @@ start_notes(Oid function)
 	noted_function = function;
 }
 
-/* The rows of pg_depend by which objects of one catalog depend on an object. */
-static List *
-dependents(Oid catalog, Oid object, Oid dependent_catalog)
-{
-	Relation rel = table_open(DependRelationId, AccessShareLock);
-	List *found = NIL;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(catalog));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
-	scan = systable_beginscan(rel, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-		if (((Form_pg_depend) GETSTRUCT(row))->classid == dependent_catalog)
-			found = lappend(found, GETSTRUCT(heap_copytuple(row)));
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-	return found;
-}
-
 static List *
 domains_that_call(Oid function)
 {
 	List *found = NIL;
 	ListCell *cell;
 
-	foreach (cell, dependents(ProcedureRelationId, function, TypeRelationId))
-		found = list_append_unique_oid(found, ((Form_pg_depend) lfirst(cell))->objid);
+	foreach (cell, segid_dependents(ProcedureRelationId, function))
+		if (((Form_pg_depend) lfirst(cell))->classid == TypeRelationId)
+			found = list_append_unique_oid(found, ((Form_pg_depend) lfirst(cell))->objid);
 	return found;
 }
 
@@ -386,12 +345,12 @@ add_domain_columns(List *columns, Oid domain, Oid function, const char *tag)
 	calls = isnull ? NIL : only_for(tag, segid_calls_in(TextDatumGetCString(expression), function));
 	ReleaseSysCache(row);
 
-	foreach (cell, calls != NIL ? dependents(TypeRelationId, domain, RelationRelationId) : NIL)
+	foreach (cell, calls != NIL ? segid_dependents(TypeRelationId, domain) : NIL)
 	{
 		const FormData_pg_depend *user = lfirst(cell);
 		char kind = get_rel_relkind(user->objid);
 
-		if (user->objsubid > 0 && get_atttype(user->objid, (AttrNumber) user->objsubid) == domain &&
+		if (user->classid == RelationRelationId && user->objsubid > 0 && get_atttype(user->objid, (AttrNumber) user->objsubid) == domain &&
 			(kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_FOREIGN_TABLE))
 			columns = add_column(columns, user->objid, (AttrNumber) user->objsubid, calls, true);
 	}

@@ -1,6 +1,6 @@
 /*
  * sweep.c
- *		Reclaiming the entries of dropped tags, extensions and databases.
+ *		Reclaiming the entries of dropped tags, sequences, extensions and databases.
  *
  * It only tidies up: what it misses is evicted when memory is short.
  */
@@ -25,6 +25,8 @@ is_garbage(const SegidName *name)
 {
 	if (name->database != MyDatabaseId)
 		return !SearchSysCacheExists1(DATABASEOID, ObjectIdGetDatum(name->database));
+	if (name->key[0] == '\0')
+		return !SearchSysCacheExists1(RELOID, ObjectIdGetDatum(name->relation));
 	return name->relation != segid_table_oid(SEGID_MARKS) || !segid_definition_may_exist(name->key);
 }
 

@@ -10,7 +10,8 @@ my $node = new_node('main', conf => "max_locks_per_transaction = 10\nmax_connect
 my $s = session($node);
 
 $s->query(qq{SELECT format('CREATE TABLE t%s (id bigint PRIMARY KEY DEFAULT segid_next(''t%1\$s'')); INSERT INTO t%1\$s VALUES (7)', g)
-	FROM generate_series(1, $TABLES) g \\gexec});
+	FROM generate_series(1, $TABLES) g
+	\\gexec});
 $s->query('BEGIN');
 is($s->query('SELECT action, past, count(*) FROM segid_sync() GROUP BY 1, 2'), "created|7|$TABLES", 'segid_sync covers them all');
 cmp_ok($s->query('SELECT count(*) FROM pg_locks WHERE pid = pg_backend_pid()'), '<', 100, 'with few locks');

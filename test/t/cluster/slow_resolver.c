@@ -15,6 +15,8 @@ getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
 {
 	Resolver real = (Resolver) dlsym(RTLD_NEXT, "getaddrinfo");
 
+	if (hints != NULL && (hints->ai_flags & AI_NUMERICHOST))
+		return real(name, service, hints, result);
 	while (name != NULL && strncmp(name, "slow", strlen("slow")) == 0)
 		pause();
 	if (name != NULL && strncmp(name, "loopback", strlen("loopback")) != 0 && strcmp(name, "127.0.0.1") != 0)

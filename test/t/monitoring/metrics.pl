@@ -64,6 +64,8 @@ $s->query(<<~'SQL');
 	ALTER TABLE segid.tags ENABLE TRIGGER guard;
 	ALTER TABLE segid.grants ENABLE TRIGGER guard;
 	INSERT INTO orders SELECT FROM generate_series(1, 42);
+	CREATE SEQUENCE "Served" AS integer; CREATE SEQUENCE plain;
+	SELECT segid_nextval('"Served"'), segid_horizon('order');
 	SQL
 
 my $page = metrics(session($node, user => 'watcher'));

@@ -11,6 +11,9 @@ my ($old, $new) = map { new_node($_, extension => 0, conf => 'wal_level = logica
 my $TAG = q{SELECT segid_create('order_id', step => 10, max_step => 10), segid_create('late')};
 my $round = 0;
 
+# Both are copies of one cluster, so their OIDs must be made to differ.
+$new->safe_psql('postgres', 'SELECT count(lo_create(0)) FROM generate_series(1, 20000)');
+
 # The commands of a runbook, for a database of that name.
 sub commands
 {

@@ -67,7 +67,8 @@ COMMENT ON FUNCTION segid.metrics_database IS 'internal: the metric that every d
 
 -- Gathers all samples, and prints those of each name under one HELP and TYPE line. At most max_tags
 -- tags have lines of their own: the unhealthy ones, and then the busiest. The counters and the
--- problems of the rest are summed under an empty label, which no tag can have.
+-- problems of the rest are summed under an empty label, which no tag can have. Any other metric
+-- keeps its max_tags highest values.
 CREATE OR REPLACE FUNCTION @extschema@.segid_metrics(max_tags integer) RETURNS text
 LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET extra_float_digits = 1
 SET jit = off SET enable_nestloop = off AS $$
@@ -100,7 +101,11 @@ SET jit = off SET enable_nestloop = off AS $$
 	), provided AS MATERIALIZED (
 		SELECT * FROM segid.samples()
 	), samples (name, labels, value) AS (
-		SELECT name, labels, value::text FROM provided WHERE value IS NOT NULL
+		SELECT name, labels, value::text
+		FROM (
+			SELECT *, row_number() OVER (PARTITION BY name ORDER BY value DESC, labels) AS place
+			FROM provided WHERE value IS NOT NULL) ranked
+		WHERE place <= greatest(max_tags, 1) OR max_tags IS NULL
 		UNION ALL
 		SELECT 'health_problems',
 			format('%s,code="%s",severity="%s"', segid.label_pair('tag', s.tag), code, severity),

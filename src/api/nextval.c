@@ -1,0 +1,156 @@
+/*
+ * nextval.c
+ *		The functions that draw from a sequence, and those behind segid.sequences.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+
+#include "api/copy.h"
+#include "api/row.h"
+#include "backend/sequence.h"
+#include "store/sequence_uses.h"
+
+PG_FUNCTION_INFO_V1(segid_nextval);
+PG_FUNCTION_INFO_V1(segid_nextval_batched);
+PG_FUNCTION_INFO_V1(segid_currval);
+PG_FUNCTION_INFO_V1(segid_sequence_uses);
+PG_FUNCTION_INFO_V1(segid_tables_of_sequence);
+PG_FUNCTION_INFO_V1(segid_sequence_state);
+
+/* A call site keeps the sequence that it last drew from, which is the only one for a column default. */
+static inline SegidSequence *
+ready_sequence(FunctionCallInfo fcinfo)
+{
+	SegidSequence *sequence = fcinfo->flinfo->fn_extra;
+
+	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0) && segid_sequence_ready(sequence)) ? sequence : NULL;
+}
+
+/* Kept out of line, so that the fast path saves no registers for it. */
+static pg_noinline Datum
+draw_slowly(FunctionCallInfo fcinfo, bool for_identity)
+{
+	SegidSequence *sequence = segid_sequence_get(PG_GETARG_OID(0));
+
+	fcinfo->flinfo->fn_extra = sequence;
+	PG_RETURN_INT64(segid_sequence_draw(sequence, for_identity));
+}
+
+/* A second argument says that the column was an identity column, and of which kind. */
+Datum
+segid_nextval(PG_FUNCTION_ARGS)
+{
+	SegidSequence *sequence = ready_sequence(fcinfo);
+
+	if (sequence != NULL)
+		PG_RETURN_INT64(segid_slice_step(&sequence->slice));
+	return draw_slowly(fcinfo, PG_NARGS() > 1);
+}
+
+/* What copy.c puts in the place of either form of segid_nextval, whose OID is the second argument. */
+Datum
+segid_nextval_batched(PG_FUNCTION_ARGS)
+{
+	SegidSequence *sequence = ready_sequence(fcinfo);
+
+	if (sequence != NULL)
+		PG_RETURN_INT64(segid_slice_step(&sequence->slice));
+	if (fcinfo->flinfo->fn_extra == NULL)
+		segid_check_original(fcinfo);
+	return draw_slowly(fcinfo, get_func_nargs(PG_GETARG_OID(1)) > 1);
+}
+
+Datum
+segid_currval(PG_FUNCTION_ARGS)
+{
+	SegidSequence *sequence = segid_sequence_get(PG_GETARG_OID(0));
+	int64 value;
+
+	if (!segid_sequence_may_use(sequence, ACL_SELECT | ACL_USAGE))
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence->oid));
+	if (!segid_slice_last_drawn(&sequence->slice, &value))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("this connection has not drawn from sequence \"%s\" with segid_nextval yet", get_rel_name(sequence->oid)),
+				errhint("Behind a connection pooler, use INSERT ... RETURNING instead."));
+	PG_RETURN_INT64(value);
+}
+
+Datum
+segid_sequence_uses(PG_FUNCTION_ARGS)
+{
+	SegidNextvals nextvals = segid_nextvals();
+	Oid table = PG_GETARG_OID(0);
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach (cell, segid_table_uses(table, &nextvals))
+	{
+		const SegidUse *use = lfirst(cell);
+		const char *column = get_attname(table, use->column, true);
+		Oid root = segid_identity_root(table, use);
+		SegidRow row = {0};
+
+		if (column == NULL)
+			continue;
+		segid_row_add(&row, DirectFunctionCall1(namein, CStringGetDatum(column)));
+		segid_row_add_if(&row, OidIsValid(use->sequence), ObjectIdGetDatum(use->sequence));
+		segid_row_add(&row, BoolGetDatum(use->served));
+		segid_row_add_text(&row, use->identity != '\0' ? segid_identity_name(use->identity) : NULL);
+		segid_row_add_if(&row, OidIsValid(root), ObjectIdGetDatum(root));
+		segid_row_add(&row, BoolGetDatum(use->direct));
+		segid_row_emit(fcinfo, &row);
+	}
+	PG_RETURN_VOID();
+}
+
+Datum
+segid_tables_of_sequence(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	foreach (cell, segid_sequence_tables(PG_GETARG_OID(0)))
+	{
+		SegidRow row = {0};
+
+		segid_row_add(&row, ObjectIdGetDatum(lfirst_oid(cell)));
+		segid_row_emit(fcinfo, &row);
+	}
+	PG_RETURN_VOID();
+}
+
+/* Keeps no lock, so that one query can cover more sequences than the lock table holds. */
+Datum
+segid_sequence_state(PG_FUNCTION_ARGS)
+{
+	Relation rel = segid_sequence_peek(PG_GETARG_OID(0));
+	SegidSequenceView view;
+	SegidRow row = {0};
+	SegidPage page;
+
+	if (rel == NULL)
+		PG_RETURN_NULL();
+	segid_page_lock(&page, rel);
+	view = segid_sequence_view(&page);
+	segid_page_unlock(&page);
+	relation_close(rel, AccessShareLock);
+
+	segid_row_add(&row, Int64GetDatum(view.reached));
+	segid_row_add(&row, Int64GetDatum(view.buffered));
+	segid_row_add(&row, Float8GetDatum(view.rate));
+	segid_row_add(&row, Int64GetDatum(view.issued));
+	segid_row_add(&row, Int64GetDatum(view.wasted));
+	segid_row_add(&row, Int64GetDatum(view.claims));
+	segid_row_add(&row, Int64GetDatum(view.waits));
+	segid_row_add(&row, Float8GetDatum(view.wait_seconds));
+	segid_row_add(&row, Int64GetDatum(view.timeouts));
+	segid_row_add(&row, Int64GetDatum(view.foreign_draws));
+	segid_row_add(&row, BoolGetDatum(view.contended));
+	return segid_row_result(fcinfo, &row);
+}

@@ -1,0 +1,45 @@
+/*
+ * sequence.h
+ *		A sequence's blocks in shared memory.
+ *
+ * The caller has locked the sequence's page, where it passes one.
+ */
+#ifndef SEGID_SHMEM_SEQUENCE_H
+#define SEGID_SHMEM_SEQUENCE_H
+
+#include "shmem/carve.h"
+#include "shmem/entry.h"
+#include "shmem/hold.h"
+#include "store/sequence_page.h"
+
+/* What a sequence's definition allows. Its values are above zero and rise. */
+typedef struct SegidProgression
+{
+	int64 increment;
+	int64 max_value;
+	int64 cache;
+} SegidProgression;
+
+typedef struct SegidSequenceView
+{
+	bool in_step; /* segid was the last to move the sequence, so the rest of its block is still to come */
+	int64 reached;
+	int64 buffered;
+	double rate;
+	int64 issued;
+	int64 wasted;
+	int64 claims;
+	int64 waits;
+	double wait_seconds;
+	int64 timeouts;
+	int64 foreign_draws;
+	bool contended;
+} SegidSequenceView;
+
+extern bool segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page);
+extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs);
+extern void segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out);
+extern SegidSequenceView segid_sequence_view(const SegidPage *page);
+extern SegidHorizon segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling);
+
+#endif /* SEGID_SHMEM_SEQUENCE_H */

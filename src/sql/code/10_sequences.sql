@@ -1,0 +1,66 @@
+-- Sequences served by segid: the functions written in C.
+
+-- Labelled STABLE although it draws. Its internal argument keeps it from being called in SQL.
+CREATE OR REPLACE FUNCTION segid.nextval_batched(regclass, internal) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'segid_nextval_batched' LANGUAGE C STABLE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.nextval_batched IS 'internal: segid_nextval as COPY runs it';
+
+CREATE OR REPLACE FUNCTION segid.nextval_support(internal) RETURNS internal
+	AS 'MODULE_PATHNAME', 'segid_nextval_support' LANGUAGE C STRICT;
+COMMENT ON FUNCTION segid.nextval_support IS
+	'internal: lets COPY batch rows whose default is segid_nextval';
+
+CREATE OR REPLACE FUNCTION @extschema@.segid_nextval(sequence regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE SUPPORT segid.nextval_support;
+COMMENT ON FUNCTION @extschema@.segid_nextval(regclass) IS 'the next value of a sequence';
+
+CREATE OR REPLACE FUNCTION @extschema@.segid_nextval(sequence regclass, identity text)
+RETURNS bigint
+	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE SUPPORT segid.nextval_support;
+COMMENT ON FUNCTION @extschema@.segid_nextval(regclass, text) IS
+	'the default that segid_attach gives an identity column';
+
+CREATE OR REPLACE FUNCTION @extschema@.segid_currval(sequence regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION @extschema@.segid_currval(regclass) IS
+	'the last value that this connection drew from a sequence with segid_nextval';
+
+-- "root" is the table whose identity the column has or had; it may be a partitioned table above.
+CREATE OR REPLACE FUNCTION segid.sequence_uses(
+	relation regclass,
+	OUT column_name name, OUT sequence regclass, OUT served boolean, OUT identity text,
+	OUT root regclass, OUT direct boolean
+) RETURNS SETOF record
+	AS 'MODULE_PATHNAME', 'segid_sequence_uses' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION segid.sequence_uses IS
+	'internal: a table''s identity columns, and the calls of nextval and segid_nextval in defaults';
+
+CREATE OR REPLACE FUNCTION segid.sequence_tables(sequence regclass) RETURNS SETOF regclass
+	AS 'MODULE_PATHNAME', 'segid_tables_of_sequence'
+	LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
+COMMENT ON FUNCTION segid.sequence_tables IS 'internal: the tables that may draw from a sequence';
+
+-- "reached" is the last value issued, or one before the next if none has been.
+CREATE OR REPLACE FUNCTION segid.sequence_state(
+	sequence regclass,
+	OUT reached bigint, OUT buffered bigint, OUT rate double precision, OUT issued bigint,
+	OUT wasted bigint, OUT claims bigint, OUT waits bigint, OUT wait_seconds double precision,
+	OUT timeouts bigint, OUT foreign_draws bigint, OUT contended boolean
+)
+	AS 'MODULE_PATHNAME', 'segid_sequence_state' LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION segid.sequence_state IS
+	'internal: how far a sequence has got; null if it is locked, or the caller may not know';
+
+CREATE OR REPLACE FUNCTION segid.convert_default(
+	relation regclass, attribute name, attach boolean, dry_run boolean
+) RETURNS text
+	AS 'MODULE_PATHNAME', 'segid_convert_default' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.convert_default IS
+	'internal: switches a default between nextval and segid_nextval, or returns why not';
+
+CREATE OR REPLACE FUNCTION segid.convert_identity(
+	relation regclass, attribute name, attach boolean, dry_run boolean
+) RETURNS text
+	AS 'MODULE_PATHNAME', 'segid_convert_identity' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.convert_identity IS
+	'internal: switches a column between an identity and segid_nextval, or returns why not';

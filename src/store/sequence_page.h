@@ -1,0 +1,51 @@
+/*
+ * sequence_page.h
+ *		Reading and raising the one row of a sequence, as the server's nextval does.
+ */
+#ifndef SEGID_SEQUENCE_PAGE_H
+#define SEGID_SEQUENCE_PAGE_H
+
+#include "access/htup.h"
+#include "storage/buf_internals.h"
+#include "utils/relcache.h"
+
+/* Where a sequence stands. */
+typedef struct SegidPosition
+{
+	XLogRecPtr lsn; /* of the page; no two WAL records share one, so it tells files apart too */
+	int64 last_value;
+	bool is_called;
+} SegidPosition;
+
+/* A sequence's page, locked exclusively. */
+typedef struct SegidPage
+{
+	Relation sequence;
+	Buffer buffer;
+	HeapTupleData row;
+	SegidPosition position;
+} SegidPage;
+
+/* Enough to see, with no pin or lock, that nothing has been logged for a page since it was locked. */
+typedef struct SegidPageWatch
+{
+	const volatile uint64 *lsn_at;
+	uint64 lsn; /* as it is stored */
+	const BufferTag *tag_at;
+	BufferTag tag;
+} SegidPageWatch;
+
+/* Also false if the page has left its buffer, since it may then have changed in another. */
+static inline bool
+segid_page_is_unchanged(const SegidPageWatch *watch)
+{
+	return *watch->lsn_at == watch->lsn && memcmp(watch->tag_at, &watch->tag, sizeof(BufferTag)) == 0;
+}
+
+extern void segid_page_lock(SegidPage *page, Relation sequence);
+extern void segid_page_unlock(SegidPage *page);
+extern void segid_page_watch(const SegidPage *page, SegidPageWatch *watch);
+extern void segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment);
+extern bool segid_page_take_spare(SegidPage *page, int64 last_value);
+
+#endif /* SEGID_SEQUENCE_PAGE_H */
