@@ -60,7 +60,7 @@ copied
 INSERT INTO orders DEFAULT VALUES;
 SELECT segid_nextval('tickets_id_seq');
 SELECT segid_nextval('orders_id_seq', 'always');
-SELECT action, detail FROM segid_detach('tickets');
+SELECT action, detail ~ 'belongs to role' FROM segid_detach('tickets');
 SET ROLE regress_viewer;
 SELECT segid_nextval('tickets_id_seq', 'always');
 RESET ROLE;

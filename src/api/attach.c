@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
@@ -181,12 +182,20 @@ replace_default(Relation table, AttrNumber column, Node *expression)
 {
 	Relation catalog = table_open(AttrDefaultRelationId, RowExclusiveLock);
 	ObjectAddress address = {AttrDefaultRelationId, GetAttrDefaultOid(RelationGetRelid(table), column), 0};
-	HeapTuple row = get_catalog_object_by_oid(catalog, Anum_pg_attrdef_oid, address.objectId);
 	int replaced = Anum_pg_attrdef_adbin;
 	Datum value = CStringGetTextDatum(nodeToString(expression));
 	bool null = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
 
+	ScanKeyInit(&key, Anum_pg_attrdef_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(address.objectId));
+	scan = systable_beginscan(catalog, AttrDefaultOidIndexId, true, NULL, 1, &key);
+	row = systable_getnext(scan);
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "could not find default %u", address.objectId);
 	row = heap_modify_tuple_by_cols(row, RelationGetDescr(catalog), 1, &replaced, &value, &null);
+	systable_endscan(scan);
 	CatalogTupleUpdate(catalog, &row->t_self, row);
 	table_close(catalog, RowExclusiveLock);
 

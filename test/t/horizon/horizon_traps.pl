@@ -53,7 +53,7 @@ for my $name (@SOURCES)
 my $held = $writer->query(q{BEGIN; SELECT segid_next('plain')});
 $s->query(q{UPDATE segid.marks SET max_id = max_id + 1 WHERE tag = 'plain'});
 is(horizon($s, 'plain'), $held - 1, 'a hold outlasts a discarded buffer');
-$s->query(q{SELECT count(segid_create('t' || g)) FROM generate_series(1, 3000) g; SELECT count(segid_next('t' || g)) FROM generate_series(1, 3000) g});
+$s->query(q{SELECT count(segid_create('t' || g)) FROM generate_series(1, 6000) g; SELECT count(segid_next('t' || g)) FROM generate_series(1, 6000) g});
 is($s->query(q{SELECT count(*) FROM segid.buffers() WHERE tag = 'plain'}) . ' ' . horizon($s, 'plain'), '0 ' . ($held - 1), 'and an evicted entry');
 $writer->query('COMMIT');
 $issued{plain} = is_tight($s, 'plain', $held, 'with no entry');
