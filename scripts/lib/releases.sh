@@ -33,7 +33,7 @@ stage_release() {
 stage_other_layout() {
 	local target=$1/other-layout
 	exclusively "build-${BUILD##*/}" cp -a "$BUILD" "$target"
-	rm "$target/src/shmem/area.o"
+	rm "$target"/{src/shmem/area.o,segid.so}
 	make -s -C "$target" "${MAKE_ARGS[@]}" "PG_CFLAGS=-DSEGID_LAYOUT=$OTHER_LAYOUT" segid.so >&2 ||
 		die "the build with another layout failed"
 }

@@ -76,9 +76,11 @@ BEGIN
 		sequences := ARRAY(SELECT DISTINCT f.sequence
 			FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f);
 		WITH RECURSIVE users (rel, place) AS (
-			SELECT d.adrelid, d.adnum::integer FROM pg_depend p JOIN pg_attrdef d ON d.oid = p.objid
-			WHERE p.refclassid = 'pg_class'::regclass AND p.refobjid = ANY (sequences)
-				AND p.classid = 'pg_attrdef'::regclass
+			-- OFFSET 0 keeps the planner from starting at the defaults, of which there may be many.
+			SELECT d.adrelid, d.adnum::integer
+			FROM (SELECT * FROM pg_depend
+				WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (sequences) OFFSET 0) p
+			JOIN pg_attrdef d ON (d.tableoid, d.oid) = (p.classid, p.objid)
 			UNION
 			SELECT p.refobjid, p.refobjsubid FROM pg_depend p
 			WHERE p.classid = 'pg_class'::regclass AND p.objid = ANY (sequences) AND p.deptype = 'i'

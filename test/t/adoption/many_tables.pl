@@ -23,12 +23,13 @@ sub rows_read
 	my ($table) = @_;
 	my $READ = q{SELECT sum(seq_tup_read + coalesce(idx_tup_fetch, 0)) FROM pg_stat_xact_all_tables
 		WHERE relid = ANY ('{pg_attrdef,pg_depend,pg_class,pg_attribute,segid.tags,segid.marks}'::regclass[]) AND schemaname IN ('pg_catalog', 'segid')};
-	my $listing = $s->query("BEGIN; CREATE TABLE $table (id serial); $READ; $READ; SELECT FROM segid_adopt('$table', 'id'); DROP TABLE $table;
+	my $listing = $s->query("BEGIN; $READ; $READ; SELECT FROM segid_adopt('$table', 'id'); ALTER TABLE $table ALTER id DROP DEFAULT;
 		SELECT FROM segid_drop('${table}_id'); $READ; COMMIT");
 	my @counts = split /\n+/, $listing;
 
 	return ($counts[2] - $counts[1]) - ($counts[1] - $counts[0]);
 }
+$s->query('CREATE TABLE first (id serial); CREATE TABLE second (id serial)');
 rows_read('first');
 cmp_ok(rows_read('second'), '<', $TABLES, 'adopting a table and dropping its tag reads fewer rows than there are tables');
 
