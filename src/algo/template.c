@@ -1,6 +1,6 @@
 /*
  * template.c
- *		Parses and fills in templates such as "SO-{YYYYMMDD}-{id:8}".
+ *		Parses, fills in and reads back templates such as "SO-{YYYYMMDD}-{id:8}".
  *
  * A template has exactly one ID, never cut short, and all else in it has a
  * fixed width. So different IDs give different text, whatever their dates.
@@ -23,7 +23,7 @@ typedef struct DatePart
 	uint8_t width;
 } DatePart;
 
-/* Named as in to_char. The first match wins, so a name precedes its prefixes. */
+/* All but FY are named as in to_char. The first match wins, so a name precedes its prefixes. */
 static const DatePart date_parts[] = {
 	{"YYYY", SEGID_FIELD_YEAR, 4},
 	{"YY", SEGID_FIELD_YEAR_OF_CENTURY, 2},
@@ -36,6 +36,7 @@ static const DatePart date_parts[] = {
 	{"HH24", SEGID_FIELD_HOUR, 2},
 	{"MI", SEGID_FIELD_MINUTE, 2},
 	{"SS", SEGID_FIELD_SECOND, 2},
+	{"FY", SEGID_FIELD_FISCAL_YEAR, 4},
 };
 
 typedef struct Parser
@@ -63,6 +64,8 @@ static void
 add_piece(Parser *parser, SegidTemplatePiece piece)
 {
 	parser->parsed->pieces[parser->parsed->piece_count++] = piece;
+	if (piece.width > 0)
+		parser->parsed->fields |= UINT32_C(1) << piece.field;
 }
 
 static bool
@@ -178,6 +181,7 @@ segid_template_parse(const char *text, size_t length, SegidTemplate *parsed, siz
 	SegidTemplateError error;
 
 	parsed->has_date = false;
+	parsed->fields = 0;
 	parsed->piece_count = 0;
 	if (length > SEGID_TEMPLATE_MAX_BYTES)
 	{
@@ -190,8 +194,8 @@ segid_template_parse(const char *text, size_t length, SegidTemplate *parsed, siz
 }
 
 /* Writes all of the number's digits, after as many zeros as "width" calls for. */
-static char *
-write_number(char *output, uint64_t number, size_t width)
+char *
+segid_template_write_number(char *output, uint64_t number, size_t width)
 {
 	char reversed[UINT64_DIGITS];
 	size_t count = 0;
@@ -217,7 +221,87 @@ segid_template_render(const SegidTemplate *parsed, const uint64_t *values, char 
 		if (piece->width == 0)
 			*next++ = piece->literal;
 		else
-			next = write_number(next, values[piece->field], piece->width);
+			next = segid_template_write_number(next, values[piece->field], piece->width);
 	}
 	return (size_t) (next - output);
+}
+
+static bool
+is_space(char byte)
+{
+	return byte == ' ' || byte == '\t' || byte == '\r' || byte == '\n';
+}
+
+static int
+lower_case(char byte)
+{
+	return byte >= 'A' && byte <= 'Z' ? byte - 'A' + 'a' : byte;
+}
+
+static bool
+is_literal_space(const SegidTemplatePiece *piece)
+{
+	return piece->width == 0 && is_space(piece->literal);
+}
+
+static bool
+read_number(const char *digits, size_t count, uint64_t *number)
+{
+	*number = 0;
+	for (size_t i = 0; i < count; i++)
+	{
+		uint64_t digit = (uint64_t) (digits[i] - '0');
+
+		if (digit > 9 || *number > (INT64_MAX - digit) / 10)
+			return false;
+		*number = *number * 10 + digit;
+	}
+	return true;
+}
+
+bool
+segid_template_read(const SegidTemplate *parsed, const char *text, size_t length, uint64_t *values)
+{
+	const SegidTemplatePiece *first = parsed->pieces;
+	const SegidTemplatePiece *end = first + parsed->piece_count;
+	size_t fixed = 0;
+	uint32_t seen = 0;
+
+	for (; length > 0 && is_space(*text); length--)
+		text++;
+	while (length > 0 && is_space(text[length - 1]))
+		length--;
+	while (is_literal_space(first))
+		first++;
+	while (is_literal_space(end - 1))
+		end--;
+
+	/* The ID takes whatever the other pieces leave. */
+	for (const SegidTemplatePiece *piece = first; piece < end; piece++)
+		if (piece->width == 0)
+			fixed++;
+		else if (piece->field != SEGID_FIELD_ID)
+			fixed += piece->width;
+	if (length <= fixed)
+		return false;
+
+	for (const SegidTemplatePiece *piece = first; piece < end; piece++)
+	{
+		size_t count = piece->field == SEGID_FIELD_ID ? length - fixed : piece->width;
+		uint64_t number;
+
+		if (piece->width == 0)
+		{
+			if (lower_case(*text++) != lower_case(piece->literal))
+				return false;
+			continue;
+		}
+		if (!read_number(text, count, &number) ||
+			((seen >> piece->field) & 1 && values[piece->field] != number))
+			return false;
+		values[piece->field] = number;
+		seen |= UINT32_C(1) << piece->field;
+		text += count;
+	}
+	return true;
 }

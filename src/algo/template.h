@@ -30,6 +30,7 @@ typedef enum SegidField
 	SEGID_FIELD_HOUR,
 	SEGID_FIELD_MINUTE,
 	SEGID_FIELD_SECOND,
+	SEGID_FIELD_FISCAL_YEAR,
 	SEGID_FIELD_COUNT
 } SegidField;
 
@@ -56,6 +57,7 @@ typedef struct SegidTemplatePiece
 typedef struct SegidTemplate
 {
 	bool has_date;
+	uint32_t fields; /* a bit for each SegidField that it shows */
 	size_t piece_count;
 	SegidTemplatePiece pieces[SEGID_TEMPLATE_MAX_BYTES];
 } SegidTemplate;
@@ -73,5 +75,22 @@ extern SegidTemplateError segid_template_parse(const char *text, size_t length,
  * fit its width, so a year must be below 10000.
  */
 extern size_t segid_template_render(const SegidTemplate *parsed, const uint64_t *values, char *output);
+
+/* Writes one number as a template does, and returns the end of it. */
+extern char *segid_template_write_number(char *output, uint64_t number, size_t width);
+
+/*
+ * The reverse of rendering: sets the values that the template shows, or returns false if the text
+ * does not have its form. As people retype a label, the case of ASCII letters, space around the
+ * text and the ID's padding do not matter. The ID is at most INT64_MAX.
+ */
+extern bool segid_template_read(const SegidTemplate *parsed, const char *text, size_t length,
+								uint64_t *values);
+
+static inline bool
+segid_template_shows(const SegidTemplate *parsed, SegidField field)
+{
+	return (parsed->fields >> field) & 1;
+}
 
 #endif /* SEGID_TEMPLATE_H */

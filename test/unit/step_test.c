@@ -330,7 +330,7 @@ static void
 test_prefetch(void)
 {
 	SegidStepState cold = {0};
-	SegidStepState fast = after_sample(3000000, 1);
+	SegidStepState fast = after_sample(1000000, 1);
 
 	ok(!segid_step_wants_next(&cold, 1000, 901, 0.1, 0.001) && segid_step_wants_next(&cold, 1000, 900, 0.1, 0.001),
 	   "the next segment is wanted once prefetch_at is used");

@@ -20,7 +20,7 @@
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The grammar, stated a second way. */
-#define DATE_FIELD "\\{((YY|Q|MM|DDD?|IYYY|IW|HH24|MI|SS)[-/.:_ ]*)+\\}"
+#define DATE_FIELD "\\{((YY|Q|MM|DDD?|IYYY|IW|HH24|MI|SS|FY)[-/.:_ ]*)+\\}"
 #define ALL_BUT_ID "([^{}]|\\{\\{|\\}\\}|" DATE_FIELD ")*"
 #define ID_FIELD "\\{id(:0*([1-9]|[12][0-9]|3[0-2]))?\\}"
 #define GRAMMAR "^" ALL_BUT_ID ID_FIELD ALL_BUT_ID "$"

@@ -1,0 +1,21 @@
+"""Why an Allocator has no ID to give."""
+
+
+class Error(Exception):
+    """The base of this package's errors."""
+
+
+class Dry(Error):
+    """The blocks are used up, and no other came in time. The allocator keeps trying."""
+
+
+class Refused(Error):
+    """The server gave an answer that waiting will not change, such as an unknown tag."""
+
+    def __init__(self, message: str, sqlstate: str | None = None) -> None:
+        super().__init__(message)
+        self.sqlstate = sqlstate
+
+
+class WentBack(Error):
+    """The server offered IDs that it had given before, as after a restore. The allocator stops for good."""

@@ -1,0 +1,168 @@
+/*
+ * period.c
+ *		The stretches of time after which a counter starts again.
+ *
+ * A period is named by the wall clock, with no offset. So a day of 23 or 25 hours is one period,
+ * and so are both passes of the hour that repeats when the clocks go back, whose labels are alike.
+ * The names are stored, and must never change.
+ */
+#include "algo/period.h"
+
+#include <string.h>
+
+#define MONTHS 12
+#define HOURS 24
+#define CENTURY 100
+#define LAST_YEAR 9999
+#define YEAR_DIGITS 4
+
+static bool
+is_fiscal(SegidCalendar calendar)
+{
+	return calendar.reset == SEGID_RESET_YEAR && calendar.year_starts != 1;
+}
+
+/* Writes a separator, unless it is zero, and then the number. */
+static char *
+append(char *output, char separator, uint64_t number, size_t width)
+{
+	if (separator != '\0')
+		*output++ = separator;
+	return segid_template_write_number(output, number, width);
+}
+
+void
+segid_period_name(SegidCalendar calendar, const uint64_t *values, char *name)
+{
+	if (is_fiscal(calendar))
+	{
+		uint64_t year = segid_fiscal_year(calendar.year_starts, values);
+
+		name = append(name, '\0', year, YEAR_DIGITS);
+		name = append(name, '-', (uint64_t) calendar.year_starts, 2);
+		name = append(name, '/', year + 1, YEAR_DIGITS);
+		name = append(name, '-', (uint64_t) calendar.year_starts - 1, 2);
+	}
+	else if (calendar.reset != SEGID_RESET_NEVER)
+	{
+		name = append(name, '\0', values[SEGID_FIELD_YEAR], YEAR_DIGITS);
+		if (calendar.reset <= SEGID_RESET_MONTH)
+			name = append(name, '-', values[SEGID_FIELD_MONTH], 2);
+		if (calendar.reset <= SEGID_RESET_DAY)
+			name = append(name, '-', values[SEGID_FIELD_DAY], 2);
+		if (calendar.reset == SEGID_RESET_HOUR)
+			name = append(name, ' ', values[SEGID_FIELD_HOUR], 2);
+	}
+	*name = '\0';
+}
+
+bool
+segid_period_belongs_to(SegidCalendar calendar, const char *name)
+{
+	const uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_YEAR] = 1, [SEGID_FIELD_MONTH] = 1};
+	char example[SEGID_PERIOD_SIZE];
+
+	segid_period_name(calendar, values, example);
+	if (is_fiscal(calendar))
+		return strlen(name) > YEAR_DIGITS &&
+			   strncmp(name + YEAR_DIGITS, example + YEAR_DIGITS, strlen("-04/")) == 0;
+	return strlen(name) == strlen(example);
+}
+
+static bool
+shows_year(SegidCalendar calendar, const SegidTemplate *format)
+{
+	return segid_template_shows(format, SEGID_FIELD_YEAR) ||
+		   segid_template_shows(format, SEGID_FIELD_YEAR_OF_CENTURY) ||
+		   (segid_template_shows(format, SEGID_FIELD_FISCAL_YEAR) &&
+			(calendar.year_starts == 1 || segid_template_shows(format, SEGID_FIELD_MONTH)));
+}
+
+const char *
+segid_period_missing_field(SegidCalendar calendar, const SegidTemplate *format)
+{
+	bool day_of_year = segid_template_shows(format, SEGID_FIELD_DAY_OF_YEAR);
+	bool month = day_of_year || segid_template_shows(format, SEGID_FIELD_MONTH);
+	bool fiscal_year = segid_template_shows(format, SEGID_FIELD_FISCAL_YEAR);
+
+	if (calendar.reset == SEGID_RESET_NEVER)
+		return NULL;
+	if (is_fiscal(calendar))
+		return fiscal_year || (month && shows_year(calendar, format)) ? NULL : "{FY}";
+	if (calendar.reset <= SEGID_RESET_MONTH && fiscal_year && !month)
+		return "{MM}";
+	if (!shows_year(calendar, format))
+		return "{YYYY}";
+	if (calendar.reset <= SEGID_RESET_MONTH && !month)
+		return "{MM}";
+	if (calendar.reset <= SEGID_RESET_DAY && !day_of_year &&
+		!segid_template_shows(format, SEGID_FIELD_DAY))
+		return "{DD}";
+	if (calendar.reset == SEGID_RESET_HOUR && !segid_template_shows(format, SEGID_FIELD_HOUR))
+		return "{HH24}";
+	return NULL;
+}
+
+static uint64_t
+days_in(uint64_t year, uint64_t month)
+{
+	static const uint8_t days[MONTHS] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+	bool leap = year % 4 == 0 && (year % CENTURY != 0 || year / CENTURY % 4 == 0);
+
+	return days[month - 1] + (month == 2 && leap);
+}
+
+static uint64_t
+year_of_label(SegidCalendar calendar, const SegidTemplate *format, const uint64_t *values,
+			  int near_year)
+{
+	uint64_t earliest = near_year > CENTURY / 2 ? (uint64_t) near_year - CENTURY / 2 : 1;
+
+	if (segid_template_shows(format, SEGID_FIELD_YEAR))
+		return values[SEGID_FIELD_YEAR];
+	if (segid_template_shows(format, SEGID_FIELD_FISCAL_YEAR) &&
+		(calendar.year_starts == 1 || segid_template_shows(format, SEGID_FIELD_MONTH)))
+		return values[SEGID_FIELD_FISCAL_YEAR] +
+			   (values[SEGID_FIELD_MONTH] < (uint64_t) calendar.year_starts);
+	return earliest + (values[SEGID_FIELD_YEAR_OF_CENTURY] + CENTURY - earliest % CENTURY) % CENTURY;
+}
+
+/* Fills in the year, the month and the day from what a label shows. False if there is no such day. */
+static bool
+complete_date(SegidCalendar calendar, const SegidTemplate *format, uint64_t *values, int near_year)
+{
+	uint64_t *year = &values[SEGID_FIELD_YEAR];
+	uint64_t *month = &values[SEGID_FIELD_MONTH];
+	uint64_t *day = &values[SEGID_FIELD_DAY];
+
+	if (is_fiscal(calendar) && segid_template_shows(format, SEGID_FIELD_FISCAL_YEAR))
+	{
+		*year = values[SEGID_FIELD_FISCAL_YEAR];
+		*month = (uint64_t) calendar.year_starts;
+		return true;
+	}
+
+	*year = year_of_label(calendar, format, values, near_year);
+	if (segid_template_shows(format, SEGID_FIELD_DAY_OF_YEAR))
+	{
+		*day = values[SEGID_FIELD_DAY_OF_YEAR];
+		for (*month = 1; *month < MONTHS && *day > days_in(*year, *month); ++*month)
+			*day -= days_in(*year, *month);
+	}
+	return *year >= 1 && *year <= LAST_YEAR && *month >= 1 && *month <= MONTHS &&
+		   *day >= 1 && *day <= days_in(*year, *month) && values[SEGID_FIELD_HOUR] < HOURS;
+}
+
+bool
+segid_period_read_label(SegidCalendar calendar, const SegidTemplate *format, const char *label,
+						size_t length, int near_year, int64_t *number, char *name)
+{
+	uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_MONTH] = 1, [SEGID_FIELD_DAY] = 1};
+
+	if (!segid_template_read(format, label, length, values) ||
+		(calendar.reset != SEGID_RESET_NEVER && !complete_date(calendar, format, values, near_year)))
+		return false;
+	*number = (int64_t) values[SEGID_FIELD_ID];
+	segid_period_name(calendar, values, name);
+	return true;
+}

@@ -1,0 +1,55 @@
+/*
+ * period.h
+ *		The stretches of time after which a counter starts again.
+ */
+#ifndef SEGID_PERIOD_H
+#define SEGID_PERIOD_H
+
+#include "algo/template.h"
+
+/* Room for the longest name, "9999-04/10000-03", and its terminator. */
+#define SEGID_PERIOD_SIZE 17
+
+/* After the first, from the shortest period to the longest. */
+typedef enum SegidReset
+{
+	SEGID_RESET_NEVER,
+	SEGID_RESET_HOUR,
+	SEGID_RESET_DAY,
+	SEGID_RESET_MONTH,
+	SEGID_RESET_YEAR
+} SegidReset;
+
+/* How a counter divides time. */
+typedef struct SegidCalendar
+{
+	SegidReset reset;
+	int year_starts; /* the first month of the fiscal year */
+} SegidCalendar;
+
+/* Below, "values" is a time on the wall clock, indexed by SegidField, in the years 1 to 9999. */
+
+static inline uint64_t
+segid_fiscal_year(int year_starts, const uint64_t *values)
+{
+	return values[SEGID_FIELD_YEAR] - (values[SEGID_FIELD_MONTH] < (uint64_t) year_starts);
+}
+
+/* Writes "", "2026", "2026-04/2027-03", "2026-12", "2026-12-25" or "2026-12-25 09". */
+extern void segid_period_name(SegidCalendar calendar, const uint64_t *values, char *name);
+
+/* Whether this calendar could have made the name. */
+extern bool segid_period_belongs_to(SegidCalendar calendar, const char *name);
+
+/* A field, such as "{MM}", for want of which two periods could share a label. Null if none. */
+extern const char *segid_period_missing_field(SegidCalendar calendar, const SegidTemplate *format);
+
+/*
+ * Finds the number and the period of a label, whose format lacks no field. False if the text is not
+ * such a label. A year of two digits is taken to be within 50 years of "near_year".
+ */
+extern bool segid_period_read_label(SegidCalendar calendar, const SegidTemplate *format,
+									const char *label, size_t length, int near_year,
+									int64_t *number, char *name);
+
+#endif /* SEGID_PERIOD_H */
