@@ -1,6 +1,6 @@
 /*
  * admin.c
- *		The functions that administer an existing tag.
+ *		The functions that administer an existing tag, and what counters and prefixes share of them.
  */
 #include "postgres.h"
 
@@ -13,11 +13,13 @@
 #include "backend/changes.h"
 #include "backend/command.h"
 #include "backend/errors.h"
+#include "backend/held_scope.h"
 #include "backend/private_tag.h"
 #include "shmem/activity.h"
 #include "store/columns.h"
 #include "store/deadline.h"
 #include "store/fence.h"
+#include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_drop);
 PG_FUNCTION_INFO_V1(segid_grant);
@@ -29,25 +31,71 @@ PG_FUNCTION_INFO_V1(segid_thaw);
 PG_FUNCTION_INFO_V1(segid_forget);
 
 static void
+check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
+{
+	if (!segid_owner_is(owner, GetUserId()))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be owner of %s \"%s\"", segid_object_noun(kind), name),
+				errhint("Its owner is \"%s\". The database's owner and superusers may administer it too.", NameStr(*owner)));
+}
+
+static void
 read_as_owner(const char *tag, SegidDefinition *definition)
 {
 	segid_definition_require(tag, definition);
-	if (!segid_definition_owned_by(definition, GetUserId()))
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be owner of tag \"%s\"", tag),
-				errhint("Its owner is \"%s\". The database's owner and superusers may administer it too.", NameStr(definition->owner)));
+	check_owner(tag, SEGID_TAG, &definition->owner);
 }
 
-/* Reads a definition that the user may change, and that nobody else can until the transaction ends. */
+/* Refuses a user who may not administer the tag, counter or prefix of that name. */
+SegidObject
+segid_admin_check(const char *name)
+{
+	SegidObject object = {0};
+
+	if (!segid_object_find(name, &object))
+		segid_object_report_missing(name, SEGID_TAG);
+	check_owner(name, object.kind, &object.owner);
+	return object;
+}
+
+/* The same, and then nobody else can change it until the transaction ends. */
+SegidObject
+segid_admin_lock_object(const char *name)
+{
+	SegidDefinition definition;
+	SegidObject object;
+
+	segid_object_lock(name, segid_admin_check(name).kind);
+	object = segid_admin_check(name);
+	if (object.kind == SEGID_TAG && segid_definition_read(name, &definition) && !segid_definition_is_guarded(name, &definition))
+		segid_report_obstacle(name, &definition, SEGID_UNGUARDED);
+	return object;
+}
+
+/* The same for a tag, whose definition it reads. */
 void
 segid_admin_lock(const char *tag, SegidDefinition *definition)
 {
-	read_as_owner(tag, definition);
-	segid_definition_lock(tag);
-	read_as_owner(tag, definition);
-	if (!segid_definition_is_guarded(tag, definition))
-		segid_report_obstacle(tag, definition, SEGID_UNGUARDED);
+	(void) segid_admin_lock_object(tag);
+	segid_definition_require(tag, definition);
+}
+
+/* Refuses to drop a counter that fills a column. */
+static void
+check_numbers_no_column(const char *counter)
+{
+	static SegidStatement statement = {
+		"SELECT format('%s.%I', table_name, column_name) FROM segid.numbered_columns WHERE counter = $1 ORDER BY 1 LIMIT 1", {TEXTOID}};
+	NullableDatum argument = segid_text(counter);
+	TupleDesc description;
+	HeapTuple row;
+
+	if (segid_statement_run(&statement, &argument, &row, &description) > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop counter \"%s\" because it numbers column %s", counter, SPI_getvalue(row, description, 1)),
+				errhint("Call segid_unnumber_column first, or pass force => true."));
 }
 
 /* Refuses to drop a tag that a column default draws from. */
@@ -79,23 +127,23 @@ check_unused(const char *tag)
 
 /* Also true once a concurrent drop, which this waits for, has committed. */
 static bool
-is_gone(const char *tag)
+is_gone(const char *name)
 {
-	SegidDefinition definition;
+	SegidObject object;
 
-	if (!segid_definition_read(tag, &definition))
+	if (!segid_object_find(name, &object))
 		return true;
-	/* Only those who may drop a tag may lock it. */
-	if (segid_definition_owned_by(&definition, GetUserId()))
-		segid_definition_lock(tag);
-	return !segid_definition_read(tag, &definition);
+	/* Only those who may drop it may lock it. */
+	if (segid_owner_is(&object.owner, GetUserId()))
+		segid_object_lock(name, object.kind);
+	return !segid_object_find(name, &object);
 }
 
 Datum
 segid_drop(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition definition;
+	SegidObjectKind kind;
 
 	segid_check_writable("segid_drop()");
 	if (segid_flag_argument(fcinfo, 1) && is_gone(tag))
@@ -103,10 +151,12 @@ segid_drop(PG_FUNCTION_ARGS)
 		ereport(NOTICE, errmsg("tag \"%s\" does not exist, skipping", tag));
 		PG_RETURN_VOID();
 	}
-	segid_admin_lock(tag, &definition);
-	if (!segid_flag_argument(fcinfo, 2))
+	kind = segid_admin_lock_object(tag).kind;
+	if (kind == SEGID_TAG && !segid_flag_argument(fcinfo, 2))
 		check_unused(tag);
-	segid_definition_delete(tag);
+	if (kind == SEGID_COUNTER && !segid_flag_argument(fcinfo, 2))
+		check_numbers_no_column(tag);
+	segid_object_delete(tag, kind);
 	segid_definition_changed(tag);
 	PG_RETURN_VOID();
 }
@@ -125,10 +175,9 @@ segid_grant(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	const char *role = role_argument(fcinfo);
-	SegidDefinition definition;
 
 	segid_check_writable("segid_grant()");
-	segid_admin_lock(tag, &definition);
+	(void) segid_admin_lock_object(tag);
 	(void) get_role_oid_or_public(role);
 	segid_grants_add(tag, role);
 	segid_definition_changed(tag);
@@ -140,10 +189,9 @@ segid_revoke(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	const char *role = role_argument(fcinfo);
-	SegidDefinition definition;
 
 	segid_check_writable("segid_revoke()");
-	segid_admin_lock(tag, &definition);
+	(void) segid_admin_lock_object(tag);
 
 	/* The grant of a dropped role can be revoked, but a misspelled name must not pass for success. */
 	if (!segid_grants_remove(tag, role))
@@ -243,7 +291,8 @@ Datum
 segid_forget(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition definition;
+	SegidObject object;
+	bool had_rows;
 
 	segid_check_writable("segid_forget()");
 	if (!object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId()))
@@ -251,12 +300,14 @@ segid_forget(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be the database's owner or a superuser to forget tag \"%s\"", tag),
 				errhint("A tag can be created again without it, and then continues above its old mark."));
-	if (segid_definition_read(tag, &definition))
+	if (segid_object_find(tag, &object))
 		ereport(ERROR,
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot forget tag \"%s\" while it exists", tag),
+				errmsg("cannot forget %s \"%s\" while it exists", segid_object_noun(object.kind), tag),
 				errhint("Drop it first with segid_drop."));
-	if (!segid_mark_delete(tag))
+	segid_held_forget(tag);
+	had_rows = segid_object_forget(tag);
+	if (!segid_mark_delete(tag) && !had_rows)
 		ereport(ERROR,
 				errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("tag \"%s\" has no mark to forget", tag),

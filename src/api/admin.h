@@ -7,6 +7,8 @@
 
 #include "store/definition.h"
 
+extern SegidObject segid_admin_check(const char *name);
+extern SegidObject segid_admin_lock_object(const char *name);
 extern void segid_admin_lock(const char *tag, SegidDefinition *definition);
 
 #endif /* SEGID_ADMIN_H */

@@ -24,8 +24,8 @@ segid_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 }
 
 /* Checks the length before a huge value is even read. */
-static char *
-text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortest, int longest)
+char *
+segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortest, int longest)
 {
 	int64 bytes;
 
@@ -42,20 +42,31 @@ text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortes
 char *
 segid_tag_argument(FunctionCallInfo fcinfo)
 {
-	return text_argument(fcinfo, 0, "tag", 1, SEGID_MAX_TAG_BYTES);
+	return segid_text_argument(fcinfo, 0, "tag", 1, SEGID_MAX_TAG_BYTES);
 }
 
 /* The name of a role or a server. */
 char *
 segid_name_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
-	return text_argument(fcinfo, number, name, 1, NAMEDATALEN - 1);
+	return segid_text_argument(fcinfo, number, name, 1, NAMEDATALEN - 1);
 }
 
 char *
 segid_description_argument(FunctionCallInfo fcinfo, int number)
 {
-	return PG_ARGISNULL(number) ? NULL : text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
+	return PG_ARGISNULL(number) ? NULL : segid_text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
+}
+
+/* Outside UTF-8, every character that is not ASCII counts as a letter. */
+static pg_wchar
+character_at(const char *at)
+{
+	const unsigned char *bytes = (const unsigned char *) at;
+
+	if (!IS_HIGHBIT_SET(*bytes))
+		return *bytes;
+	return GetDatabaseEncoding() == PG_UTF8 ? utf8_to_unicode(bytes) : 'x';
 }
 
 /* Unicode's White_Space, and the invisible ones that come along when text is pasted. */
@@ -63,6 +74,30 @@ static bool
 is_space(pg_wchar c)
 {
 	return c == ' ' || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200B) || c == 0x202F || c == 0x205F || c == 0x3000 || c == 0xFEFF;
+}
+
+/* Narrows a text to what is between the spaces and line ends around it. */
+void
+segid_trim(const char **text, size_t *length)
+{
+	const char *end = *text + *length;
+	const char *first = NULL;
+	const char *after_last = NULL;
+
+	for (const char *at = *text; at < end;)
+	{
+		pg_wchar c = character_at(at);
+		const char *next = at + pg_encoding_mblen(GetDatabaseEncoding(), at);
+
+		if (!is_space(c) && (c < '\t' || c > '\r'))
+		{
+			first = first != NULL ? first : at;
+			after_last = Min(next, end);
+		}
+		at = next;
+	}
+	*text = first != NULL ? first : end;
+	*length = first != NULL ? (size_t) (after_last - first) : 0;
 }
 
 static bool
@@ -73,26 +108,22 @@ is_control(pg_wchar c)
 
 /* Refuses a name that could not be told from another on screen, or would break a log line. */
 void
-segid_check_new_tag(const char *tag)
+segid_check_new_name(const char *tag, const char *noun)
 {
-	bool unicode = GetDatabaseEncoding() == PG_UTF8;
-
 	for (const char *at = tag; *at != '\0';)
 	{
-		const unsigned char *bytes = (const unsigned char *) at;
 		const char *next = at + pg_encoding_mblen(GetDatabaseEncoding(), at);
-		pg_wchar c = unicode ? utf8_to_unicode(bytes) : IS_HIGHBIT_SET(*bytes) ? 'x'
-																			   : *bytes;
+		pg_wchar c = character_at(at);
 
 		if (is_control(c))
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("tag has the control character U+%04X at byte %d", c, (int) (at - tag) + 1),
+					errmsg("%s has the control character U+%04X at byte %d", noun, c, (int) (at - tag) + 1),
 					errhint("Remove it."));
 		if (is_space(c) && (at == tag || *next == '\0'))
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("tag %s with a space (U+%04X)", at == tag ? "starts" : "ends", c),
+					errmsg("%s %s with a space (U+%04X)", noun, at == tag ? "starts" : "ends", c),
 					errhint("Remove it."));
 		at = next;
 	}
@@ -117,7 +148,7 @@ segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name, con
 
 	if (PG_ARGISNULL(number))
 		return otherwise;
-	value = text_argument(fcinfo, number, name, 0, MAX_OPTION_BYTES);
+	value = segid_text_argument(fcinfo, number, name, 0, MAX_OPTION_BYTES);
 	while (scanner_isspace(*value))
 		value++;
 	length = strlen(value);

@@ -42,6 +42,26 @@ segid_ciphers(void)
 	return methods;
 }
 
+static inline SegidFf1 *
+segid_cipher_create(void)
+{
+	SegidFf1 *ff1 = segid_ciphers()->create();
+
+	if (ff1 == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	return ff1;
+}
+
+static inline void
+segid_check_key_length(size_t length)
+{
+	if (!segid_ciphers()->key_length_is_valid(length))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("key must be 16, 24 or 32 bytes long, not %zu", length),
+				errhint("Use random bytes, not a password."));
+}
+
 static inline void
 segid_report_cipher_failure(void)
 {

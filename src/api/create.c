@@ -10,6 +10,7 @@
 
 #include "api/admin.h"
 #include "api/arguments.h"
+#include "api/create.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "store/replication.h"
@@ -90,13 +91,45 @@ give_mark(const char *tag, const SegidDefinition *definition)
 	segid_mark_changed(tag);
 }
 
-/* Makes a definition that has passed the checks here take effect. */
+/* Lets a definition that has passed the checks here be used before the commit. */
 static void
-announce(const char *tag, const SegidDefinition *definition)
+approve(const char *tag, const SegidDefinition *definition)
 {
 	if (segid_kind_of(&definition->shape)->has_upstream)
 		segid_definition_approve(tag, NameStr(definition->owner), NameStr(definition->upstream));
-	segid_definition_changed(tag);
+}
+
+/* One grant, that of EXECUTE on segid_create, lets a role create anything. "function" has parentheses. */
+void
+segid_check_may_create(const char *function)
+{
+	if (object_aclcheck(ProcedureRelationId, segid_function_oid("segid_create"), GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for function segid_create"),
+				errhint("Have the database's owner grant EXECUTE on segid_create, which covers snowflake tags, counters and prefixes too."));
+	segid_check_writable(function);
+}
+
+/* An error, or with "if_not_exists" a notice. */
+void
+segid_report_existing(const char *name, SegidObjectKind kind, bool if_not_exists)
+{
+	const char *noun = segid_object_noun(kind);
+
+	ereport(if_not_exists ? NOTICE : ERROR,
+			errcode(ERRCODE_DUPLICATE_OBJECT),
+			if_not_exists ? errmsg("%s \"%s\" already exists, skipping", noun, name) : errmsg("%s \"%s\" already exists", noun, name),
+			if_not_exists ? 0 : errhint("Pass if_not_exists => true to keep it, or %s.", kind == SEGID_TAG ? "change it with segid_alter" : "drop it first"));
+}
+
+/* Makes a definition that was just inserted take effect. */
+void
+segid_announce_new(const char *name, SegidObjectKind kind)
+{
+	segid_object_check_name_is_free(name, kind);
+	segid_definition_changed(name);
+	segid_notice_publications(name);
 }
 
 static void
@@ -104,22 +137,19 @@ create(const char *tag, const SegidDefinition *definition, const char *descripti
 {
 	SegidDefinition existing;
 
-	segid_check_new_tag(tag);
+	segid_check_new_name(tag, "tag");
 	check_limits(definition);
 	if (segid_kind_of(&definition->shape)->has_upstream)
 		check_upstream(definition);
 
 	if (segid_definition_read(tag, &existing) || !segid_definition_insert(tag, definition, description))
 	{
-		ereport(if_not_exists ? NOTICE : ERROR,
-				errcode(ERRCODE_DUPLICATE_OBJECT),
-				if_not_exists ? errmsg("tag \"%s\" already exists, skipping", tag) : errmsg("tag \"%s\" already exists", tag),
-				if_not_exists ? 0 : errhint("Pass if_not_exists => true to keep it, or change it with segid_alter."));
+		segid_report_existing(tag, SEGID_TAG, if_not_exists);
 		return;
 	}
 	give_mark(tag, definition);
-	announce(tag, definition);
-	segid_notice_publications(tag);
+	approve(tag, definition);
+	segid_announce_new(tag, SEGID_TAG);
 }
 
 Datum
@@ -187,17 +217,11 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 		IF_NOT_EXISTS,
 		UPSTREAM
 	};
-	AclResult right = object_aclcheck(ProcedureRelationId, segid_function_oid("segid_create"), GetUserId(), ACL_EXECUTE);
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition *definition = new_definition(fcinfo, true, 1, UPSTREAM);
 	SegidLayout *layout = &definition->shape.layout;
 
-	if (right != ACLCHECK_OK)
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for function segid_create"),
-				errhint("Have the database's owner grant EXECUTE on segid_create, which covers snowflake tags too."));
-	segid_check_writable("segid_create_snowflake()");
+	segid_check_may_create("segid_create_snowflake()");
 	segid_require_argument(fcinfo, EPOCH, "epoch");
 	segid_require_argument(fcinfo, NODE_BITS, "node_bits");
 	segid_require_argument(fcinfo, SEQUENCE_BITS, "sequence_bits");
@@ -220,21 +244,29 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* As for ALTER ... OWNER TO. What has an upstream would also use the new owner's password. */
 static void
-change_owner(SegidDefinition *definition, const char *name)
+change_owner(NameData *owner, const char *name, SegidObjectKind kind, bool has_upstream)
 {
-	Oid owner = get_role_oid(name, false);
+	Oid role = get_role_oid(name, false);
 
-	/* As for ALTER ... OWNER TO. An upstream tag would also use that role's password. */
-	if (strcmp(name, NameStr(definition->owner)) != 0 && !member_can_set_role(GetUserId(), owner) &&
-		(segid_kind_of(&definition->shape)->has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
+	if (strcmp(name, NameStr(*owner)) != 0 && !member_can_set_role(GetUserId(), role) &&
+		(has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be able to SET ROLE \"%s\" to give it a tag", name),
+				errmsg("must be able to SET ROLE \"%s\" to give it a %s", name, segid_object_noun(kind)),
 				errhint("Have a superuser do it."));
-	namestrcpy(&definition->owner, name);
-	if (segid_kind_of(&definition->shape)->has_upstream)
-		check_upstream(definition);
+	namestrcpy(owner, name);
+}
+
+/* Whether segid_alter was given this argument, after the name, and no other. */
+static bool
+is_only_argument(FunctionCallInfo fcinfo, int number)
+{
+	for (int i = 1; i < PG_NARGS(); i++)
+		if (PG_ARGISNULL(i) == (i == number))
+			return false;
+	return true;
 }
 
 Datum
@@ -252,10 +284,19 @@ segid_alter(PG_FUNCTION_ARGS)
 	};
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
+	SegidObject object;
 	bool snowflake;
 
 	segid_check_writable("segid_alter()");
-	segid_admin_lock(tag, &definition);
+	object = segid_admin_lock_object(tag);
+	if (object.kind != SEGID_TAG && is_only_argument(fcinfo, OWNER))
+	{
+		change_owner(&object.owner, segid_name_argument(fcinfo, OWNER, "owner"), object.kind, false);
+		segid_object_set_owner(tag, &object);
+		segid_definition_changed(tag);
+		PG_RETURN_VOID();
+	}
+	segid_definition_require(tag, &definition);
 	snowflake = segid_kind_of(&definition.shape)->uses_clock;
 	if (snowflake && !(PG_ARGISNULL(STEP) && PG_ARGISNULL(MAX_STEP)))
 		refuse("a snowflake tag has no step", "Its IDs follow the clock.");
@@ -273,9 +314,12 @@ segid_alter(PG_FUNCTION_ARGS)
 			   "Pass max_step too.");
 	check_limits(&definition);
 	if (!PG_ARGISNULL(OWNER))
-		change_owner(&definition, segid_name_argument(fcinfo, OWNER, "owner"));
+		change_owner(&definition.owner, segid_name_argument(fcinfo, OWNER, "owner"), SEGID_TAG, segid_kind_of(&definition.shape)->has_upstream);
+	if (!PG_ARGISNULL(OWNER) && segid_kind_of(&definition.shape)->has_upstream)
+		check_upstream(&definition);
 
 	segid_definition_update(tag, &definition, segid_description_argument(fcinfo, DESCRIPTION));
-	announce(tag, &definition);
+	approve(tag, &definition);
+	segid_definition_changed(tag);
 	PG_RETURN_VOID();
 }

@@ -8,67 +8,14 @@
 #include "postgres.h"
 
 #include "fmgr.h"
-#include "mb/pg_wchar.h"
 #include "utils/builtins.h"
-#include "utils/datetime.h"
 #include "utils/timestamp.h"
 
-#include "algo/template.h"
 #include "base/compat.h"
+#include "base/label.h"
 #include "base/time_zone.h"
 
-/* Other years would need a sign or a fifth digit. */
-#define MIN_YEAR 1
-#define MAX_YEAR 9999
-#define YEARS_PER_CENTURY 100
-#define MONTHS_PER_QUARTER 3
-
-static const char *const problems[] = {
-	[SEGID_TEMPLATE_UNCLOSED_BRACE] = "\"{\" is not closed",
-	[SEGID_TEMPLATE_STRAY_BRACE] = "\"}\" closes no field",
-	[SEGID_TEMPLATE_UNKNOWN_FIELD] = "unknown field",
-	[SEGID_TEMPLATE_BAD_WIDTH] = ("width must be a number between 1 and " CppAsString2(SEGID_TEMPLATE_MAX_WIDTH)),
-	[SEGID_TEMPLATE_SECOND_ID] = "the ID appears twice",
-	[SEGID_TEMPLATE_NO_ID] = "the template ends without an {id} field",
-};
-
-static const char *const hints[] = {
-	[SEGID_TEMPLATE_UNCLOSED_BRACE] = "End the field with \"}\", or write \"{{\" for a literal brace.",
-	[SEGID_TEMPLATE_STRAY_BRACE] = "Write \"}}\" for a literal brace.",
-	[SEGID_TEMPLATE_UNKNOWN_FIELD] = "Braces hold id, id:width, or date parts: YYYY, YY, Q, MM, DD, DDD, IYYY, IW, HH24, MI, SS.",
-	[SEGID_TEMPLATE_BAD_WIDTH] = "Write {id:8} to pad the ID with zeros to 8 digits.",
-	[SEGID_TEMPLATE_SECOND_ID] = "Keep one {id} field.",
-	[SEGID_TEMPLATE_NO_ID] = "Add {id} or {id:width}, as in 'SO-{YYYYMMDD}-{id:8}'.",
-};
-
 PG_FUNCTION_INFO_V1(segid_format);
-
-static void
-parse_template(text *source, SegidTemplate *parsed)
-{
-	const char *bytes = VARDATA_ANY(source);
-	size_t length = VARSIZE_ANY_EXHDR(source);
-	size_t offset;
-	SegidTemplateError error = segid_template_parse(bytes, length, parsed, &offset);
-	int position;
-
-	if (error == SEGID_TEMPLATE_OK)
-		return;
-	if (error == SEGID_TEMPLATE_TOO_LONG)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("template must be at most %d bytes long, not %zu", SEGID_TEMPLATE_MAX_BYTES, length),
-				errhint("Join longer text to the result with ||."));
-
-	/* Given as an internal query, the template is shown by psql with a caret under the place. */
-	position = pg_mbstrlen_with_len(bytes, (int) offset) + 1;
-	ereport(ERROR,
-			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("invalid template at character %d: %s", position, problems[error]),
-			errhint("%s", hints[error]),
-			internalerrquery(text_to_cstring(source)),
-			internalerrposition(position));
-}
 
 static pg_tz *
 find_time_zone(text *argument)
@@ -79,38 +26,11 @@ find_time_zone(text *argument)
 	return segid_time_zone(name);
 }
 
-static void
-set_date_fields(uint64_t *values, TimestampTz at, pg_tz *zone)
-{
-	struct pg_tm tm;
-	fsec_t fraction;
-	int utc_offset;
-
-	if (TIMESTAMP_NOT_FINITE(at) || timestamp2tm(at, &utc_offset, &tm, &fraction, NULL, zone) != 0 ||
-		tm.tm_year < MIN_YEAR || tm.tm_year > MAX_YEAR)
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("time \"%s\" is out of range for a template", timestamptz_to_str(at)),
-				errhint("Pass a time that is in the years %d to %d AD in time zone \"%s\".",
-						MIN_YEAR, MAX_YEAR, pg_get_timezone_name(zone)));
-
-	values[SEGID_FIELD_YEAR] = tm.tm_year;
-	values[SEGID_FIELD_YEAR_OF_CENTURY] = tm.tm_year % YEARS_PER_CENTURY;
-	values[SEGID_FIELD_QUARTER] = (tm.tm_mon - 1) / MONTHS_PER_QUARTER + 1;
-	values[SEGID_FIELD_MONTH] = tm.tm_mon;
-	values[SEGID_FIELD_DAY] = tm.tm_mday;
-	values[SEGID_FIELD_DAY_OF_YEAR] = date2j(tm.tm_year, tm.tm_mon, tm.tm_mday) - date2j(tm.tm_year, 1, 1) + 1;
-	values[SEGID_FIELD_ISO_YEAR] = date2isoyear(tm.tm_year, tm.tm_mon, tm.tm_mday);
-	values[SEGID_FIELD_ISO_WEEK] = date2isoweek(tm.tm_year, tm.tm_mon, tm.tm_mday);
-	values[SEGID_FIELD_HOUR] = tm.tm_hour;
-	values[SEGID_FIELD_MINUTE] = tm.tm_min;
-	values[SEGID_FIELD_SECOND] = tm.tm_sec;
-}
-
 Datum
 segid_format(PG_FUNCTION_ARGS)
 {
 	int64 id = PG_GETARG_INT64(0);
+	text *template = PG_GETARG_TEXT_PP(1);
 	SegidTemplate parsed;
 	pg_tz *zone;
 	uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_ID] = (uint64_t) id};
@@ -122,10 +42,10 @@ segid_format(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("ID must be 0 or more, not %lld", (long long) id),
 				errhint("A minus sign could not be told from a separator."));
-	parse_template(PG_GETARG_TEXT_PP(1), &parsed);
+	segid_label_parse_template(VARDATA_ANY(template), VARSIZE_ANY_EXHDR(template), &parsed);
 	zone = find_time_zone(PG_GETARG_TEXT_PP(3));
 	if (parsed.has_date)
-		set_date_fields(values, PG_GETARG_TIMESTAMPTZ(2), zone);
+		segid_label_set_time(values, PG_GETARG_TIMESTAMPTZ(2), zone, 1);
 
 	length = segid_template_render(&parsed, values, output);
 	PG_RETURN_TEXT_P(cstring_to_text_with_len(output, (int) length));

@@ -20,6 +20,7 @@
 
 PG_FUNCTION_INFO_V1(segid_administers);
 PG_FUNCTION_INFO_V1(segid_may_draw);
+PG_FUNCTION_INFO_V1(segid_require_tag);
 PG_FUNCTION_INFO_V1(segid_may_become);
 PG_FUNCTION_INFO_V1(segid_state);
 PG_FUNCTION_INFO_V1(segid_obstacle_codes);
@@ -31,21 +32,31 @@ PG_FUNCTION_INFO_V1(segid_shape_conflicts);
 PG_FUNCTION_INFO_V1(segid_node_rival);
 PG_FUNCTION_INFO_V1(segid_has_private_ids);
 
+/* This and the next take a counter or a prefix too. */
 Datum
 segid_administers(PG_FUNCTION_ARGS)
 {
-	SegidDefinition definition;
+	SegidObject object;
 
-	PG_RETURN_BOOL(segid_definition_read(segid_tag_argument(fcinfo), &definition) && segid_definition_owned_by(&definition, GetUserId()));
+	PG_RETURN_BOOL(segid_object_find(segid_tag_argument(fcinfo), &object) && segid_owner_is(&object.owner, GetUserId()));
 }
 
 Datum
 segid_may_draw(PG_FUNCTION_ARGS)
 {
-	char *tag = segid_tag_argument(fcinfo);
+	char *name = segid_tag_argument(fcinfo);
+	SegidObject object;
+
+	PG_RETURN_BOOL(segid_object_find(name, &object) && segid_object_usable_by(name, &object.owner, PG_GETARG_OID(1)));
+}
+
+Datum
+segid_require_tag(PG_FUNCTION_ARGS)
+{
 	SegidDefinition definition;
 
-	PG_RETURN_BOOL(segid_definition_read(tag, &definition) && segid_definition_usable_by(tag, &definition, PG_GETARG_OID(1)));
+	segid_definition_require(segid_tag_argument(fcinfo), &definition);
+	PG_RETURN_VOID();
 }
 
 Datum

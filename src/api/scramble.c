@@ -35,9 +35,7 @@ call_site_cipher(FmgrInfo *flinfo)
 	if (site == NULL)
 	{
 		site = MemoryContextAlloc(flinfo->fn_mcxt, sizeof(CallSite));
-		site->ff1 = segid_ciphers()->create();
-		if (site->ff1 == NULL)
-			ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+		site->ff1 = segid_cipher_create();
 		site->cleanup.func = release_call_site;
 		site->cleanup.arg = site;
 		MemoryContextRegisterResetCallback(flinfo->fn_mcxt, &site->cleanup);
@@ -49,11 +47,7 @@ call_site_cipher(FmgrInfo *flinfo)
 static void
 check_parameters(size_t key_length, int digits, size_t tweak_length)
 {
-	if (!segid_ciphers()->key_length_is_valid(key_length))
-		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("key must be 16, 24 or 32 bytes long, not %zu", key_length),
-				errhint("Use random bytes, not a password."));
+	segid_check_key_length(key_length);
 	if (digits < SEGID_FF1_MIN_DIGITS || digits > SEGID_FF1_MAX_DIGITS)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),

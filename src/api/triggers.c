@@ -16,10 +16,13 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "api/triggers.h"
 #include "backend/changes.h"
 #include "store/definition.h"
 #include "store/replication.h"
 #include "store/statement.h"
+
+#define DEFINITION_TABLES (SEGID_ON(SEGID_TAGS) | SEGID_ON(SEGID_GRANTS) | SEGID_ON(SEGID_COUNTERS) | SEGID_ON(SEGID_PREFIXES))
 
 PG_FUNCTION_INFO_V1(segid_guard_mark);
 PG_FUNCTION_INFO_V1(segid_guard_truncate);
@@ -28,18 +31,19 @@ PG_FUNCTION_INFO_V1(segid_skip_repeated);
 PG_FUNCTION_INFO_V1(segid_definition_written);
 PG_FUNCTION_INFO_V1(segid_node_written);
 
-/* The functions write with the owner's rights, so they must not run for someone else's table. */
-static TriggerData *
-trigger_on(FunctionCallInfo fcinfo, SegidTable table, SegidTable other_table)
+/* The functions write with the owner's rights, so they must not run for someone else's table. "tables" has a bit for each of theirs. */
+TriggerData *
+segid_trigger_on(FunctionCallInfo fcinfo, uint32 tables)
 {
 	TriggerData *trigger = (TriggerData *) fcinfo->context;
-	Oid relation = CALLED_AS_TRIGGER(fcinfo) ? RelationGetRelid(trigger->tg_relation) : InvalidOid;
 
-	if (relation != segid_table_oid(table) && relation != segid_table_oid(other_table))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for the triggers on segid's own tables"));
-	return trigger;
+	for (SegidTable table = 0; table < SEGID_TABLE_COUNT && CALLED_AS_TRIGGER(fcinfo); table++)
+		if ((tables & SEGID_ON(table)) != 0 && segid_table_exists(table) && segid_table_oid(table) == RelationGetRelid(trigger->tg_relation))
+			return trigger;
+	ereport(ERROR,
+			errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("this function is only for the triggers on segid's own tables"));
+	return NULL;
 }
 
 static HeapTuple
@@ -192,7 +196,7 @@ guard_update(const TriggerData *trigger)
 Datum
 segid_guard_mark(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = trigger_on(fcinfo, SEGID_MARKS, SEGID_MARKS);
+	TriggerData *trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_MARKS));
 
 	if (segid_statement_is_running())
 		return PointerGetDatum(new_row(trigger));
@@ -225,7 +229,7 @@ segid_guard_truncate(PG_FUNCTION_ARGS)
 Datum
 segid_mark_written(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = trigger_on(fcinfo, SEGID_MARKS, SEGID_MARKS);
+	TriggerData *trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_MARKS));
 	TupleDesc description = RelationGetDescr(trigger->tg_relation);
 	SegidMark before;
 	SegidMark after;
@@ -269,6 +273,8 @@ is_repeated(const TriggerData *trigger, const char *tag)
 		warn_of_lost_limit(trigger, tag, definition.max_value);
 		return true;
 	}
+	if (RelationGetRelid(trigger->tg_relation) != segid_table_oid(SEGID_GRANTS))
+		return segid_table_fetch(trigger->tg_relation, tag) != NULL;
 
 	role = SPI_getvalue(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), 2);
 	foreach (cell, segid_grants_read(tag))
@@ -281,7 +287,7 @@ is_repeated(const TriggerData *trigger, const char *tag)
 Datum
 segid_skip_repeated(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = trigger_on(fcinfo, SEGID_TAGS, SEGID_GRANTS);
+	TriggerData *trigger = segid_trigger_on(fcinfo, DEFINITION_TABLES);
 	char *tag = tag_of(trigger, trigger->tg_trigtuple);
 
 	if (segid_statement_is_running() || tag == NULL)
@@ -334,7 +340,7 @@ check_upstream_owner(const TriggerData *trigger)
 Datum
 segid_definition_written(PG_FUNCTION_ARGS)
 {
-	TriggerData *trigger = trigger_on(fcinfo, SEGID_TAGS, SEGID_GRANTS);
+	TriggerData *trigger = segid_trigger_on(fcinfo, DEFINITION_TABLES);
 	char *tag = tag_of(trigger, trigger->tg_trigtuple);
 
 	if (segid_statement_is_running() || tag == NULL)
@@ -349,7 +355,7 @@ segid_definition_written(PG_FUNCTION_ARGS)
 Datum
 segid_node_written(PG_FUNCTION_ARGS)
 {
-	(void) trigger_on(fcinfo, SEGID_NODES, SEGID_NODES);
+	(void) segid_trigger_on(fcinfo, SEGID_ON(SEGID_NODES));
 	segid_tables_announce_change();
 	return PointerGetDatum(NULL);
 }

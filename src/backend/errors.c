@@ -146,18 +146,17 @@ explain_wait(const SegidFailure *failure, const char *upstream)
 						 .hint = "See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
 }
 
-/* "failure" is why the last request failed, if it did. */
+/* "what" follows "could not", and "failure" is why the last request failed, if it did. "upstream" may be empty. */
 void
-segid_report_timeout(const SegidTag *tag, SegidMailboxId mailbox_id, const SegidFailure *failure)
+segid_report_timeout(const char *what, const char *upstream, const SegidFailure *failure)
 {
-	Explanation why = explain_wait(failure, NameStr(tag->definition.upstream));
+	Explanation why = explain_wait(failure, upstream);
 	char *limit = segid_claim_timeout_ms % 1000 == 0 ? psprintf("%d s", segid_claim_timeout_ms / 1000)
 													 : psprintf("%d ms", segid_claim_timeout_ms);
 
 	ereport(ERROR,
 			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			mailbox_id == SEGID_CLAIM_MAILBOX ? errmsg("could not claim a segment for tag \"%s\" within %s", tag->name, limit)
-											  : errmsg("could not write the mark of tag \"%s\" within %s", tag->name, limit),
+			errmsg("could not %s within %s", what, limit),
 			errdetail("%s", why.detail),
 			errhint("%s", segid_hint(why.hint)));
 }

@@ -153,12 +153,7 @@ segid_tag_check_user(SegidTag *tag)
 
 	if (list_member_oid(tag->allowed, user))
 		return;
-	if (!segid_definition_usable_by(tag->name, &tag->definition, user))
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for tag \"%s\"", tag->name),
-				errhint("Have its owner run segid_grant(%s, %s).",
-						quote_literal_cstr(tag->name), quote_literal_cstr(GetUserNameFromId(user, false))));
+	segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);
 	MemoryContextSwitchTo(old_context);

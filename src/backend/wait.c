@@ -22,6 +22,16 @@ segid_wait_poll_ms(double waited_seconds)
 	return (long) Min(Max(waited_seconds * 1000 / 2, FIRST_POLL_MS), LONGEST_POLL_MS);
 }
 
+uint32
+segid_wait_event(void)
+{
+	static uint32 wait_event = 0;
+
+	if (wait_event == 0)
+		wait_event = WaitEventExtensionNew("SegidClaim");
+	return wait_event;
+}
+
 void
 segid_wait_end(SegidWait *wait)
 {
@@ -36,14 +46,14 @@ time_out(const SegidTag *tag, const SegidWait *wait, double now)
 	SegidFailure failure;
 
 	segid_request_end_wait(&wait->waiter, now - wait->started, true);
-	segid_report_timeout(tag, wait->waiter.mailbox_id, segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
+	segid_report_timeout(psprintf("%s tag \"%s\"", wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX ? "claim a segment for" : "write the mark of", tag->name),
+ NameStr(tag->definition.upstream), segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
 }
 
 /* Has the request that the waiter has just looked at served, and returns when it is worth looking again. */
 void
 segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 {
-	static uint32 wait_event = 0;
 	const SegidWaiter *waiter = &wait->waiter;
 	double now = segid_seconds();
 	double until;
@@ -66,8 +76,6 @@ segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 	if (now >= wait->deadline)
 		time_out(tag, wait, now);
 
-	if (wait_event == 0)
-		wait_event = WaitEventExtensionNew("SegidClaim");
 	until = !waiter->pending && waiter->retry_at > now ? Min(waiter->retry_at, wait->deadline) : wait->deadline;
-	segid_request_sleep(waiter, Min((long) ((until - now) * 1000) + 1, segid_wait_poll_ms(now - wait->started)), wait_event);
+	segid_request_sleep(waiter, Min((long) ((until - now) * 1000) + 1, segid_wait_poll_ms(now - wait->started)), segid_wait_event());
 }

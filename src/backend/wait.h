@@ -18,6 +18,7 @@ typedef struct SegidWait
 
 extern void segid_wait_for_answer(SegidTag *tag, SegidWait *wait);
 extern void segid_wait_end(SegidWait *wait);
+extern uint32 segid_wait_event(void);
 extern long segid_wait_poll_ms(double waited_seconds);
 
 #endif /* SEGID_WAIT_H */

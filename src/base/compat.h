@@ -11,6 +11,8 @@
 #include "catalog/pg_database.h"
 #include "catalog/pg_foreign_server.h"
 #include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "parser/parse_relation.h"
 #include "postmaster/bgworker.h"
 #include "storage/latch.h"
 #include "utils/acl.h"
@@ -41,6 +43,7 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 	return pg_database_ownercheck(object, role);
 }
 
+#define EvalPlanQualInit(state, parent, plan, marks, parameter, results) EvalPlanQualInit(state, parent, plan, marks, parameter)
 #define member_can_set_role is_member_of_role
 #define rd_locator rd_node
 #define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
@@ -68,6 +71,25 @@ extern PGDLLEXPORT void _PG_init(void);
 #if PG_VERSION_NUM < 180000
 #define StoreAttrDefault(rel, column, expression, internal) StoreAttrDefault(rel, column, expression, internal, false)
 #endif
+
+/* Gives an executor one table, in which it updates those columns. */
+static inline void
+segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *updated)
+{
+#if PG_VERSION_NUM < 160000
+	entry->updatedCols = updated;
+	ExecInitRangeTable(executor, list_make1(entry));
+#else
+	List *permissions = NIL;
+
+	addRTEPermissionInfo(&permissions, entry)->updatedCols = updated;
+#if PG_VERSION_NUM < 180000
+	ExecInitRangeTable(executor, list_make1(entry), permissions);
+#else
+	ExecInitRangeTable(executor, list_make1(entry), permissions, bms_make_singleton(1));
+#endif
+#endif
+}
 
 /* The minor releases of May 2025 turned a boolean into flags, which are not set until the checkpointer has started. */
 #if PG_VERSION_NUM >= 170005 || (PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || (PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)

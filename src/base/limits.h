@@ -7,6 +7,7 @@
 
 /* The CHECK constraints in the SQL script repeat these limits. */
 #define SEGID_MAX_TAG_BYTES 255
+#define SEGID_MAX_SCOPE_BYTES 255
 #define SEGID_MAX_STEP INT64CONST(1000000000)
 #define SEGID_MAX_NODE_BITS 16
 #define SEGID_MAX_NODES (1 << SEGID_MAX_NODE_BITS)

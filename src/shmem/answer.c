@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 
 #include "shmem/launcher.h"
@@ -244,4 +245,23 @@ segid_request_repeat(const SegidRequest *request)
 	LWLockRelease(&entry->lock);
 	if (repeat)
 		segid_request_deliver(entry, false);
+}
+
+static void
+copy_clipped(char *buffer, const char *text, int size)
+{
+	if (text == NULL)
+		text = "";
+	strlcpy(buffer, text, pg_mbcliplen(text, (int) strlen(text), size - 1) + 1);
+}
+
+/* "hint" may be null. */
+SegidFailure
+segid_failure_of(const char *message, const char *hint)
+{
+	SegidFailure failure = {.at = GetCurrentTimestamp()};
+
+	copy_clipped(failure.message, message, sizeof(failure.message));
+	copy_clipped(failure.hint, hint, sizeof(failure.hint));
+	return failure;
 }

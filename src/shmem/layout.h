@@ -16,7 +16,9 @@
 
 #include "algo/step.h"
 #include "shmem/buffer.h"
+#include "shmem/counter_request.h"
 #include "shmem/entry.h"
+#include "shmem/leftover.h"
 #include "shmem/request.h"
 
 /* Raise it when anything here changes its place or its meaning. Release 1.0 had no number. */
@@ -30,6 +32,7 @@
 #define SEGID_TIMED_CLAIMS 32
 #define SEGID_LINE_PLACES 1024
 #define SEGID_LOGGED_MOVES 1024
+#define SEGID_LEFTOVERS 256
 #define SEGID_HOLD_BUCKETS 16
 #define SEGID_FINISHED_HOLDS 1024
 
@@ -167,6 +170,20 @@ typedef struct SegidHoldBucket
 	SegidFinishedHold finished[SEGID_FINISHED_HOLDS];
 } SegidHoldBucket;
 
+/* A backend's request for counters' rows. The backend frees it. Guarded by the root's lock. */
+typedef struct SegidPostedCounts
+{
+	dsa_pointer next;
+	Oid database;
+	Oid table;
+	uint64 number;
+	Latch *latch;
+	SegidCountsState state;
+	SegidFailure failure;
+	int count;
+	SegidCountChange changes[FLEXIBLE_ARRAY_MEMBER];
+} SegidPostedCounts;
+
 typedef enum SegidSlotState
 {
 	SEGID_SLOT_FREE,
@@ -230,6 +247,9 @@ typedef struct SegidRoot
 	SegidPlace line[SEGID_LINE_PLACES]; /* in the order of arrival */
 	uint32 move_count;
 	uint64 logged_moves[SEGID_LOGGED_MOVES];
+	dsa_pointer posted_counts;
+	uint64 last_posted_counts; /* the number of the latest */
+	SegidLeftover leftovers[SEGID_LEFTOVERS];
 
 	pg_atomic_uint64 first_xid; /* every transaction from this one on has registered its holds; set once */
 	SegidHoldBucket holds[SEGID_HOLD_BUCKETS];

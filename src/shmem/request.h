@@ -88,6 +88,7 @@ extern List *segid_request_take(SegidEntry *entry, List *requests);
 extern bool segid_request_is_wanted(const SegidRequest *request);
 extern void segid_request_answer(const SegidRequest *request);
 extern int segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const SegidFailure *failure);
+extern SegidFailure segid_failure_of(const char *message, const char *hint);
 extern void segid_request_repeat(const SegidRequest *request);
 
 #endif /* SEGID_REQUEST_H */

@@ -1,17 +1,15 @@
 /*
  * definition.c
- *		Rows of segid.tags and segid.grants.
+ *		Rows of segid.tags.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
-#include "utils/formatting.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
@@ -37,22 +35,8 @@ enum TagsColumn
 	TAGS_ON_CLOCK_ROLLBACK
 };
 
-#define GRANTS_ROLE 2
-
 const char *const segid_cache_names[] = {"statement", "backend", "none", NULL};
 const char *const segid_rollback_names[] = {"wait", "continue", NULL};
-
-/* The position of a text column's value among "names". */
-static int
-option_column(Relation rel, HeapTuple row, int number, const char *const *names)
-{
-	char *value = TextDatumGetCString(segid_table_column(rel, row, number));
-
-	for (int i = 0; names[i] != NULL; i++)
-		if (strcmp(names[i], value) == 0)
-			return i;
-	elog(ERROR, "unexpected value \"%s\" in segid.tags", value);
-}
 
 static void
 parse(Relation rel, HeapTuple row, SegidDefinition *definition)
@@ -67,7 +51,7 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	definition->step = DatumGetInt64(segid_table_column(rel, row, TAGS_STEP));
 	definition->max_step = DatumGetInt64(segid_table_column(rel, row, TAGS_MAX_STEP));
 	definition->max_value = DatumGetInt64(segid_table_column(rel, row, TAGS_MAX_VALUE));
-	definition->cache = option_column(rel, row, TAGS_CACHE, segid_cache_names);
+	definition->cache = segid_table_option(rel, row, TAGS_CACHE, segid_cache_names);
 	definition->uncommitted = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	shape->nodes = DatumGetInt32(segid_table_column(rel, row, TAGS_NODES));
 	if (upstream != NULL)
@@ -78,7 +62,7 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	{
 		shape->layout.epoch_ms = segid_unix_ms(DatumGetTimestampTz(segid_table_column(rel, row, TAGS_EPOCH)));
 		shape->layout.node_bits = DatumGetInt32(segid_table_column(rel, row, TAGS_NODE_BITS));
-		definition->on_clock_rollback = option_column(rel, row, TAGS_ON_CLOCK_ROLLBACK, segid_rollback_names);
+		definition->on_clock_rollback = segid_table_option(rel, row, TAGS_ON_CLOCK_ROLLBACK, segid_rollback_names);
 	}
 }
 
@@ -95,53 +79,12 @@ segid_definition_read(const char *tag, SegidDefinition *definition)
 	return row != NULL;
 }
 
-static char *
-without_case_and_spacing(const char *tag)
-{
-	char *folded = str_tolower(tag, strlen(tag), DEFAULT_COLLATION_OID);
-	char *out = folded;
-
-	for (const char *in = folded; *in != '\0'; in++)
-		if (strchr(" \t\r\n_-", *in) == NULL)
-			*out++ = *in;
-	*out = '\0';
-	return folded;
-}
-
-/* A tag that differs from this name only in case or spacing, or null. */
-static char *
-near_match(const char *tag)
-{
-	char *wanted = without_case_and_spacing(tag);
-	Relation rel = segid_table_open(SEGID_TAGS);
-	char *match = NULL;
-	ListCell *cell;
-
-	foreach (cell, segid_table_rows(rel, NULL))
-	{
-		char *candidate = TextDatumGetCString(segid_table_column(rel, lfirst(cell), TAGS_TAG));
-
-		if (match == NULL && strcmp(without_case_and_spacing(candidate), wanted) == 0)
-			match = candidate;
-	}
-	segid_table_close(rel);
-	return match;
-}
-
 /* Reads a definition, or raises an error that suggests what was meant. */
 void
 segid_definition_require(const char *tag, SegidDefinition *definition)
 {
-	char *match;
-
-	if (segid_definition_read(tag, definition))
-		return;
-	match = near_match(tag);
-	ereport(ERROR,
-			errcode(ERRCODE_UNDEFINED_OBJECT),
-			errmsg("tag \"%s\" does not exist", tag),
-			match != NULL ? errhint("Perhaps you meant \"%s\".", match)
-						  : errhint("Create it with segid_create, or run segid_sync() to create the tags that column defaults name, above their data."));
+	if (!segid_definition_read(tag, definition))
+		segid_object_report_missing(tag, SEGID_TAG);
 }
 
 /* Also true while a transaction that creates or drops the tag is still open. */
@@ -156,42 +99,6 @@ segid_definition_may_exist(const char *tag)
 	found = segid_table_scan(rel, tag, &dirty) != NIL;
 	segid_table_close(rel);
 	return found;
-}
-
-/* Whether a user has the owner's rights, as superusers and the database's owner always do. */
-bool
-segid_definition_owned_by(const SegidDefinition *definition, Oid user)
-{
-	Oid owner;
-
-	if (object_ownercheck(DatabaseRelationId, MyDatabaseId, user))
-		return true;
-	owner = get_role_oid(NameStr(definition->owner), true);
-	return OidIsValid(owner) && has_privs_of_role(user, owner);
-}
-
-/* Whether a user may draw from a tag. */
-bool
-segid_definition_usable_by(const char *tag, const SegidDefinition *definition, Oid user)
-{
-	SegidDefinition latest;
-	ListCell *cell;
-
-	if (segid_definition_owned_by(definition, user))
-		return true;
-	foreach (cell, segid_grants_read(tag))
-	{
-		Oid role;
-
-		if (strcmp(lfirst(cell), SEGID_PUBLIC) == 0)
-			return true;
-		role = get_role_oid(lfirst(cell), true);
-		if (OidIsValid(role) && has_privs_of_role(user, role))
-			return true;
-	}
-
-	/* The transaction that revoked the grant may also have made the user the owner. */
-	return segid_definition_read(tag, &latest) && segid_definition_owned_by(&latest, user);
 }
 
 /* The foreign server of a tag's upstream. Invalid if it has none, or that does not exist. */
@@ -250,21 +157,6 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
 }
 
-/* Keeps others from altering or dropping the tag until this transaction ends. It may be gone on return. */
-void
-segid_definition_lock(const char *tag)
-{
-	static SegidStatement statement = {"SELECT FROM segid.tags WHERE tag = $1 FOR NO KEY UPDATE", {TEXTOID}};
-	NullableDatum argument = segid_text(tag);
-	SegidDefinition definition;
-
-	if (segid_statement_run(&statement, &argument, NULL, NULL) == 0 && segid_definition_read(tag, &definition))
-		ereport(ERROR,
-				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("tag \"%s\" was created by a concurrent transaction", tag),
-				errhint("Try the transaction again."));
-}
-
 /* Writes what segid_alter can change. A null description is kept, and an empty one removed. */
 void
 segid_definition_update(const char *tag, const SegidDefinition *definition, const char *description)
@@ -287,49 +179,4 @@ segid_definition_update(const char *tag, const SegidDefinition *definition, cons
 	};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
-}
-
-void
-segid_definition_delete(const char *tag)
-{
-	static SegidStatement statement = {
-		"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1) DELETE FROM segid.tags WHERE tag = $1",
-		{TEXTOID},
-	};
-	NullableDatum argument = segid_text(tag);
-
-	(void) segid_statement_run(&statement, &argument, NULL, NULL);
-}
-
-/* The names of the roles that were granted a tag. */
-List *
-segid_grants_read(const char *tag)
-{
-	Relation rel = segid_table_open(SEGID_GRANTS);
-	List *roles = NIL;
-	ListCell *cell;
-
-	foreach (cell, segid_table_rows(rel, tag))
-		roles = lappend(roles, NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
-	segid_table_close(rel);
-	return roles;
-}
-
-void
-segid_grants_add(const char *tag, const char *role)
-{
-	static SegidStatement statement = {"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
-	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
-
-	(void) segid_statement_run(&statement, arguments, NULL, NULL);
-}
-
-/* False if there was no such grant. */
-bool
-segid_grants_remove(const char *tag, const char *role)
-{
-	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2", {TEXTOID, TEXTOID}};
-	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
-
-	return segid_statement_run(&statement, arguments, NULL, NULL) > 0;
 }

@@ -1,15 +1,12 @@
 /*
  * definition.h
- *		Rows of segid.tags and segid.grants.
+ *		Rows of segid.tags.
  */
 #ifndef SEGID_DEFINITION_H
 #define SEGID_DEFINITION_H
 
-#include "nodes/pg_list.h"
-
+#include "store/object.h"
 #include "store/shape.h"
-
-#define SEGID_PUBLIC "public"
 
 typedef enum SegidCache
 {
@@ -46,18 +43,10 @@ typedef struct SegidDefinition
 extern bool segid_definition_read(const char *tag, SegidDefinition *definition);
 extern void segid_definition_require(const char *tag, SegidDefinition *definition);
 extern bool segid_definition_may_exist(const char *tag);
-extern bool segid_definition_owned_by(const SegidDefinition *definition, Oid user);
-extern bool segid_definition_usable_by(const char *tag, const SegidDefinition *definition, Oid user);
 extern Oid segid_definition_server(const SegidDefinition *definition);
 extern void segid_definition_check_upstream(Oid server, Oid owner);
 
 extern bool segid_definition_insert(const char *tag, const SegidDefinition *definition, const char *description);
-extern void segid_definition_lock(const char *tag);
 extern void segid_definition_update(const char *tag, const SegidDefinition *definition, const char *description);
-extern void segid_definition_delete(const char *tag);
-
-extern List *segid_grants_read(const char *tag);
-extern void segid_grants_add(const char *tag, const char *role);
-extern bool segid_grants_remove(const char *tag, const char *role);
 
 #endif /* SEGID_DEFINITION_H */

@@ -179,18 +179,6 @@ segid_mark_locked_by_me(const char *tag)
 	return row != NULL && segid_row_locked_by_me(row);
 }
 
-/* ALTER INDEX locks only the index, and the planner would wait for it without a bound. */
-static void
-lock_primary_key(void)
-{
-	Relation rel = segid_table_open(SEGID_MARKS);
-
-	list_free(RelationGetIndexList(rel));
-	if (OidIsValid(rel->rd_pkindex))
-		segid_lock_relation(rel->rd_pkindex, RowExclusiveLock);
-	segid_table_close(rel);
-}
-
 /* Locks and reads a mark; false if there is none. Without "wait", a locked row is an error. */
 bool
 segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
@@ -202,7 +190,7 @@ segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
 	TupleDesc description;
 
 	if (!wait)
-		lock_primary_key();
+		segid_table_lock_key(SEGID_MARKS);
 	if (segid_statement_run(wait ? &waiting : &skipping, &argument, &row, &description) == 1)
 	{
 		segid_mark_parse(row, description, mark);

@@ -30,10 +30,14 @@
 #include "store/locks.h"
 #include "store/tables.h"
 
-static const char *const table_names[SEGID_TABLE_COUNT] = {"tags", "marks", "grants", "nodes"};
+#define MAX_KEY_COLUMNS 3
+
+static const char *const table_names[SEGID_TABLE_COUNT] = {
+	"tags", "marks", "grants", "nodes", "counter_definitions", "counter_numbers", "prefixes", "prefix_keys"};
 
 static Oid table_oids[SEGID_TABLE_COUNT];
-static bool tables_known = false;
+static bool tables_known = false;		/* those of version 1.0 */
+static bool later_tables_known = false; /* the rest, which a draw from a tag does not need */
 static uint64 invalidations = 0;
 
 static void
@@ -46,7 +50,7 @@ relation_changed(Datum arg, Oid relation)
 		ours |= relation == table_oids[i];
 	if (ours)
 	{
-		tables_known = false;
+		tables_known = later_tables_known = false;
 		segid_catalog_changed();
 	}
 }
@@ -93,16 +97,16 @@ check_version(Oid extension)
 				errhint("Install the segid release that has that version, and restart the server."));
 }
 
-/* Fills table_oids. False unless the extension is there with all its tables. */
+/* Fills a stretch of table_oids. False unless the extension is there with all those tables. */
 static bool
-look_up_tables(void)
+look_up_tables(SegidTable first, SegidTable end)
 {
 	Oid extension = get_extension_oid("segid", true);
 	Oid schema = get_namespace_oid("segid", true);
 
 	if (!OidIsValid(extension) || !OidIsValid(schema))
 		return false;
-	for (int i = 0; i < SEGID_TABLE_COUNT; i++)
+	for (SegidTable i = first; i < end; i++)
 	{
 		Oid table = get_relname_relid(table_names[i], schema);
 
@@ -115,28 +119,42 @@ look_up_tables(void)
 	return true;
 }
 
-/* Whether the extension is in this database. A look-up that an invalidation overtakes is repeated. */
-bool
-segid_tables_exist(void)
+/* A look-up that an invalidation overtakes is repeated. */
+static bool
+find_tables(bool *known, SegidTable first, SegidTable end)
 {
-	while (!tables_known)
+	while (!*known)
 	{
 		uint64 before = invalidations;
-		bool found = look_up_tables();
+		bool found = look_up_tables(first, end);
 
 		if (invalidations != before)
 			continue;
 		if (!found)
 			return false;
-		tables_known = true;
+		*known = true;
 	}
 	return true;
+}
+
+/* Whether the extension is in this database. */
+bool
+segid_tables_exist(void)
+{
+	return find_tables(&tables_known, SEGID_TAGS, SEGID_COUNTERS);
+}
+
+/* Whether it is, at a version that has this table. */
+bool
+segid_table_exists(SegidTable table)
+{
+	return table < SEGID_COUNTERS ? segid_tables_exist() : find_tables(&later_tables_known, SEGID_COUNTERS, SEGID_TABLE_COUNT);
 }
 
 Oid
 segid_table_oid(SegidTable table)
 {
-	if (!segid_tables_exist())
+	if (!segid_table_exists(table))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the tables of extension \"segid\" are missing"),
@@ -202,7 +220,7 @@ segid_table_open(SegidTable table)
 		Oid oid = segid_table_oid(table);
 
 		segid_lock_relation(oid, AccessShareLock);
-		if (segid_tables_exist() && table_oids[table] == oid)
+		if (segid_table_exists(table) && table_oids[table] == oid)
 			return table_open(oid, NoLock);
 		UnlockRelationOid(oid, AccessShareLock);
 	}
@@ -215,19 +233,32 @@ segid_table_close(Relation rel)
 	table_close(rel, AccessShareLock);
 }
 
+/* For the worker, before it writes. ALTER INDEX locks only the index, and the planner would wait for it without a bound. */
+void
+segid_table_lock_key(SegidTable table)
+{
+	Relation rel = segid_table_open(table);
+
+	list_free(RelationGetIndexList(rel));
+	if (OidIsValid(rel->rd_pkindex))
+		segid_lock_relation(rel->rd_pkindex, RowExclusiveLock);
+	segid_table_close(rel);
+}
+
 /* Copies of the rows that a scan with "snapshot" finds and, unless that is null, "filter" also sees. */
 static List *
-scan_rows(Relation rel, const char *tag, Snapshot snapshot, Snapshot filter)
+scan_rows(Relation rel, const char *const *key, int key_count, Snapshot snapshot, Snapshot filter)
 {
 	Oid index = InvalidOid;
-	ScanKeyData key;
+	ScanKeyData keys[MAX_KEY_COLUMNS];
 	SysScanDesc scan;
 	HeapTuple row;
 	List *rows = NIL;
 
-	if (tag != NULL)
+	for (int i = 0; i < key_count; i++)
+		ScanKeyInit(&keys[i], (AttrNumber) (i + 1), BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(key[i]));
+	if (key_count > 0)
 	{
-		ScanKeyInit(&key, 1, BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(tag));
 		list_free(RelationGetIndexList(rel));
 		index = rel->rd_pkindex;
 	}
@@ -236,7 +267,7 @@ scan_rows(Relation rel, const char *tag, Snapshot snapshot, Snapshot filter)
 	if (OidIsValid(index) && !ConditionalLockRelationOid(index, AccessShareLock))
 		index = InvalidOid;
 
-	scan = systable_beginscan(rel, index, OidIsValid(index), snapshot, tag != NULL, &key);
+	scan = systable_beginscan(rel, index, OidIsValid(index), snapshot, key_count, keys);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 		if (filter == NULL || table_tuple_satisfies_snapshot(rel, scan->slot, filter))
 			rows = lappend(rows, heap_copytuple(row));
@@ -247,30 +278,42 @@ scan_rows(Relation rel, const char *tag, Snapshot snapshot, Snapshot filter)
 	return rows;
 }
 
-/* Copies of the rows of a tag, or of all rows when "tag" is null, that a special snapshot sees. */
-List *
-segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
-{
-	return scan_rows(rel, tag, snapshot, NULL);
-}
-
 /*
- * The same for the rows as they are now: committed, or written by this transaction in any command.
+ * Copies of the rows whose first columns have those values, as a special snapshot sees them. With no
+ * snapshot, the rows as they are now: committed, or written by this transaction in any command.
  *
  * SnapshotSelf would see both versions of a row, or neither, when an update commits in mid-scan. A scan
  * with an MVCC snapshot would take a predicate lock under SERIALIZABLE. So that is applied afterwards.
  */
 List *
-segid_table_rows(Relation rel, const char *tag)
+segid_table_search(Relation rel, const char *const *key, int key_count, Snapshot snapshot)
 {
-	Snapshot latest = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(rel)));
-	SnapshotData with_own_writes = *latest;
+	Snapshot latest;
+	SnapshotData with_own_writes;
 	List *rows;
 
+	if (snapshot != NULL)
+		return scan_rows(rel, key, key_count, snapshot, NULL);
+	latest = RegisterSnapshot(GetCatalogSnapshot(RelationGetRelid(rel)));
+	with_own_writes = *latest;
 	with_own_writes.curcid = InvalidCommandId;
-	rows = scan_rows(rel, tag, SnapshotAny, &with_own_writes);
+	rows = scan_rows(rel, key, key_count, SnapshotAny, &with_own_writes);
 	UnregisterSnapshot(latest);
 	return rows;
+}
+
+/* The rows of a tag, or all rows when "tag" is null, that a special snapshot sees. */
+List *
+segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
+{
+	return segid_table_search(rel, &tag, tag != NULL, snapshot);
+}
+
+/* The same for the rows as they are now. */
+List *
+segid_table_rows(Relation rel, const char *tag)
+{
+	return segid_table_scan(rel, tag, NULL);
 }
 
 /* The one row of a tag, or null. */
@@ -295,4 +338,16 @@ segid_table_column(Relation rel, HeapTuple row, int number)
 	Datum value = heap_getattr(row, number, RelationGetDescr(rel), &isnull);
 
 	return isnull ? (Datum) 0 : value;
+}
+
+/* The position of a text column's value among "names". */
+int
+segid_table_option(Relation rel, HeapTuple row, int number, const char *const *names)
+{
+	char *value = TextDatumGetCString(segid_table_column(rel, row, number));
+
+	for (int i = 0; names[i] != NULL; i++)
+		if (strcmp(names[i], value) == 0)
+			return i;
+	elog(ERROR, "unexpected value \"%s\" in segid.%s", value, RelationGetRelationName(rel));
 }

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "mb/pg_wchar.h"
-
 #include "shmem/activity.h"
 #include "store/columns.h"
 #include "store/locks.h"
@@ -22,26 +20,17 @@
 static Oid locked_marks = InvalidOid; /* the table that the running batch writes */
 static int blocking_pid = 0;		  /* whose lock caused the running batch's latest error */
 
-static void
-copy_clipped(char *buffer, const char *text, int size)
-{
-	if (text == NULL)
-		text = "";
-	strlcpy(buffer, text, pg_mbcliplen(text, (int) strlen(text), size - 1) + 1);
-}
-
 /* Tells the waiters, and now and then the log. Given an obstacle, waiters give up at once. */
 void
 segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint)
 {
 	static double logged_at = -LOG_FAILURE_SECONDS;
 	static int unlogged = 0;
-	SegidFailure failure = {.at = GetCurrentTimestamp(), .blocking_pid = blocking_pid};
+	SegidFailure failure = segid_failure_of(message, hint);
 	double now = segid_seconds();
 	int failures;
 
-	copy_clipped(failure.message, message, sizeof(failure.message));
-	copy_clipped(failure.hint, hint, sizeof(failure.hint));
+	failure.blocking_pid = blocking_pid;
 	failures = segid_request_fail(request, obstacle, &failure);
 	if (failures > 0 && request->operation.action == SEGID_CLAIM)
 		segid_retry_later(request, failures);

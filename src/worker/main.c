@@ -22,11 +22,13 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "shmem/counter_request.h"
 #include "shmem/launcher.h"
 #include "store/locks.h"
 #include "store/tables.h"
 #include "worker/batch.h"
 #include "worker/claim.h"
+#include "worker/count.h"
 #include "worker/retry.h"
 #include "worker/sweep.h"
 #include "worker/upstream.h"
@@ -182,6 +184,17 @@ serve(void)
 	return true;
 }
 
+/* The same for counters. */
+static bool
+serve_counters(void)
+{
+	List *requests = segid_counts_collect();
+
+	if (requests != NIL)
+		segid_count_serve(requests);
+	return requests != NIL;
+}
+
 static bool
 must_leave(double idle_seconds)
 {
@@ -212,6 +225,8 @@ run(void)
 		segid_retry_due();
 		segid_launcher_begin_round();
 		if (serve())
+			busy_at = segid_seconds();
+		if (serve_counters())
 			busy_at = segid_seconds();
 		now = segid_seconds();
 		if (now - chores_at >= (segid_sweep_is_due() ? TICK_MS / 1000.0 : CHORE_SECONDS))

@@ -73,7 +73,7 @@ my $lagging = $cluster->standby('async');
 hang($leader, session($leader)->query('SELECT pid FROM pg_stat_replication WHERE application_name = ' . literal($lagging->name)));
 draw_everywhere();
 $leader->lose;
-$cluster->control('patronictl failover sync --force --candidate ' . $lagging->name);
+$cluster->force_failover($lagging);
 is($cluster->leader->name, $lagging->name, 'a forced failover promotes a member that was not synchronous');
 needs_no_step('forced failover', 'fenced');
 ok(repeats($ids{control}, draw(session($leader, db => 'control'), 't', $COUNT)), 'without a fence or a step, that repeats IDs');

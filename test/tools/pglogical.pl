@@ -16,7 +16,8 @@ for my $node ($provider, $subscriber)
 {
 	my $s = session($node);
 
-	$s->query(q{SELECT format('ALTER SYSTEM SET %I = pgoutput, pglogical_output', name) FROM pg_settings WHERE name = 'output_plugin_libraries' \gexec});
+	$s->query(q{SELECT format('ALTER SYSTEM SET %I = pgoutput, pglogical_output', name) FROM pg_settings WHERE name = 'output_plugin_libraries'
+		\gexec});
 	$s->query(qq{SELECT pg_reload_conf(); CREATE EXTENSION pglogical;
 		SELECT pglogical.create_node('${\ $node->name}', ${\ literal($node->connstr('postgres'))});
 		CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT segid_next('order_id'))});

@@ -41,3 +41,16 @@ COMMENT ON FUNCTION segid.node_written IS
 CREATE OR REPLACE FUNCTION segid.guard_truncate() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_guard_truncate' LANGUAGE C;
 COMMENT ON FUNCTION segid.guard_truncate IS 'internal: refuses TRUNCATE, unless it is replicated';
+
+CREATE OR REPLACE FUNCTION segid.guard_number() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'segid_guard_number' LANGUAGE C;
+COMMENT ON FUNCTION segid.guard_number IS
+	'internal: keeps a count from going down or away, and merges a repeated one upward';
+
+CREATE OR REPLACE FUNCTION segid.guard_key() RETURNS trigger
+	AS 'MODULE_PATHNAME', 'segid_guard_key' LANGUAGE C;
+COMMENT ON FUNCTION segid.guard_key IS 'internal: keeps a prefix''s key from changing or going';
+
+CREATE OR REPLACE FUNCTION segid.keep_secret(secrets regclass) RETURNS boolean
+	AS 'MODULE_PATHNAME', 'segid_keep_secret' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.keep_secret IS 'internal: closes a table of secrets to PUBLIC';

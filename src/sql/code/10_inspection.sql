@@ -143,3 +143,7 @@ RETURN CASE type WHEN 'smallint'::regtype THEN 32767 WHEN 'integer'::regtype THE
 	WHEN 'bigint'::regtype THEN 9223372036854775807 END;
 COMMENT ON FUNCTION segid.integer_max IS
 	'internal: the largest value of an integer type; null for any other type';
+
+CREATE OR REPLACE FUNCTION segid.require_tag(tag text) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_require_tag' LANGUAGE C STABLE STRICT;
+COMMENT ON FUNCTION segid.require_tag IS 'internal: refuses a name that is no tag''s';

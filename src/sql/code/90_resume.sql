@@ -106,8 +106,7 @@ BEGIN
 		PERFORM segid.refuse('read_only_sql_transaction',
 			'cannot execute segid_resume() on a standby', NULL, 'Promote it first.');
 	ELSIF named IS NOT NULL AND NOT EXISTS (SELECT FROM segid.tags t WHERE t.tag = named) THEN
-		PERFORM segid.refuse('undefined_object', format('tag "%s" does not exist', named), NULL,
-			'segid.status lists the tags.');
+		PERFORM segid.require_tag(named);
 	ELSIF named IS NOT NULL AND NOT segid.administers(named) THEN
 		PERFORM segid.refuse('insufficient_privilege', format('must be owner of tag "%s"', named),
 			NULL, 'The database''s owner and superusers may administer it too.');

@@ -110,11 +110,11 @@ sub _answers
 	return $member->is_running && $self->{http}->get('http://' . $member->api . $path)->{status} == 200;
 }
 
-# Waits for a leader that accepts writes, and returns it.
+# Waits for a leader, and returns it. Patroni still calls a member that for a moment after its server has crashed.
 sub leader
 {
 	my ($self) = @_;
-	return poll('a leader', sub { (grep { $self->_answers($_, '/primary') } @{ $self->{members} })[0] });
+	return poll('a leader', sub { (grep { $self->_answers($_, '/primary') && eval { session($_) } } @{ $self->{members} })[0] });
 }
 
 # standby("sync" or "async"): waits for such a member.
@@ -153,6 +153,13 @@ sub control
 	waitpid $pid, 0;
 	@children = grep { $_ != $pid } @children;
 	return $? == 0 || croak "failed: $command";
+}
+
+# What "patronictl failover" asks of a member. With the leader lost, that command asks for a switchover instead.
+sub force_failover
+{
+	my ($self, $member) = @_;
+	return $self->{http}->post('http://' . $member->api . '/failover', { content => encode_json({ candidate => $member->name }) });
 }
 
 # Patroni goes first, or it would start its server again.

@@ -1,0 +1,103 @@
+/*
+ * scope.c
+ *		What the open transaction knows of each counter's scope that it has used.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+
+#include "backend/scope.h"
+
+#define INITIAL_SCOPES 8
+
+typedef struct ScopeSlot
+{
+	const SegidScope *key;
+	uint32 hash;
+	char status;
+} ScopeSlot;
+
+#define SH_PREFIX scopemap
+#define SH_ELEMENT_TYPE ScopeSlot
+#define SH_KEY_TYPE const SegidScope *
+#define SH_KEY key
+#define SH_HASH_KEY(table, k) segid_scope_hash(k)
+#define SH_EQUAL(table, a, b) (segid_scope_compare(a, b) == 0)
+#define SH_STORE_HASH
+#define SH_GET_HASH(table, slot) ((slot)->hash)
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* Both are in the top transaction's memory. A key points to the start of a SegidScopeState. */
+static scopemap_hash *scopes = NULL;
+static List *in_order_of_use = NIL;
+
+static uint32
+hash_text(const char *text)
+{
+	return hash_bytes((const unsigned char *) text, (int) strlen(text));
+}
+
+uint32
+segid_scope_hash(const SegidScope *scope)
+{
+	return hash_combine(hash_combine(hash_text(scope->counter), hash_text(scope->scope)), hash_text(scope->period));
+}
+
+/* Null if the transaction has not used it. */
+SegidScopeState *
+segid_scope_find(const SegidScope *scope)
+{
+	const ScopeSlot *slot = scopes != NULL ? scopemap_lookup(scopes, scope) : NULL;
+
+	return slot != NULL ? (SegidScopeState *) slot->key : NULL;
+}
+
+SegidScopeState *
+segid_scope_state(const SegidScope *scope)
+{
+	SegidScopeState *state = segid_scope_find(scope);
+	MemoryContext old_context;
+	bool found;
+
+	if (state != NULL)
+		return state;
+	old_context = MemoryContextSwitchTo(TopTransactionContext);
+	if (scopes == NULL)
+		scopes = scopemap_create(TopTransactionContext, INITIAL_SCOPES, NULL);
+	state = palloc0(sizeof(SegidScopeState));
+	state->scope = (SegidScope){pstrdup(scope->counter), pstrdup(scope->scope), pstrdup(scope->period)};
+	state->hash = segid_scope_hash(scope);
+	in_order_of_use = lappend(in_order_of_use, state);
+	(void) scopemap_insert(scopes, &state->scope, &found);
+	MemoryContextSwitchTo(old_context);
+	return state;
+}
+
+/* Every SegidScopeState. */
+List *
+segid_scopes(void)
+{
+	return in_order_of_use;
+}
+
+/* Appends to a list that lasts as long as the scopes do. */
+List *
+segid_scopes_append(List *list, void *member)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+
+	list = lappend(list, member);
+	MemoryContextSwitchTo(old_context);
+	return list;
+}
+
+void
+segid_scopes_end(void)
+{
+	scopes = NULL;
+	in_order_of_use = NIL;
+}

@@ -1,0 +1,59 @@
+/*
+ * counter_rows.h
+ *		Rows of segid.counter_definitions and segid.counter_numbers.
+ */
+#ifndef SEGID_COUNTER_ROWS_H
+#define SEGID_COUNTER_ROWS_H
+
+#include "pgtime.h"
+#include "storage/itemptr.h"
+
+#include "algo/period.h"
+#include "store/tables.h"
+
+/* In the order of SegidReset, and ended by a null. */
+extern const char *const segid_reset_names[];
+
+typedef struct SegidCounterDefinition
+{
+	bool gapless;
+	SegidCalendar calendar;
+	int64 start;
+	char time_zone[TZ_STRLEN_MAX + 1];
+	char format[SEGID_TEMPLATE_MAX_BYTES + 1]; /* empty if it has none */
+	bool uncommitted;						   /* the open transaction wrote it */
+} SegidCounterDefinition;
+
+/* One scope of a counter, in one period: the key of a row in segid.counter_numbers. */
+typedef struct SegidScope
+{
+	const char *counter;
+	const char *scope;
+	const char *period;
+} SegidScope;
+
+/* One version of such a row. No other in the database has the same two fields. */
+typedef struct SegidRowVersion
+{
+	TransactionId writer;
+	ItemPointerData place;
+} SegidRowVersion;
+
+typedef struct SegidScopeRow
+{
+	int64 last;
+	SegidRowVersion version;
+	bool mine; /* the open transaction has written or locked it */
+} SegidScopeRow;
+
+extern bool segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition *definition);
+extern bool segid_counter_insert(const char *counter, const char *owner, const SegidCounterDefinition *definition, const char *description);
+extern char *segid_counter_any_period(const char *counter);
+
+extern int segid_scope_compare(const SegidScope *a, const SegidScope *b);
+extern bool segid_scope_parse(Relation rel, HeapTuple row, SegidScope *scope, int64 *last);
+extern bool segid_scope_read(const SegidScope *scope, SegidScopeRow *row);
+extern int64 segid_scope_lock_now(const SegidScope *scope);
+extern SegidScopeRow segid_scope_add(const SegidScope *scope, int64 floor, int64 count);
+
+#endif /* SEGID_COUNTER_ROWS_H */

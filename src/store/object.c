@@ -1,0 +1,278 @@
+/*
+ * object.c
+ *		What tags, counters and prefixes have in common: one set of names, an owner, and grants.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_collation.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/formatting.h"
+#include "utils/snapmgr.h"
+
+#include "base/compat.h"
+#include "store/object.h"
+#include "store/statement.h"
+
+#define GRANTS_ROLE 2
+
+typedef struct Kind
+{
+	const char *noun;
+	SegidTable table;
+	int owner_column;
+	const char *how_to_create;
+	const char *how_to_use;
+	SegidStatement lock;
+	SegidStatement set_owner;
+	SegidStatement delete;
+} Kind;
+
+#define STATEMENTS(table, key) \
+	{"SELECT FROM segid." table " WHERE " key " = $1 FOR NO KEY UPDATE", {TEXTOID}}, \
+		{"UPDATE segid." table " SET owner = $2 WHERE " key " = $1", {TEXTOID, TEXTOID}}, \
+	{ \
+		"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1) DELETE FROM segid." table " WHERE " key " = $1", { TEXTOID } \
+	}
+
+static Kind kinds[SEGID_OBJECT_KINDS] = {
+	[SEGID_TAG] = {"tag", SEGID_TAGS, 3,
+				   "Create it with segid_create, or run segid_sync() to create the tags that column defaults name, above their data.",
+				   "Draw from it with segid_next.", STATEMENTS("tags", "tag")},
+	[SEGID_COUNTER] = {"counter", SEGID_COUNTERS, 2,
+					   "Create it with segid_create_counter. If a column has its numbers already, then run segid_number_column again.",
+					   "Use segid_number, segid_label or segid_advance_counter.", STATEMENTS("counter_definitions", "counter")},
+	[SEGID_PREFIX] = {"prefix", SEGID_PREFIXES, 2,
+					  "Create it with segid_create_prefix. If it has given out IDs before, it needs the same key.",
+					  "Use segid_public or segid_parse.", STATEMENTS("prefixes", "prefix")},
+};
+
+const char *
+segid_object_noun(SegidObjectKind kind)
+{
+	return kinds[kind].noun;
+}
+
+/* Finds what has a name, as committed now or as this transaction has changed it. */
+bool
+segid_object_find(const char *name, SegidObject *object)
+{
+	HeapTuple row = NULL;
+
+	for (SegidObjectKind kind = 0; kind < SEGID_OBJECT_KINDS && row == NULL && (kind == SEGID_TAG || segid_table_exists(kinds[kind].table)); kind++)
+	{
+		Relation rel = segid_table_open(kinds[kind].table);
+
+		row = segid_table_fetch(rel, name);
+		if (row != NULL)
+			*object = (SegidObject){kind, *DatumGetName(segid_table_column(rel, row, kinds[kind].owner_column))};
+		segid_table_close(rel);
+	}
+	return row != NULL;
+}
+
+static char *
+without_case_and_spacing(const char *tag)
+{
+	char *folded = str_tolower(tag, strlen(tag), DEFAULT_COLLATION_OID);
+	char *out = folded;
+
+	for (const char *in = folded; *in != '\0'; in++)
+		if (strchr(" \t\r\n_-", *in) == NULL)
+			*out++ = *in;
+	*out = '\0';
+	return folded;
+}
+
+/* A name that differs from this one only in case or spacing, or null. */
+static char *
+near_match(const char *name, SegidObjectKind kind)
+{
+	char *wanted = without_case_and_spacing(name);
+	Relation rel = segid_table_open(kinds[kind].table);
+	char *match = NULL;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, NULL))
+	{
+		char *candidate = TextDatumGetCString(segid_table_column(rel, lfirst(cell), 1));
+
+		if (match == NULL && strcmp(without_case_and_spacing(candidate), wanted) == 0)
+			match = candidate;
+	}
+	segid_table_close(rel);
+	return match;
+}
+
+/* Raises the error for a name that nothing of that kind has. It suggests what was meant. */
+void
+segid_object_report_missing(const char *name, SegidObjectKind kind)
+{
+	SegidObject other;
+	char *match;
+
+	if (segid_object_find(name, &other) && other.kind != kind)
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is a %s, not a %s", name, kinds[other.kind].noun, kinds[kind].noun),
+				kind == SEGID_TAG ? errdetail("Only a tag has a mark, a fence, a freeze, a step, blocks and a horizon.") : 0,
+				errhint("%s", kinds[other.kind].how_to_use));
+	match = near_match(name, kind);
+	ereport(ERROR,
+			errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("%s \"%s\" does not exist", kinds[kind].noun, name),
+			match != NULL ? errhint("Perhaps you meant \"%s\".", match) : errhint("%s", kinds[kind].how_to_create));
+}
+
+/*
+ * Refuses a name that another kind has, or is getting in an open transaction. Call it after inserting
+ * the row: of two transactions that do so at once, at least one then sees the other's.
+ */
+void
+segid_object_check_name_is_free(const char *name, SegidObjectKind kind)
+{
+	for (SegidObjectKind other = 0; other < SEGID_OBJECT_KINDS && segid_table_exists(kinds[other].table); other++)
+	{
+		Relation rel;
+		SnapshotData dirty;
+
+		if (other == kind)
+			continue;
+		InitDirtySnapshot(dirty);
+		rel = segid_table_open(kinds[other].table);
+		if (segid_table_scan(rel, name, &dirty) != NIL)
+			ereport(ERROR,
+					errcode(ERRCODE_DUPLICATE_OBJECT),
+					errmsg("%s \"%s\" already exists", kinds[other].noun, name),
+					errdetail("Tags, counters and prefixes share one set of names."),
+					errhint("Choose another name."));
+		segid_table_close(rel);
+	}
+}
+
+/* Whether a user has an owner's rights, as superusers and the database's owner always do. */
+bool
+segid_owner_is(const NameData *owner, Oid user)
+{
+	Oid role;
+
+	if (object_ownercheck(DatabaseRelationId, MyDatabaseId, user))
+		return true;
+	role = get_role_oid(NameStr(*owner), true);
+	return OidIsValid(role) && has_privs_of_role(user, role);
+}
+
+/* Whether a user may draw from something, whose owner the caller has just read. */
+bool
+segid_object_usable_by(const char *name, const NameData *owner, Oid user)
+{
+	SegidObject latest;
+	ListCell *cell;
+
+	if (segid_owner_is(owner, user))
+		return true;
+	foreach (cell, segid_grants_read(name))
+	{
+		Oid role;
+
+		if (strcmp(lfirst(cell), SEGID_PUBLIC) == 0)
+			return true;
+		role = get_role_oid(lfirst(cell), true);
+		if (OidIsValid(role) && has_privs_of_role(user, role))
+			return true;
+	}
+
+	/* The transaction that revoked the grant may also have made the user the owner. */
+	return segid_object_find(name, &latest) && segid_owner_is(&latest.owner, user);
+}
+
+/* Refuses the current user if it may not. */
+void
+segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *owner)
+{
+	if (!segid_object_usable_by(name, owner, GetUserId()))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for %s \"%s\"", kinds[kind].noun, name),
+				errhint("Have its owner run segid_grant(%s, %s).", quote_literal_cstr(name), quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
+}
+
+/* Keeps others from altering or dropping it until this transaction ends. It may be gone on return. */
+void
+segid_object_lock(const char *name, SegidObjectKind kind)
+{
+	NullableDatum argument = segid_text(name);
+	SegidObject object;
+
+	if (segid_statement_run(&kinds[kind].lock, &argument, NULL, NULL) == 0 && segid_object_find(name, &object))
+		ereport(ERROR,
+				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("%s \"%s\" was created by a concurrent transaction", kinds[object.kind].noun, name),
+				errhint("Try the transaction again."));
+}
+
+void
+segid_object_set_owner(const char *name, const SegidObject *object)
+{
+	NullableDatum arguments[] = {segid_text(name), segid_text(NameStr(object->owner))};
+
+	(void) segid_statement_run(&kinds[object->kind].set_owner, arguments, NULL, NULL);
+}
+
+/* Deletes the definition and the grants. A mark, counts or a key stay. */
+void
+segid_object_delete(const char *name, SegidObjectKind kind)
+{
+	NullableDatum argument = segid_text(name);
+
+	(void) segid_statement_run(&kinds[kind].delete, &argument, NULL, NULL);
+}
+
+/* Deletes the counts and the key that a dropped counter or prefix has left. False if there are none. */
+bool
+segid_object_forget(const char *name)
+{
+	static SegidStatement statement = {
+		"WITH counts AS (DELETE FROM segid.counter_numbers WHERE counter = $1 RETURNING 1),"
+		" keys AS (DELETE FROM segid.prefix_keys WHERE prefix = $1 RETURNING 1)"
+		" TABLE counts UNION ALL TABLE keys LIMIT 1",
+		{TEXTOID},
+	};
+	NullableDatum argument = segid_text(name);
+
+	return segid_table_exists(SEGID_COUNTERS) && segid_statement_run(&statement, &argument, NULL, NULL) > 0;
+}
+
+/* The names of the roles that were granted a tag. */
+List *
+segid_grants_read(const char *tag)
+{
+	Relation rel = segid_table_open(SEGID_GRANTS);
+	List *roles = NIL;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, tag))
+		roles = lappend(roles, NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
+	segid_table_close(rel);
+	return roles;
+}
+
+void
+segid_grants_add(const char *tag, const char *role)
+{
+	static SegidStatement statement = {"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
+
+	(void) segid_statement_run(&statement, arguments, NULL, NULL);
+}
+
+/* False if there was no such grant. */
+bool
+segid_grants_remove(const char *tag, const char *role)
+{
+	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2", {TEXTOID, TEXTOID}};
+	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
+
+	return segid_statement_run(&statement, arguments, NULL, NULL) > 0;
+}

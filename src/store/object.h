@@ -1,0 +1,43 @@
+/*
+ * object.h
+ *		What tags, counters and prefixes have in common: one set of names, an owner, and grants.
+ */
+#ifndef SEGID_OBJECT_H
+#define SEGID_OBJECT_H
+
+#include "store/tables.h"
+
+#define SEGID_PUBLIC "public"
+
+typedef enum SegidObjectKind
+{
+	SEGID_TAG,
+	SEGID_COUNTER,
+	SEGID_PREFIX,
+	SEGID_OBJECT_KINDS
+} SegidObjectKind;
+
+typedef struct SegidObject
+{
+	SegidObjectKind kind;
+	NameData owner;
+} SegidObject;
+
+extern const char *segid_object_noun(SegidObjectKind kind);
+extern bool segid_object_find(const char *name, SegidObject *object);
+extern void segid_object_report_missing(const char *name, SegidObjectKind kind);
+extern void segid_object_check_name_is_free(const char *name, SegidObjectKind kind);
+extern bool segid_owner_is(const NameData *owner, Oid user);
+extern bool segid_object_usable_by(const char *name, const NameData *owner, Oid user);
+extern void segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *owner);
+
+extern void segid_object_lock(const char *name, SegidObjectKind kind);
+extern void segid_object_set_owner(const char *name, const SegidObject *object);
+extern void segid_object_delete(const char *name, SegidObjectKind kind);
+extern bool segid_object_forget(const char *name);
+
+extern List *segid_grants_read(const char *tag);
+extern void segid_grants_add(const char *tag, const char *role);
+extern bool segid_grants_remove(const char *tag, const char *role);
+
+#endif /* SEGID_OBJECT_H */

@@ -1,0 +1,74 @@
+/*
+ * prefix.c
+ *		Rows of segid.prefixes and segid.prefix_keys.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+
+#include "base/compat.h"
+#include "store/object.h"
+#include "store/prefix.h"
+#include "store/statement.h"
+
+#define KEYS_KEY 2
+
+bool
+segid_prefix_read_owner(const char *prefix, NameData *owner)
+{
+	SegidObject object;
+
+	if (!segid_object_find(prefix, &object) || object.kind != SEGID_PREFIX)
+		return false;
+	*owner = object.owner;
+	return true;
+}
+
+/* Null if there is none. A dropped prefix still has one. */
+bytea *
+segid_prefix_read_key(const char *prefix)
+{
+	Relation rel = segid_table_open(SEGID_PREFIX_KEYS);
+	HeapTuple row = segid_table_fetch(rel, prefix);
+	bytea *key = row != NULL ? DatumGetByteaPP(segid_table_column(rel, row, KEYS_KEY)) : NULL;
+
+	segid_table_close(rel);
+	return key;
+}
+
+/* Refuses a key if the prefix has another. */
+void
+segid_prefix_check_key(const char *prefix, const bytea *key)
+{
+	const bytea *stored = segid_prefix_read_key(prefix);
+
+	if (stored != NULL && !DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(stored), PointerGetDatum(key))))
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("prefix \"%s\" has another key", prefix),
+				errdetail("A new key would change every public ID that it has given out."),
+				errhint("If it has given out none, erase its key with segid_drop and segid_forget."));
+}
+
+/*
+ * False if the prefix exists. A key that is there stays. With no key given, the statement makes one itself,
+ * since auto_explain can log a statement's parameters.
+ */
+bool
+segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
+{
+	static SegidStatement definition = {"INSERT INTO segid.prefixes VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	static SegidStatement secret = {
+		"INSERT INTO segid.prefix_keys VALUES ($1, coalesce($2, sha256("
+		"uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",
+		{TEXTOID, BYTEAOID},
+	};
+	NullableDatum arguments[] = {segid_text(prefix), segid_text(owner)};
+
+	if (segid_statement_run(&definition, arguments, NULL, NULL) == 0)
+		return false;
+	arguments[1] = segid_datum_if(key != NULL, PointerGetDatum(key));
+	(void) segid_statement_run(&secret, arguments, NULL, NULL);
+	return true;
+}
