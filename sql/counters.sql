@@ -132,3 +132,4 @@ COMMIT;
 SELECT * FROM segid.counters WHERE counter = 'invoice';
 
 SELECT count(segid_drop(counter)), count(segid_forget(counter)) FROM segid.counter_definitions;
+GRANT SELECT ON segid.counter_numbers TO PUBLIC;

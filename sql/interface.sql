@@ -15,7 +15,7 @@ SELECT format(E'%s(%s)\n    %s; %s, %s, parallel %s, security %s; for %s', prona
 FROM pg_proc
 WHERE pronamespace = 'public'::regnamespace
 	AND oid IN (SELECT objid FROM pg_depend WHERE refobjid = (SELECT oid FROM pg_extension WHERE extname = 'segid') AND deptype = 'e')
-ORDER BY proname;
+ORDER BY proname, pg_get_function_arguments(oid) COLLATE "C";
 
 -- Views, and the tables that dumps hold.
 SELECT format(E'%s, %s\n    %s', c.oid::regclass, CASE WHEN has_table_privilege('public', c.oid, 'SELECT') THEN 'public' ELSE 'private' END,

@@ -94,3 +94,4 @@ DROP TABLE invoices, lines, odd;
 DROP FUNCTION tell;
 DROP ROLE regress_clerk;
 SELECT segid_drop('position'), segid_forget('position'), segid_forget('invoice');
+GRANT SELECT ON segid.counter_numbers TO PUBLIC;

@@ -66,3 +66,4 @@ SELECT segid_drop('ord'), segid_forget('ord'), segid_create_prefix('ord'), segid
 DROP TABLE orders;
 DROP ROLE regress_web;
 SELECT count(segid_drop(prefix)), count(segid_forget(prefix)) FROM segid.prefixes;
+GRANT SELECT ON segid.prefix_keys TO PUBLIC;

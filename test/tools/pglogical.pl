@@ -12,6 +12,9 @@ my ($old, $new) = map { session($_) } $provider, $subscriber;
 my $INSERT = 'INSERT INTO orders SELECT FROM generate_series(1, 50) RETURNING id';
 my $ids = recorder();
 
+# Both are copies of one cluster, so their OIDs must be made to differ.
+$new->query('DROP EXTENSION segid; CREATE EXTENSION segid');
+
 for my $node ($provider, $subscriber)
 {
 	my $s = session($node);

@@ -1,6 +1,7 @@
 """Serves Leaf's HTTP interface from segid's tags. Needs Flask and Waitress, and checks no password."""
 
 import argparse
+import logging
 import threading
 
 import flask
@@ -71,4 +72,5 @@ if __name__ == "__main__":
     parser.add_argument("--listen", default="127.0.0.1:8080", metavar="HOST:PORT", help="default: %(default)s")
     parser.add_argument("--snowflake", metavar="TAG", help="serve every snowflake key from this tag, as Leaf does")
     options = parser.parse_args()
+    logging.basicConfig(level=logging.INFO)
     waitress.serve(create_app(options.conninfo, options.snowflake), listen=options.listen, threads=16)

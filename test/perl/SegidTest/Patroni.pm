@@ -110,11 +110,18 @@ sub _answers
 	return $member->is_running && $self->{http}->get('http://' . $member->api . $path)->{status} == 200;
 }
 
-# Waits for a leader, and returns it. Patroni still calls a member that for a moment after its server has crashed.
+# Patroni calls a member the leader during its promotion, and for a moment after its server has crashed.
+sub _accepts_writes
+{
+	my ($member) = @_;
+	return eval { session($member)->query('SELECT pg_is_in_recovery()') eq 'f' };
+}
+
+# Waits for a leader that accepts writes, and returns it.
 sub leader
 {
 	my ($self) = @_;
-	return poll('a leader', sub { (grep { $self->_answers($_, '/primary') && eval { session($_) } } @{ $self->{members} })[0] });
+	return poll('a leader', sub { (grep { $self->_answers($_, '/primary') && _accepts_writes($_) } @{ $self->{members} })[0] });
 }
 
 # standby("sync" or "async"): waits for such a member.
