@@ -6,11 +6,17 @@
 use strict;
 use warnings;
 
+use Bench::Citus;
+use Bench::Counters;
+use Bench::Databases;
+use Bench::Horizon;
 use Bench::Loading;
+use Bench::Outside;
 use Bench::PerId;
 use Bench::Psql;
 use Bench::Report;
 use Bench::Scale;
+use Bench::Sequences;
 use Bench::Statements;
 use Bench::Upstream;
 
@@ -25,14 +31,23 @@ my @GROUPS = (
 	[ 'statements', \&Bench::Statements::throughput ],
 	[ 'latency', \&Bench::Statements::latency ],
 	[ 'upstream', \&Bench::Upstream::run ],
+	[ 'sequences', \&Bench::Sequences::run ],
+	[ 'horizon', \&Bench::Horizon::run ],
+	[ 'counters', \&Bench::Counters::run ],
+	[ 'public-ids', \&Bench::Outside::public_ids ],
+	[ 'allocator', \&Bench::Outside::allocator ],
+	[ 'citus', \&Bench::Citus::run ],
 	[ 'first-id', \&Bench::Statements::first_id ],
-	[ 'many-tags', \&Bench::Scale::run ]);
+	[ 'many-tags', \&Bench::Scale::run ],
+	[ 'claims', \&Bench::Databases::claims ],
+	[ 'databases', \&Bench::Databases::run ]);
 
 my $db = Bench::Psql->new;
 $db->run(<<~"SQL");
 	CREATE EXTENSION segid;
 	CREATE FUNCTION floor_next(text) RETURNS bigint AS '$ENV{FLOOR_LIBRARY}' LANGUAGE C VOLATILE STRICT;
 	CREATE SEQUENCE plain;
+	CREATE SEQUENCE served;
 	CREATE SEQUENCE cached CACHE 1000000;
 	SELECT segid_create('t');
 	SELECT segid_create('uncached', cache => 'none');

@@ -12,8 +12,10 @@ use List::Util qw(pairs);
 
 my $ROWS = 1_000_000;
 my ($SEGID, $SERIAL, $CACHED) = ('`segid_next`', '`bigserial`', '`nextval`, `CACHE 1000000`');
+my $SERVED = '`segid_nextval`';
 my @INTEGERS = (
 	$SEGID => q{bigint NOT NULL DEFAULT segid_next('t')},
+	$SERVED => q{bigint NOT NULL DEFAULT segid_nextval('served')},
 	$CACHED => q{bigint NOT NULL DEFAULT nextval('cached')},
 	$SERIAL => 'bigserial');
 
@@ -53,6 +55,7 @@ sub without_index
 	$report->chart('Time per row, COPY with no index', $samples, $samples->names);
 	$report->at_least("COPY, no index: speed against $SERIAL", $samples->ratio($SERIAL, $SEGID), 1.6);
 	$report->at_least('COPY, no index: speed against `CACHE 1000000`', $samples->ratio($CACHED, $SEGID), 1.2);
+	$report->at_least("COPY, no index: speed of $SERVED against $SERIAL", $samples->ratio($SERIAL, $SERVED), 1.8);
 }
 
 sub with_primary_key
@@ -61,13 +64,14 @@ sub with_primary_key
 	my $db = Bench::Psql->new;
 	my @uuids = map { ("`$_`" => "uuid DEFAULT $_()") }
 	  grep { $db->run("SELECT to_regprocedure('$_()') IS NOT NULL") eq 't' } qw(uuidv7 gen_random_uuid);
+	my @two_keys = ('`segid_next`, and a unique `uuid`' => q{bigint DEFAULT segid_next('t') UNIQUE, public uuid DEFAULT gen_random_uuid()});
 	my %sizes;
-	my $copy = _measure($db, 5, _copy_statement($db), 'PRIMARY KEY', \%sizes, @INTEGERS, @uuids);
+	my $copy = _measure($db, 5, _copy_statement($db), 'PRIMARY KEY', \%sizes, @INTEGERS, @uuids, @two_keys);
 	my $insert = _measure($db, 7, "INSERT INTO loaded (n) SELECT generate_series(1, $ROWS)", 'PRIMARY KEY', {}, @INTEGERS);
 
 	$report->timings('COPY of a million rows, with a primary key', 'row', $copy, $SERIAL, 'Index size' => \%sizes);
 	$report->timings('INSERT ... SELECT of a million rows, with a primary key', 'row', $insert, $SERIAL);
-	$report->chart('Time per row, COPY with a primary key', $copy, $copy->names);
+	$report->chart('Time per row, COPY with a primary key', $copy, grep { !/unique/ } $copy->names);
 	$report->at_least("COPY, primary key: speed against $SERIAL", $copy->ratio($SERIAL, $SEGID), 1.1);
 	$report->at_least("INSERT ... SELECT, primary key: speed against $SERIAL", $insert->ratio($SERIAL, $SEGID), 1.1);
 }

@@ -10,6 +10,7 @@ use Bench::Samples;
 use Time::HiRes qw(time);
 
 my $IDS = 1_000_000;
+my $SERVED = '`segid_nextval`';
 my ($SEGID, $FLOOR, $PLAIN, $CACHED) = ('`segid_next`', 'a function that does nothing', '`nextval`', '`nextval`, `CACHE 1000000`');
 
 # A contender: all the connections run SQL at once, which draws COUNT IDs.
@@ -39,6 +40,7 @@ sub _headline
 		31,
 		$FLOOR => drawing(q{floor_next('t')}, $IDS, @connections),
 		$SEGID => drawing(q{segid_next('t')}, $IDS, @connections),
+		$SERVED => drawing(q{segid_nextval('served')}, $IDS, @connections),
 		$CACHED => drawing(q{nextval('cached')}, $IDS, @connections),
 		$PLAIN => drawing(q{nextval('plain')}, $IDS, @connections));
 }
@@ -55,6 +57,7 @@ sub one_client
 	$report->at_least("One client: speed against $PLAIN", $samples->ratio($PLAIN, $SEGID), 5);
 	$report->at_least('One client: speed against `CACHE 1000000`', $samples->ratio($CACHED, $SEGID), 2.4);
 	$report->at_most('One client: time against the floor', $samples->ratio($SEGID, $FLOOR), 1.2);
+	$report->at_most("One client: time of $SERVED against $SEGID", $samples->ratio($SERVED, $SEGID), 1.1);
 
 	# Read as the last row of the same statement, before anything that it allocated is freed.
 	my (undef, $before, $after) = map {
@@ -72,6 +75,7 @@ sub two_clients
 	$report->chart('Time per ID, two clients', $samples, $samples->names);
 	$report->at_least("Two clients: speed against $PLAIN", $samples->ratio($PLAIN, $SEGID), 8);
 	$report->at_least('Two clients: speed against `CACHE 1000000`', $samples->ratio($CACHED, $SEGID), 2.3);
+	$report->at_most("Two clients: time of $SERVED against $SEGID", $samples->ratio($SERVED, $SEGID), 1.1);
 }
 
 sub other_kinds

@@ -11,7 +11,7 @@ use warnings;
 
 use List::Util qw(pairs);
 
-# A slow machine gets fewer rounds, so that the whole run stays under 10 minutes.
+# A slow machine gets fewer rounds, so that the whole run stays short.
 my $BUDGET_S = 45;
 my $FEWEST_ROUNDS = 3;
 

@@ -23,7 +23,7 @@ my @WORK = (
 	'`segid_metrics()`' => 'SELECT length(segid_metrics())');
 
 # The dynamic shared memory that a connection has mapped, whether in use or not.
-sub _shared_bytes
+sub shared_bytes
 {
 	my ($db) = @_;
 	my $path = '/proc/' . $db->run('SELECT pg_backend_pid()') . '/maps';
@@ -48,13 +48,13 @@ sub _in_new_database
 	$admin->run('CREATE DATABASE many');
 	my $db = Bench::Psql->new('--dbname=many');
 	$db->run('CREATE EXTENSION segid; SELECT segid.memory(), count(*) FROM segid.status');
-	my $before = _shared_bytes($db);
+	my $before = shared_bytes($db);
 	for my $work (pairs @WORK)
 	{
 		my $sql = $work->value =~ s/\bN\b/$tags/r;
 		$result{ $work->key } = min map { $db->seconds($sql) } 1 .. ($sql eq $work->value ? $READS : 1);
 	}
-	$result{bytes} = (_shared_bytes($db) - $before) / $tags;
+	$result{bytes} = (shared_bytes($db) - $before) / $tags;
 	$admin->run('DROP DATABASE many WITH (FORCE)');
 	return \%result;
 }

@@ -9,13 +9,13 @@ use Bench::Pgbench;
 use Bench::Psql;
 use Bench::Report;
 use Bench::Samples;
-use Carp qw(croak);
+use Bench::Server;
 use List::Util qw(pairkeys sum);
 
-my ($SEGID, $ONE, $PLAIN, $SERIAL) = ('`segid_next`', '`SELECT 1`', '`nextval`', '`bigserial`');
+my ($SEGID, $SERVED, $ONE, $PLAIN, $SERIAL) = ('`segid_next`', '`segid_nextval`', '`SELECT 1`', '`nextval`', '`bigserial`');
 
 # Each round is one pgbench run of all contenders, and gives each its mean latency.
-sub _mixed
+sub mixed
 {
 	my ($rounds, $options, @contenders) = @_;
 	my @runs = map { Bench::Pgbench::latencies($options, @contenders) } 1 .. $rounds;
@@ -32,7 +32,7 @@ sub throughput
 {
 	my ($report) = @_;
 	my $db = Bench::Psql->new;
-	my $selects = _mixed(
+	my $selects = mixed(
 		7, ['--time=2'],
 		$ONE => 'SELECT 1',
 		'a function that does nothing' => q{SELECT floor_next('t')},
@@ -45,15 +45,20 @@ sub throughput
 
 	$db->run(<<~'SQL');
 		CREATE TABLE by_segid (id bigint PRIMARY KEY DEFAULT segid_next('t'), n integer);
+		CREATE TABLE by_served (id bigint PRIMARY KEY DEFAULT segid_nextval('served'), n integer);
 		CREATE TABLE by_serial (id bigserial PRIMARY KEY, n integer);
 		SQL
 	for my $commit (qw(on off))
 	{
 		local $ENV{PGOPTIONS} = "-c synchronous_commit=$commit";
-		my $inserts = _mixed(7, ['--time=2'], $SEGID => 'INSERT INTO by_segid (n) VALUES (1)', $SERIAL => 'INSERT INTO by_serial (n) VALUES (1)');
+		my $inserts = mixed(7, ['--time=2'],
+			$SEGID => 'INSERT INTO by_segid (n) VALUES (1)',
+			$SERVED => 'INSERT INTO by_served (n) VALUES (1)',
+			$SERIAL => 'INSERT INTO by_serial (n) VALUES (1)');
 
 		$report->timings("One INSERT at a time, `synchronous_commit = $commit`", 'statement', $inserts, $SERIAL);
 		$report->at_least("Single-row INSERT, `synchronous_commit = $commit`: speed against $SERIAL", $inserts->ratio($SERIAL, $SEGID), 1);
+		$report->at_least("The same with $SERVED", $inserts->ratio($SERIAL, $SERVED), 0.95);
 	}
 }
 
@@ -92,11 +97,6 @@ sub latency
 	$report->at_most("Steady rate: 99.9th percentile against $ONE", $tail{$SEGID} / $tail{$ONE}, 1.2);
 }
 
-sub _restart
-{
-	system(qw(pg_ctl restart --silent --wait --log), "$ENV{PGDATA}.log") == 0 or croak 'the server did not restart: ', qx(tail "$ENV{PGDATA}.log");
-}
-
 sub first_id
 {
 	my ($report) = @_;
@@ -109,15 +109,18 @@ sub first_id
 			($name => sub { $before->(); Bench::Psql->new->seconds($sql{$name}) })
 		} pairkeys @statements;
 	};
-	my $db = Bench::Psql->new;
 
-	$db->run($_) for values %sql;
-	$report->timings("A new connection's first ID", 'ID', Bench::Samples->measure(101, $first->(sub { })), $PLAIN);
-	$db->run(q{ALTER SYSTEM SET shared_preload_libraries = 'segid'});
-	_restart();
-	$report->timings('The same with segid in `shared_preload_libraries`', 'ID', Bench::Samples->measure(101, $first->(sub { })), $PLAIN);
-	Bench::Psql->new->run('ALTER SYSTEM RESET shared_preload_libraries');
-	$report->timings('The first ID after start-up', 'ID', Bench::Samples->measure(7, $first->(\&_restart)), $PLAIN);
+	for my $case ([ 'not preloaded', 2, q{} ], [ 'preloaded', 1.3, 'segid' ])
+	{
+		my ($name, $target, $libraries) = @{$case};
+
+		Bench::Server::restart($libraries ? (shared_preload_libraries => $libraries) : ());
+		Bench::Psql->new->run($_) for values %sql;
+		my $samples = Bench::Samples->measure(101, $first->(sub { }));
+		$report->timings("A new connection's first ID, $name", 'ID', $samples, $PLAIN);
+		$report->at_most("A new connection's first ID, $name: time against $PLAIN", $samples->ratio($SEGID, $PLAIN), $target);
+	}
+	$report->timings('The first ID after start-up', 'ID', Bench::Samples->measure(7, $first->(\&Bench::Server::restart)), $PLAIN);
 }
 
 1;

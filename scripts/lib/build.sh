@@ -75,6 +75,9 @@ copy_conda_server() {
 		export HOME=$RUN MAMBA_ROOT_PREFIX=/${base#*/}
 		exclusively conda conda_create "$copy" --file "$copy.txt"
 	) || die "could not copy $prefix"
+	# Extensions that were built into it are in no package.
+	cp -Rn "$prefix"/share/extension/. "$copy/share/extension"
+	find "$prefix/lib" -maxdepth 1 -type f -name '*.so' ! -name 'segid*' -exec cp -n -t "$copy/lib" {} +
 	PG_PREFIX=$copy
 }
 

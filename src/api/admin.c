@@ -10,6 +10,7 @@
 
 #include "api/admin.h"
 #include "api/arguments.h"
+#include "api/cluster.h"
 #include "backend/changes.h"
 #include "backend/command.h"
 #include "backend/errors.h"
@@ -79,6 +80,14 @@ segid_admin_lock(const char *tag, SegidDefinition *definition)
 {
 	(void) segid_admin_lock_object(tag);
 	segid_definition_require(tag, definition);
+}
+
+/* Makes a change to a definition or its grants take effect, on every node. */
+void
+segid_announce_change(const char *name)
+{
+	segid_definition_changed(name);
+	segid_cluster_tell(name, "change", NULL);
 }
 
 /* Refuses to drop a counter that fills a column. */
@@ -157,7 +166,7 @@ segid_drop(PG_FUNCTION_ARGS)
 	if (kind == SEGID_COUNTER && !segid_flag_argument(fcinfo, 2))
 		check_numbers_no_column(tag);
 	segid_object_delete(tag, kind);
-	segid_definition_changed(tag);
+	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }
 
@@ -180,7 +189,7 @@ segid_grant(PG_FUNCTION_ARGS)
 	(void) segid_admin_lock_object(tag);
 	(void) get_role_oid_or_public(role);
 	segid_grants_add(tag, role);
-	segid_definition_changed(tag);
+	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }
 
@@ -196,7 +205,7 @@ segid_revoke(PG_FUNCTION_ARGS)
 	/* The grant of a dropped role can be revoked, but a misspelled name must not pass for success. */
 	if (!segid_grants_remove(tag, role))
 		(void) get_role_oid_or_public(role);
-	segid_definition_changed(tag);
+	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }
 
@@ -235,6 +244,7 @@ segid_advance(PG_FUNCTION_ARGS)
 	segid_deadline_begin();
 	read_as_owner(tag, &definition);
 	has_mark = segid_mark_read(tag, &mark);
+	segid_cluster_tell(tag, "check advance", psprintf("%lld", (long long) past));
 	check_past(tag, &definition, past, has_mark ? mark.max_id : 0);
 
 	/* The caller vouches for the value, so it can stand in for a mark that a restore left out. */
@@ -244,6 +254,7 @@ segid_advance(PG_FUNCTION_ARGS)
 		mark.max_id = view.cursor;
 	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
 	segid_deadline_end();
+	segid_cluster_tell(tag, "advance", psprintf("%lld", (long long) past));
 
 	/* A rollback undoes the advance of a private tag. */
 	if (has_mark && segid_private_entry(tag) == NULL)
@@ -264,6 +275,8 @@ run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 	read_as_owner(tag, &definition);
 	mark = segid_command(segid_tag_get(tag), action, 0);
 	segid_deadline_end();
+	if (action != SEGID_RESUME)
+		segid_cluster_tell(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
 	return mark;
 }
 
@@ -314,5 +327,6 @@ segid_forget(PG_FUNCTION_ARGS)
 				errhint("segid.marks lists the tags that have one."));
 	segid_fence_forget(tag);
 	segid_mark_deleted(tag);
+	segid_cluster_tell(tag, "forget", NULL);
 	PG_RETURN_VOID();
 }

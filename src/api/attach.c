@@ -40,6 +40,7 @@
 #include "utils/syscache.h"
 
 #include "base/compat.h"
+#include "store/citus.h"
 #include "store/expression.h"
 #include "store/sequence_uses.h"
 
@@ -80,6 +81,8 @@ table_obstacle(Oid table)
 							quote_identifier(GetUserNameFromId(class->relowner, false)));
 	else if (IsSystemClass(table, class) || isOtherTempNamespace(class->relnamespace))
 		obstacle = "the table belongs to the server or to another connection";
+	else if (segid_citus_manages(table))
+		obstacle = "it is a Citus table, whose other nodes would not get the change";
 	else if (OidIsValid(extension))
 		obstacle = psprintf("the table is part of extension %s, so a dump would lose the change", quote_identifier(get_extension_name(extension)));
 	ReleaseSysCache(row);

@@ -21,6 +21,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "api/cluster.h"
 #include "api/copy.h"
 #include "store/tables.h"
 
@@ -51,6 +52,7 @@ hide_volatility(const SupportRequestSimplify *request, const char *twin_name)
 	if (!IsA(request, SupportRequestSimplify) || request->root != NULL)
 		return NULL;
 	call = request->fcall;
+	segid_cluster_check_new_default(call->funcid);
 	source = linitial(call->args);
 	if (!IsA(source, Const) || source->constisnull || !IsA(llast(call->args), Const) || ((Const *) llast(call->args))->constisnull)
 		return NULL;

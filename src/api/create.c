@@ -10,6 +10,7 @@
 
 #include "api/admin.h"
 #include "api/arguments.h"
+#include "api/cluster.h"
 #include "api/create.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
@@ -129,6 +130,7 @@ segid_announce_new(const char *name, SegidObjectKind kind)
 {
 	segid_object_check_name_is_free(name, kind);
 	segid_definition_changed(name);
+	segid_cluster_tell(name, "create", NULL);
 	segid_notice_publications(name);
 }
 
@@ -293,7 +295,7 @@ segid_alter(PG_FUNCTION_ARGS)
 	{
 		change_owner(&object.owner, segid_name_argument(fcinfo, OWNER, "owner"), object.kind, false);
 		segid_object_set_owner(tag, &object);
-		segid_definition_changed(tag);
+		segid_announce_change(tag);
 		PG_RETURN_VOID();
 	}
 	segid_definition_require(tag, &definition);
@@ -320,6 +322,6 @@ segid_alter(PG_FUNCTION_ARGS)
 
 	segid_definition_update(tag, &definition, segid_description_argument(fcinfo, DESCRIPTION));
 	approve(tag, &definition);
-	segid_definition_changed(tag);
+	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }

@@ -136,7 +136,7 @@ segid_node_rival(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
-	char *rival = segid_definition_read(tag, &definition) ? segid_nodes_rival(tag, &definition.shape, segid_node) : NULL;
+	char *rival = segid_definition_read(tag, &definition) ? segid_nodes_rival(tag, &definition.shape, definition.node) : NULL;
 
 	if (rival == NULL)
 		PG_RETURN_NULL();

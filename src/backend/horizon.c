@@ -226,6 +226,9 @@ work_out(SegidTag *tag, Oid sequence, Snapshot snapshot)
 	if (RecoveryInProgress())
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION), errmsg("cannot execute segid_horizon() on a standby"),
 				errdetail("Only the primary knows which transactions hold IDs."), errhint("Connect to the primary."));
+	if (segid_citus_has_workers())
+		refuse(tag != NULL ? tag->name : get_rel_name(sequence), "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
+			   "Use logical decoding.");
 	if (tag != NULL)
 	{
 		segid_tag_refresh(tag);
@@ -286,7 +289,7 @@ segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon)
 	Relation rel;
 	bool found;
 
-	if (RecoveryInProgress())
+	if (RecoveryInProgress() || segid_citus_has_workers())
 		return false;
 	if (tag != NULL)
 	{

@@ -60,6 +60,12 @@ static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
 		"Its mark is replicated here from a publisher, which may issue the same IDs.",
 		"To move the tag here, run segid_freeze on the publisher, let the subscription catch up, run segid_resume(nothing_lost => true) here, and drop the subscription.",
 	},
+	[SEGID_OTHER_GROUP] = {
+		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		"was not set up for this Citus node",
+		"Another node could issue the same IDs.",
+		"Run SELECT * FROM segid_distribute() on the coordinator.",
+	},
 	[SEGID_STANDBY] = {ERRCODE_READ_ONLY_SQL_TRANSACTION, "cannot issue IDs on a standby", NULL, "Connect to the primary."},
 	[SEGID_UNGUARDED] = {
 		ERRCODE_INSUFFICIENT_PRIVILEGE,
@@ -111,9 +117,9 @@ report_node_number(const char *tag, int nodes)
 }
 
 static void
-report_rival(const char *tag, const SegidShape *shape)
+report_rival(const char *tag, const SegidShape *shape, int node)
 {
-	const char *rival = segid_nodes_rival(tag, shape, segid_node);
+	const char *rival = segid_nodes_rival(tag, shape, node);
 
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -132,7 +138,7 @@ segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidO
 	if (obstacle == SEGID_NO_NODE_NUMBER)
 		report_node_number(tag, segid_shape_node_count(&definition->shape));
 	if (obstacle == SEGID_NODE_SHARED)
-		report_rival(tag, &definition->shape);
+		report_rival(tag, &definition->shape, definition->node);
 	if (obstacle == SEGID_NO_UPSTREAM)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

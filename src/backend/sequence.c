@@ -36,7 +36,7 @@ static uint64 relation_changes = 0;
 
 /* ALTER SEQUENCE and TRUNCATE move a sequence to a new file, which the watch on the old one cannot see. */
 static void
-relation_changed(Datum arg, Oid relation)
+relation_changed(Oid relation)
 {
 	SegidSequence *sequence;
 	HASH_SEQ_STATUS scan;
@@ -65,7 +65,7 @@ segid_sequence_get(Oid oid)
 		HASHCTL options = {.keysize = sizeof(Oid), .entrysize = sizeof(SegidSequence)};
 
 		sequences = hash_create("segid sequences", INITIAL_SEQUENCES, &options, HASH_ELEM | HASH_BLOBS);
-		CacheRegisterRelcacheCallback(relation_changed, (Datum) 0);
+		segid_watch_relations(relation_changed);
 	}
 	sequence = hash_search(sequences, &oid, HASH_FIND, NULL);
 	if (sequence != NULL)

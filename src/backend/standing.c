@@ -21,7 +21,7 @@ SegidTerms
 segid_terms_of(const SegidDefinition *definition)
 {
 	const SegidShape *shape = &definition->shape;
-	int node = segid_shape_node_count(shape) > 1 ? segid_node : 0;
+	int node = segid_shape_node_count(shape) > 1 ? definition->node : 0;
 
 	return (SegidTerms){
 		.limits = {definition->start, definition->max_value, definition->step, definition->max_step, shape->nodes > 1 ? node : 0},
@@ -54,7 +54,7 @@ segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
 	bool is_private = segid_private_entry(tag) != NULL;
 
 	return segid_obstacle_if(!segid_definition_is_guarded(tag, definition), SEGID_UNGUARDED) |
-		   segid_obstacle_if(definition->uncommitted && !is_private && changes_shape(tag, definition), SEGID_SHAPE_UNCOMMITTED) |
+		   segid_obstacle_if(definition->uncommitted && !is_private && (changes_shape(tag, definition) || (definition->group_uncommitted && definition->group > 0)), SEGID_SHAPE_UNCOMMITTED) |
 		   segid_obstacle_if(is_private && segid_kind_of(&definition->shape)->has_upstream, SEGID_UPSTREAM_UNCOMMITTED);
 }
 

@@ -124,10 +124,9 @@ load(SegidTag *tag)
 	segid_definition_require(tag->name, &definition);
 	do
 	{
-		if (!same_definition(&definition, &tag->definition) || tag->node != segid_node)
+		if (!same_definition(&definition, &tag->definition))
 			segid_slice_close(&tag->slice);
 		memcpy(&tag->definition, &definition, sizeof(definition));
-		tag->node = segid_node;
 		attach(tag);
 		segid_definition_require(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));

@@ -16,7 +16,6 @@ typedef struct SegidTag
 	SegidHandle handle;
 	bool is_private;
 	bool may_issue; /* the checks that do not depend on the user have passed */
-	int node;
 	SegidDefinition definition;
 	SegidTerms terms;
 	List *allowed; /* users known to have the right to draw */

@@ -14,4 +14,9 @@ segid_catalog_changed(void)
 	segid_invalidation_count++;
 }
 
+/* Called when a relation may have changed; with an invalid OID, when any may have. */
+typedef void (*SegidRelationWatcher)(Oid relation);
+
+extern void segid_watch_relations(SegidRelationWatcher watcher);
+
 #endif /* SEGID_INVALIDATION_H */

@@ -231,7 +231,7 @@ note_table(List *unused, const FormData_pg_attrdef *row, List *calls)
 }
 
 static void
-table_changed(Datum arg, Oid table)
+table_changed(Oid table)
 {
 	if (!OidIsValid(table) || changed_count == MAX_CHANGED_TABLES)
 		noted_function = InvalidOid;
@@ -253,7 +253,7 @@ start_notes(Oid function)
 	if (notes_context == NULL)
 	{
 		notes_context = AllocSetContextCreate(TopMemoryContext, "segid columns", ALLOCSET_DEFAULT_SIZES);
-		CacheRegisterRelcacheCallback(table_changed, (Datum) 0);
+		segid_watch_relations(table_changed);
 		CacheRegisterSyscacheCallback(TYPEOID, type_changed, (Datum) 0);
 	}
 	MemoryContextReset(notes_context);

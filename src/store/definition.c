@@ -76,7 +76,11 @@ segid_definition_read(const char *tag, SegidDefinition *definition)
 	if (row != NULL)
 		parse(rel, row, definition);
 	segid_table_close(rel);
-	return row != NULL;
+	if (row == NULL)
+		return false;
+	definition->group = segid_citus_tag_group(tag, &definition->group_uncommitted);
+	definition->node = definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP ? definition->group : segid_node;
+	return true;
 }
 
 /* Reads a definition, or raises an error that suggests what was meant. */

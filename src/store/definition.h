@@ -5,6 +5,7 @@
 #ifndef SEGID_DEFINITION_H
 #define SEGID_DEFINITION_H
 
+#include "store/citus.h"
 #include "store/object.h"
 #include "store/shape.h"
 
@@ -38,6 +39,11 @@ typedef struct SegidDefinition
 	NameData owner;
 	NameData upstream;
 	bool uncommitted; /* the open transaction wrote it */
+
+	/* What this server adds to it. */
+	int node;  /* segid.node or, for a snowflake tag of a Citus cluster, the group */
+	int group; /* the Citus node group for which it was set up, or SEGID_NO_GROUP */
+	bool group_uncommitted;
 } SegidDefinition;
 
 extern bool segid_definition_read(const char *tag, SegidDefinition *definition);

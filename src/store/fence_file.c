@@ -23,6 +23,7 @@
 #include "utils/builtins.h"
 
 #include "base/settings.h"
+#include "store/citus.h"
 #include "store/fence_file.h"
 
 #define MAGIC "segid fence "
@@ -54,6 +55,9 @@ file_name(const char *tag)
 bool
 segid_fence_locate(SegidFence *fence, const char *tag)
 {
+	bool uncommitted;
+	int group;
+
 	*fence = (SegidFence){.lock = -1};
 	if (segid_fence_directory()[0] == '\0')
 		return false;
@@ -61,6 +65,11 @@ segid_fence_locate(SegidFence *fence, const char *tag)
 	/* The same tag must find the same file after a restore into another encoding. */
 	fence->tag = pstrdup(GetDatabaseEncoding() == PG_SQL_ASCII ? tag : pg_server_to_any(tag, (int) strlen(tag), PG_UTF8));
 	fence->path = psprintf("%s/%s", segid_fence_directory(), file_name(fence->tag));
+
+	/* The nodes of a Citus cluster share the setting, and each has a mark of its own. */
+	group = segid_citus_tag_group(tag, &uncommitted);
+	if (group > 0)
+		fence->path = psprintf("%s-%d", fence->path, group);
 	return true;
 }
 

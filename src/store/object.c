@@ -12,6 +12,7 @@
 #include "utils/snapmgr.h"
 
 #include "base/compat.h"
+#include "store/citus.h"
 #include "store/object.h"
 #include "store/statement.h"
 
@@ -118,6 +119,12 @@ segid_object_report_missing(const char *name, SegidObjectKind kind)
 				errmsg("\"%s\" is a %s, not a %s", name, kinds[other.kind].noun, kinds[kind].noun),
 				kind == SEGID_TAG ? errdetail("Only a tag has a mark, a fence, a freeze, a step, blocks and a horizon.") : 0,
 				errhint("%s", kinds[other.kind].how_to_use));
+	if (segid_citus_group() > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("%s \"%s\" does not exist on this Citus worker", kinds[kind].noun, name),
+				kind == SEGID_COUNTER ? errhint("Counters are on the coordinator. Draw there, with INSERT ... VALUES or COPY.")
+									  : errhint("Run SELECT * FROM segid_distribute() on the coordinator."));
 	match = near_match(name, kind);
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),

@@ -23,6 +23,7 @@ const SegidObstacleInfo segid_obstacles[] = {
 	[SEGID_FENCE_UNSET] = {"fence_unset", "held"},
 	[SEGID_STANDBY] = {"standby", "standby"},
 	[SEGID_SUBSCRIBED] = {"subscribed", "subscribed"},
+	[SEGID_OTHER_GROUP] = {"other_group", "no node"},
 	[SEGID_NO_NODE_NUMBER] = {"no_node", "no node"},
 	[SEGID_NODE_SHARED] = {"node_shared", "no node"},
 	[SEGID_NO_UPSTREAM] = {"missing_upstream", "failing"},
@@ -87,6 +88,17 @@ segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 		   segid_mark_holds(mark);
 }
 
+/* Whether a Citus node has a tag that came with a copy of another node, or is from before it joined or left. */
+static bool
+is_of_other_group(const SegidDefinition *definition)
+{
+	int group = segid_citus_group();
+
+	if (definition->group != SEGID_NO_GROUP)
+		return definition->group != group;
+	return group > 0 && segid_shape_has_one_writer(&definition->shape) && definition->start == 1;
+}
+
 /* Why this server may not issue a tag's IDs. It changes only with segid_invalidation_count, or by a promotion. */
 SegidObstacles
 segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
@@ -97,8 +109,9 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 
 	return segid_obstacle_if(RecoveryInProgress(), SEGID_STANDBY) |
 		   segid_obstacle_if(segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS), SEGID_SUBSCRIBED) |
-		   segid_obstacle_if(nodes > 1 && (segid_node == SEGID_NO_NODE || segid_node >= nodes), SEGID_NO_NODE_NUMBER) |
-		   segid_obstacle_if(segid_nodes_rival(tag, shape, segid_node) != NULL, SEGID_NODE_SHARED) |
+		   segid_obstacle_if(nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes), SEGID_NO_NODE_NUMBER) |
+		   segid_obstacle_if(is_of_other_group(definition), SEGID_OTHER_GROUP) |
+		   segid_obstacle_if(segid_nodes_rival(tag, shape, definition->node) != NULL, SEGID_NODE_SHARED) |
 		   segid_obstacle_if(upstream && !OidIsValid(segid_definition_server(definition)), SEGID_NO_UPSTREAM) |
 		   segid_obstacle_if(upstream && !OidIsValid(get_role_oid(NameStr(definition->owner), true)), SEGID_NO_OWNER);
 }

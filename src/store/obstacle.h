@@ -24,6 +24,7 @@ typedef enum SegidObstacle
 	/* In how this server is set up. */
 	SEGID_STANDBY,
 	SEGID_SUBSCRIBED,
+	SEGID_OTHER_GROUP,
 	SEGID_NO_NODE_NUMBER,
 	SEGID_NODE_SHARED,
 	SEGID_NO_UPSTREAM,

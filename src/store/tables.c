@@ -33,7 +33,7 @@
 #define MAX_KEY_COLUMNS 3
 
 static const char *const table_names[SEGID_TABLE_COUNT] = {
-	"tags", "marks", "grants", "nodes", "counter_definitions", "counter_numbers", "prefixes", "prefix_keys"};
+	"tags", "marks", "grants", "nodes", "counter_definitions", "counter_numbers", "prefixes", "prefix_keys", "citus_tags"};
 
 static Oid table_oids[SEGID_TABLE_COUNT];
 static bool tables_known = false;		/* those of version 1.0 */
@@ -41,7 +41,7 @@ static bool later_tables_known = false; /* the rest, which a draw from a tag doe
 static uint64 invalidations = 0;
 
 static void
-relation_changed(Datum arg, Oid relation)
+relation_changed(Oid relation)
 {
 	bool ours = !OidIsValid(relation);
 
@@ -68,7 +68,7 @@ segid_tables_init(void)
 
 	for (size_t i = 0; i < lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], system_catalog_changed, (Datum) 0);
-	CacheRegisterRelcacheCallback(relation_changed, (Datum) 0);
+	segid_watch_relations(relation_changed);
 }
 
 /* After a downgrade, or with an old library still loaded, the tables may mean something else. */

@@ -26,6 +26,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 				m.shape),
 			segid.advice_call('segid_drop', o.tag, 'force => true')
 				|| ' -- then create it as it was, and grant it again'),
+		('other_group', 'it was not set up for this Citus node, and issues nothing',
+			'SELECT * FROM @extschema@.segid_distribute(); -- on the coordinator'),
 		('no_node',
 			format('it needs a node number from 0 to %s, and segid.node gives %s', o.node_count - 1,
 				coalesce(segid.node_number()::text, 'none')),

@@ -111,11 +111,12 @@ COMMENT ON FUNCTION segid.sharing_columns IS 'internal: a column with those that
 	'in child tables, through a sequence, or through shared_tag';
 
 -- Locks what segid.sharing_columns finds: tables before sequences, as an INSERT does. More columns
--- may join while it waits for a lock, so it repeats until it finds no new one.
+-- may join while it waits for a lock, so it repeats until it finds no new one. Citus would refuse
+-- the ALTER SEQUENCE that takes a sequence's lock.
 CREATE OR REPLACE FUNCTION segid.lock_sharing_columns(
 	relation regclass, attribute name, shared_tag text, failure text
 ) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.enable_ddl_propagation = off AS $$
 DECLARE
 	locked regclass[] := '{}';
 	wanted record;
@@ -175,6 +176,10 @@ BEGIN
 	ELSIF NOT pg_has_role(target.relowner, 'USAGE') THEN
 		PERFORM segid.refuse('insufficient_privilege', failure,
 			format('The table belongs to %s.', target.relowner::regrole), 'Run it as that role.');
+	ELSIF relation IN (SELECT segid.citus_tables()) THEN
+		PERFORM segid.refuse('feature_not_supported', failure,
+			'It is a Citus table, and Citus does not let its default and its sequence change.',
+			format('Call undistribute_table, then segid_%s, and distribute it again.', verb));
 	END IF;
 
 	EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', relation);

@@ -200,6 +200,11 @@ BEGIN
 	ceiling := least(type_max, coalesce(existing.max_value, ceiling));
 	SELECT max(segid.highest_id_as_owner(m.rel, m.att, type_max)) INTO highest
 	FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+	-- The IDs above a Citus coordinator's range are the workers', which are sent theirs at the end.
+	IF segid.citus_group() = 0 AND existing.tag IS NULL THEN
+		SELECT max(segid.highest_id_as_owner(m.rel, m.att, (segid.citus_range(0)).last))
+		INTO highest FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+	END IF;
 	IF highest > ceiling THEN
 		RAISE WARNING 'column % holds IDs above %, which are taken to be another server''s',
 			named.label, ceiling
@@ -244,6 +249,8 @@ BEGIN
 			member.sequence
 			USING HINT = format('Have it call segid_next(%L).', chosen);
 	END LOOP;
+
+	PERFORM segid.citus_warn_of_copies(sequences);
 
 	-- Dropping an identity drops its sequence, so first drop the defaults that use that sequence.
 	FOR member IN
@@ -302,6 +309,8 @@ BEGIN
 				CASE WHEN existing.upstream IS NOT NULL THEN 'the authority, and then on ' END,
 				segid.advice_call('segid_advance', chosen, past::text));
 	END IF;
+	PERFORM segid.citus_spread(chosen, segid.citus_pasts(chosen))
+	FROM segid.citus_tags c WHERE c.tag = chosen AND segid.citus_group() = 0;
 	RETURN chosen;
 END
 $$;

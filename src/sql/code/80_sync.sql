@@ -45,6 +45,7 @@ BEGIN
 		-- Ignore IDs above max_value: the tag cannot repeat them, and they would hide a lower ID
 		-- that it can.
 		reach := coalesce((SELECT t.max_value FROM segid.tags t WHERE t.tag = used.tag),
+			(segid.citus_range(segid.citus_group())).last,
 			9223372036854775807);
 		BEGIN
 			FOR place IN
@@ -96,6 +97,7 @@ DECLARE
 	behind boolean;
 BEGIN
 	PERFORM segid.require_fresh_snapshots('segid_sync');
+	PERFORM segid.require_coordinator('segid_sync');
 	-- The data is read before the tags, so that IDs drawn meanwhile do not make a tag look behind.
 	FOR item IN
 		WITH found AS MATERIALIZED (SELECT * FROM segid.highest_stored_ids(only_tag)),
@@ -198,6 +200,10 @@ BEGIN
 		detail := nullif(concat_ws(' ', detail, segid.move_past(tag, past)), '');
 		RETURN NEXT;
 	END LOOP;
+	IF segid.citus_group() = 0 THEN
+		PERFORM segid.citus_spread(c.tag, segid.citus_pasts(c.tag)) FROM segid.citus_tags c
+		WHERE (c.tag = only_tag OR only_tag IS NULL) AND segid.administers(c.tag);
+	END IF;
 END
 $$;
 COMMENT ON FUNCTION segid.sync IS 'internal: the body of segid_sync';

@@ -142,6 +142,20 @@ BEGIN
 		END IF;
 		RETURN NEXT;
 	END LOOP;
+	-- A past is in one node's range, so it is for that node alone.
+	FOR tag, action, past, detail IN
+		SELECT r.tag, coalesce(r.action, 'skipped'), r.past,
+			concat_ws(' ', format('On node %s.', n.node), r.detail, n.failure)
+		FROM segid.citus_ask(format('SELECT * FROM @extschema@.segid_resume(%L, NULL, %L, %L, %L)',
+			named, margin, nothing_lost, dry_run)) n
+		LEFT JOIN jsonb_to_recordset(n.answer) r (tag text, action text, past bigint, detail text)
+			ON true
+		WHERE given_past IS NULL AND (r.tag IS NOT NULL OR n.failure IS NOT NULL)
+			AND (named IS NULL OR named IN (SELECT c.tag FROM segid.citus_tags c))
+	LOOP
+		skipped := skipped + (action = 'skipped')::integer;
+		RETURN NEXT;
+	END LOOP;
 	IF skipped > 0 THEN
 		RAISE WARNING 'segid_resume skipped % %', skipped,
 			CASE skipped WHEN 1 THEN 'tag' ELSE 'tags' END

@@ -1,0 +1,167 @@
+-- Tags and prefixes in a Citus cluster. Each node has an ordinary tag with a range or a node number
+-- of its own, so a draw involves no other. The coordinator sends the definition after each change,
+-- in the same distributed transaction.
+
+CREATE OR REPLACE FUNCTION segid.citus_run(command text) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_run' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.citus_run IS 'internal: runs a command on the other nodes';
+
+CREATE OR REPLACE FUNCTION segid.citus_spread(name text, pasts text) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_spread' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.citus_spread IS
+	'internal: sends a tag or a prefix that the caller administers to the other nodes';
+
+CREATE OR REPLACE FUNCTION segid.citus_obstacle(tag text) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	last_group integer := (SELECT coalesce(max(groupid), 0) FROM pg_dist_node);
+	own_last bigint := (segid.citus_range(0)).last;
+BEGIN
+	RETURN (
+		SELECT CASE WHEN t.nodes > 1 OR t.upstream IS NOT NULL THEN
+				'It shares its IDs between servers in another way.'
+			WHEN t.node_bits = 0 OR last_group >= 1 << t.node_bits THEN
+				format('Its node_bits have no room for node group %s.', greatest(last_group, 1))
+			WHEN t.mode = 'snowflake' THEN NULL
+			WHEN l.max_value <= (segid.citus_range(greatest(last_group, 1))).after THEN
+				format('Its max_value, %s, is too small to give each node 2^48 IDs.', l.max_value)
+			WHEN greatest(m.max_id, t.start) > own_last THEN
+				'It has got beyond the coordinator''s share, which ends below 2^48.'
+			END
+		FROM segid.tags t
+		LEFT JOIN segid.marks m USING (tag)
+		LEFT JOIN segid.citus_tags c USING (tag),
+		LATERAL (SELECT CASE WHEN c.shared AND t.max_value = own_last THEN c.max_value
+			ELSE t.max_value END) l (max_value)
+		WHERE t.tag = $1);
+END
+$$;
+COMMENT ON FUNCTION segid.citus_obstacle IS
+	'internal: why a tag cannot be split between the nodes, or null';
+
+-- Narrows the coordinator's own tag to its share. A tag's mark is locked the first time, so that
+-- the check holds until the commit, and the workers of a snowflake tag can start above it.
+CREATE OR REPLACE FUNCTION segid.citus_take_share(tag text) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	own_last bigint := (segid.citus_range(0)).last;
+	mark bigint;
+BEGIN
+	IF NOT EXISTS (SELECT FROM segid.citus_tags c WHERE c.tag = $1) THEN
+		mark := segid.lock_mark(tag);
+	END IF;
+	PERFORM segid.refuse('feature_not_supported',
+		format('cannot distribute tag "%s"', tag), reason,
+		'Keep it on the coordinator. On each worker, create a user mapping for a foreign server '
+		'that leads here, and a tag of this name with that server as its upstream.')
+	FROM segid.citus_obstacle(tag) reason WHERE reason IS NOT NULL;
+
+	INSERT INTO segid.citus_tags AS c
+	SELECT t.tag, 0, true, t.max_value FROM segid.tags t WHERE t.tag = $1
+	ON CONFLICT ON CONSTRAINT citus_tags_pkey DO UPDATE SET max_value = excluded.max_value
+	WHERE excluded.max_value NOT IN (own_last, c.max_value);
+	UPDATE segid.tags t SET max_value = own_last
+	WHERE t.tag = $1 AND t.mode = 'segment' AND t.max_value > own_last;
+	RETURN mark;
+END
+$$;
+COMMENT ON FUNCTION segid.citus_take_share IS
+	'internal: records a tag as shared, and returns its mark if it was not before';
+
+-- A key travels in the command's text, so the workers' logs are off until it has arrived.
+CREATE OR REPLACE FUNCTION segid.citus_send(name text, pasts jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.log_remote_commands = off AS $$
+DECLARE
+	mark bigint := (SELECT segid.citus_take_share(t.tag) FROM segid.tags t WHERE t.tag = name);
+	quiet CONSTANT jsonb := '{"log_statement": "none", "log_min_duration_statement": "-1",
+		"log_min_duration_sample": "-1", "log_min_error_statement": "panic",
+		"track_activities": "off"}';
+	prefix jsonb := (
+		SELECT to_jsonb(p) || jsonb_build_object('key', encode(k.key, 'hex'))
+		FROM segid.prefixes p JOIN segid.prefix_keys k USING (prefix) WHERE p.prefix = name);
+BEGIN
+	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s = %L', key, value), '; '))
+	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
+	PERFORM segid.citus_run(format('SELECT segid.citus_receive(%L, %L, %L, %L, %L, %L)', name,
+		(SELECT to_jsonb(t) || jsonb_build_object('max_value', c.max_value)
+			FROM segid.tags t JOIN segid.citus_tags c USING (tag) WHERE t.tag = name),
+		prefix, ARRAY(SELECT g.role::text FROM segid.grants g WHERE g.tag = name), pasts, mark));
+	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s TO DEFAULT', key), '; '))
+	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
+END
+$$;
+COMMENT ON FUNCTION segid.citus_send IS
+	'internal: gives the other nodes a tag or a prefix as it now is, or drops it there';
+
+-- Refuses on a worker what must come from the coordinator.
+CREATE OR REPLACE FUNCTION segid.citus_worker_event(name text, event text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF event = 'create' AND EXISTS (
+		SELECT FROM segid.tags t WHERE t.tag = name AND (t.nodes > 1 OR t.upstream IS NOT NULL))
+	THEN
+		-- A tag that is older than its row keeps its fence file's name.
+		INSERT INTO segid.citus_tags SELECT m.tag, segid.citus_group(), false
+		FROM segid.marks m WHERE m.tag = name AND NOT m.fenced
+		ON CONFLICT (tag) DO UPDATE SET node_group = excluded.node_group, shared = false;
+	ELSIF event = 'create' OR event = 'change' AND (
+		EXISTS (SELECT FROM segid.citus_tags c WHERE c.tag = name AND c.shared)
+		OR EXISTS (SELECT FROM segid.prefix_keys k WHERE k.prefix = name))
+	THEN
+		PERFORM segid.refuse('object_not_in_prerequisite_state',
+			format('cannot %s "%s" on a Citus worker', event, name),
+			'Another node could issue the same IDs.',
+			'Do it on the coordinator. If it is there already, run segid_distribute() there.');
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.citus_worker_event IS 'internal: segid.citus_event on a worker';
+
+-- The library calls this as the extension's owner, on any server with Citus, after it has checked
+-- the caller's rights. The events are create, change, distribute, check advance, advance, freeze,
+-- thaw and forget.
+CREATE OR REPLACE FUNCTION segid.citus_event(
+	name text, event text, value text, by_superuser boolean
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	mode text := (SELECT t.mode FROM segid.tags t WHERE t.tag = name);
+	shared boolean := EXISTS (SELECT FROM segid.citus_tags c WHERE c.tag = name AND c.shared);
+	is_prefix boolean := mode IS NULL
+		AND EXISTS (SELECT FROM segid.prefix_keys k WHERE k.prefix = name);
+	obstacle text;
+BEGIN
+	IF event = 'forget' THEN
+		DELETE FROM segid.citus_tags c WHERE c.tag = name;
+	END IF;
+	IF by_superuser AND current_setting('segid_citus.receiving', true) = 'on' THEN
+		RETURN;
+	ELSIF segid.citus_group() > 0 THEN
+		PERFORM segid.citus_worker_event(name, event);
+	ELSIF segid.citus_group() IS NULL AND NOT shared THEN
+		RETURN;
+	ELSIF event = 'create' AND mode IS NOT NULL AND NOT shared THEN
+		obstacle := segid.citus_obstacle(name);
+		IF obstacle IS NULL THEN
+			PERFORM segid.citus_send(name, '{}');
+		ELSE
+			RAISE NOTICE 'tag "%" is only on the coordinator', name USING DETAIL = obstacle;
+		END IF;
+	ELSIF event = 'distribute' OR event IN ('create', 'change') AND (shared OR is_prefix) THEN
+		PERFORM segid.citus_send(name, coalesce(value, '{}')::jsonb);
+	ELSIF event = 'forget' THEN
+		PERFORM segid.citus_run(format('SELECT segid.citus_forget(%L)', name));
+	ELSIF event = 'check advance' AND shared AND mode = 'segment'
+		AND value::bigint > (segid.citus_range(0)).last
+	THEN
+		PERFORM segid.refuse('invalid_parameter_value',
+			format('past is %s, which is in the range of node group %s', value,
+				value::bigint >> 48),
+			'Each node of the cluster issues a range of its own.', 'Advance the tag on that node.');
+	ELSIF shared AND (event IN ('freeze', 'thaw') OR event = 'advance' AND mode = 'snowflake') THEN
+		PERFORM segid.citus_run(format('SELECT @extschema@.%I(tag%s) FROM segid.tags '
+			'WHERE tag = %L', 'segid_' || event, ', ' || value::bigint, name));
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.citus_event IS 'internal: carries a change to the nodes of a cluster';
