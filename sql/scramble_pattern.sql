@@ -1,4 +1,4 @@
--- The pattern in docs/scramble-and-format.md: store the ordered ID, show the scrambled one.
+-- The pattern that docs/public-ids.md advises: store the ordered ID, show the scrambled one.
 CREATE ROLE regress_shop;
 
 SELECT FROM segid_create('scramble_pattern');

@@ -167,6 +167,16 @@ conda_create() {
 	quietly micromamba create --yes --prefix "$@"
 }
 
+# need_conda_python PACKAGE...: sets CONDA_PYTHON to a Python with conda-forge's current releases of them.
+need_conda_python() {
+	command -v micromamba >/dev/null || die "current releases of $* come from conda-forge: install micromamba"
+	say "installing $* from conda-forge"
+	exclusively conda conda_create "$RUN/python" --override-channels --channel conda-forge python "$@" ||
+		die "could not install $*"
+	# shellcheck disable=SC2034
+	CONDA_PYTHON=$RUN/python/bin/python
+}
+
 # fetch_conda_server MAJOR PREFIX
 fetch_conda_server() {
 	[[ ! -e $2/.complete ]] || return 0

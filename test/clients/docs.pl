@@ -1,4 +1,4 @@
-# The recipes that docs/orms.md calls tested are the code that these tests run:
+# The recipes in docs/orms.md are the code that these tests run:
 # each block is taken from the file that the line above it links to.
 
 use strict;
@@ -15,7 +15,7 @@ sub contents
 	return $text;
 }
 
-my ($tested) = contents('docs/orms.md') =~ /\A(.*)^## Untested recipes$/ms or die 'docs/orms.md has other headings';
+my $tested = contents('docs/orms.md');
 my $blocks;
 my @strays;
 while ($tested =~ /^([^\n]*)\n\n```\w+\n(.*?)^```$/msg)

@@ -4,9 +4,10 @@
  *
  * usage: client NAME SEED SERVER CONNINFO FUNCTION TAG...
  *
- * FUNCTION is segid_next or nextval. A TAG is name:stride:bulk:reserve:advance:insert, where the
+ * FUNCTION takes a name, as segid_next does. A TAG is name:stride:bulk:reserve:advance:insert, where the
  * last four are the most that one command draws, reserves, skips and inserts, or 0 for never.
  * Soak/Checker.pm describes the output. On SIGUSR1 it draws once more from each tag, and exits.
+ * With SOAK_PREPARES in its environment, it commits some transactions in two phases.
  */
 #include <inttypes.h>
 #include <signal.h>
@@ -59,6 +60,7 @@ static const char *function;
 static Tag tags[MAX_TAGS];
 static int tag_count;
 static PGconn *connection;
+static bool prepares;
 static pid_t parent;
 static volatile sig_atomic_t finishing;
 
@@ -265,7 +267,20 @@ use_savepoint(void)
 	return run_plain("SAVEPOINT s") && run_plain(any_command() && one_in(2) ? "RELEASE s" : "ROLLBACK TO s");
 }
 
-static void
+/* Returns false if it may have left the transaction prepared. The driver ends those whose process has gone. */
+static bool
+end_in_two_phases(void)
+{
+	int pid = PQbackendPID(connection);
+
+	if (!run_plain(sql("PREPARE TRANSACTION '%d'", pid)))
+		return false;
+	usleep(below(MAX_PAUSE_US));
+	return run_plain(sql("%s PREPARED '%d'", one_in(3) ? "ROLLBACK" : "COMMIT", pid));
+}
+
+/* Returns whether the connection can be used again. */
+static bool
 any_transaction(void)
 {
 	static const char *const levels[] = {"READ COMMITTED", "REPEATABLE READ", "SERIALIZABLE"};
@@ -278,8 +293,11 @@ any_transaction(void)
 		else
 			going = one_in(10) ? use_cursor() : any_command();
 	}
+	if (going && prepares && one_in(4))
+		return end_in_two_phases();
 	if (PQstatus(connection) == CONNECTION_OK)
 		run_plain(going && one_in(2) ? "COMMIT" : "ROLLBACK");
+	return true;
 }
 
 static void
@@ -338,6 +356,7 @@ main(int argc, char **argv)
 
 	sigaction(SIGUSR1, &action, NULL);
 	parent = getppid();
+	prepares = getenv("SOAK_PREPARES") != NULL;
 	read_arguments(argc, argv);
 	connection = PQconnectdb(conninfo);
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);
@@ -345,10 +364,10 @@ main(int argc, char **argv)
 	while (!finishing)
 	{
 		connect_if_needed(one_in(200));
-		if (one_in(4))
-			any_transaction();
-		else
+		if (!one_in(4))
 			any_command();
+		else if (!any_transaction())
+			connect_if_needed(true);
 	}
 
 	/* A whole bulk is more than a tag with a small step has buffered, so claims must work too. */

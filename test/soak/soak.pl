@@ -14,6 +14,7 @@ use Soak::Checker;
 use Soak::Clients;
 use Soak::Cluster;
 use Soak::Faults;
+use Soak::Features;
 use Soak::Server;
 use Soak::Single;
 use Soak::Util qw(linger now pick poll);
@@ -23,6 +24,7 @@ my %SCENARIOS = (
 	single => \&Soak::Single::with_standby,
 	fenced => \&Soak::Single::with_fence,
 	cluster => \&Soak::Cluster::with_segid,
+	features => \&Soak::Features::all_at_once,
 	native => \&Soak::Single::with_sequences,);
 
 my ($program, $name, $seed, $least_faults, $least_ids, $seconds) = @ARGV;
@@ -49,11 +51,11 @@ sub await_progress
 # Faults come in shuffled rounds, so that even the shortest run has one of each.
 sub soak
 {
-	my $scenario = $SCENARIOS{$name}->($clients);
+	my $scenario = $SCENARIOS{$name}->($clients, $checker);
 	my @round;
 
 	await_progress();
-	while (@round || $totals->{faults} < $least_faults || $totals->{ids} < $least_ids)
+	while (@round || $totals->{faults} < $least_faults || $totals->{ids} < $least_ids || ($scenario->{unfinished} // sub { 0 })->())
 	{
 		die "the run did not end within $seconds s\n" if now() - $began > $seconds;
 		@round = shuffle @{ $scenario->{faults} } if !@round;
@@ -61,9 +63,10 @@ sub soak
 		my $target = pick(@targets);
 
 		linger($CALM_S);
-		Soak::Faults::inflict($kind, $target);
+		($scenario->{own_faults}{$kind} // sub { Soak::Faults::inflict($kind, @_) })->($target);
 		$clients->record_fault($target->name . ":$kind");
 		await_progress();
+		$scenario->{check}->() if $scenario->{check};
 	}
 	$clients->finish;
 	$scenario->{finish}->() if $scenario->{finish};

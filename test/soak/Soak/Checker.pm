@@ -131,7 +131,15 @@ sub _add_error
 	my ($self, $server, $sqlstate, @message) = @_;
 
 	$self->{errors}{$sqlstate}++;
-	$self->_problem('errors', 1, "$sqlstate on $server: @message") if $sqlstate !~ $EXPECTED_SQLSTATE;
+	$self->_problem('errors', 1, "$sqlstate on $server: @message") if $sqlstate !~ $EXPECTED_SQLSTATE && !$self->{allowed}{$sqlstate};
+	return;
+}
+
+# For an error that a scenario's own work gives.
+sub allow_error
+{
+	my ($self, $sqlstate) = @_;
+	$self->{allowed}{$sqlstate} = 1;
 	return;
 }
 

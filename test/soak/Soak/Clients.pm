@@ -37,6 +37,14 @@ sub record_fault
 	return;
 }
 
+# What the driver itself has done: record_command("draw" or "advance", SERVER, TAG, START, NUMBER...)
+sub record_command
+{
+	my ($self, $kind, $server, $tag, $began, @numbers) = @_;
+	$self->_record(sprintf '%s %s %s driver %.0f %.0f %s', $kind, $server->name, $tag, $began * 1e9, now() * 1e9, "@numbers");
+	return;
+}
+
 # start(on => SERVER, tags => [TAG...], database => NAME, function => NAME)
 # A TAG is a hash of name and cache, and of the limits that client.c describes.
 sub start

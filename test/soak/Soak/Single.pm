@@ -23,27 +23,27 @@ my @TAGS = (
 	{ name => 'adaptive_none', cache => 'none', %ADAPTIVE, bulk => 5000 },);
 my $SNOWFLAKE = { name => 'snowflake', cache => 'statement', bulk => 10_000, advance => 10_000, insert => 10 };
 
-my @SERVER_FAULTS = qw(cancel_backend terminate_backend kill_backend crash stop standby_outage
+our @SERVER_FAULTS = qw(cancel_backend terminate_backend kill_backend crash stop standby_outage
   failover failover_in_outage failover_without_postmaster);
 my @RESTORE_FAULTS = qw(crash restore asynchronous_failover);
 my @WORKER_FAULTS = qw(cancel_worker terminate_worker kill_worker);
 
-sub _table
+sub table
 {
 	my ($function, $tag) = @_;
 	return "CREATE TABLE $tag->{name}_rows (id bigint PRIMARY KEY DEFAULT $function('$tag->{name}'));";
 }
 
-sub _segid_schema
+sub segid_schema
 {
 	return join '',
 	  'CREATE EXTENSION segid;',
 	  (map { "SELECT segid_create('$_->{name}', cache => '$_->{cache}', $_->{options});" } @TAGS),
 	  q{SELECT segid_create_snowflake('snowflake', '2020-01-01');},
-	  (map { _table('segid_next', $_) } @TAGS, $SNOWFLAKE);
+	  (map { table('segid_next', $_) } @TAGS, $SNOWFLAKE);
 }
 
-sub _segid_scenario
+sub segid_scenario
 {
 	my ($clients, $target, @faults) = @_;
 
@@ -57,7 +57,7 @@ sub _segid_scenario
 sub with_standby
 {
 	my ($clients) = @_;
-	return _segid_scenario($clients, Soak::Pair->new('main', _segid_schema(), 'segid.node = 1'), @SERVER_FAULTS);
+	return segid_scenario($clients, Soak::Pair->new('main', segid_schema(), 'segid.node = 1'), @SERVER_FAULTS);
 }
 
 sub with_fence
@@ -67,8 +67,8 @@ sub with_fence
 
 	mkdir $fence or die "could not create $fence: $!\n";
 	my $server = Soak::Server->new('main')->create('segid.node = 1', "segid.fence_directory = '$fence'");
-	$server->sql(_segid_schema());
-	return _segid_scenario($clients, $server, @RESTORE_FAULTS);
+	$server->sql(segid_schema());
+	return segid_scenario($clients, $server, @RESTORE_FAULTS);
 }
 
 # A sequence has no worker, and cannot safely reserve or advance.
@@ -76,7 +76,7 @@ sub with_sequences
 {
 	my ($clients) = @_;
 	my @tags = map { +{ %$_, reserve => 0, advance => 0 } } grep { $_->{cache} eq 'statement' } @TAGS;
-	my $pair = Soak::Pair->new('main', join '', map { "CREATE SEQUENCE $_->{name};" . _table('nextval', $_) } @tags);
+	my $pair = Soak::Pair->new('main', join '', map { "CREATE SEQUENCE $_->{name};" . table('nextval', $_) } @tags);
 
 	$clients->start(on => $pair, tags => \@tags, function => 'nextval') for 1 .. $CLIENTS;
 	return { faults => [ map { [ $_, $pair ] } @SERVER_FAULTS ] };

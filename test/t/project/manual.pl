@@ -1,4 +1,4 @@
-# The SQL examples in the README and the reference run, the reference names the
+# The SQL examples in the manual run, the reference names the
 # whole interface, and the manual's links lead somewhere.
 
 use strict;
@@ -9,21 +9,38 @@ use SegidTest;
 use Test::More;
 
 my $node = new_node('main', extension => 0);
-my %database = ('README.md' => 'readme', 'docs/reference.md' => 'reference');
+my @RUNNABLE = ('README.md', map { "docs/$_.md" } qw(applications counters horizon public-ids reference sequences snowflake tags));
 
-for my $page (sort keys %database)
+for my $page (@RUNNABLE)
 {
+	my ($database) = $page =~ /(\w+)[.]md/;
 	my @examples = slurp_file($page) =~ /^```sql\n(.*?)^```$/msg;
-	$node->safe_psql('postgres', "CREATE DATABASE $database{$page}");
-	my $reader = session($node, db => $database{$page});
+	$node->safe_psql('postgres', qq{CREATE DATABASE "$database"});
+	my $reader = session($node, db => $database);
 
-	cmp_ok(scalar @examples, '>', 1, "$page has examples");
+	$reader->query('CREATE EXTENSION segid') if $examples[0] !~ /CREATE EXTENSION/;
+	cmp_ok(scalar @examples, '>', 0, "$page has examples");
 	for my $number (1 .. @examples)
 	{
 		my $result = $reader->try_query($examples[ $number - 1 ]);
 		is($result->{sqlstate}, '00000', "example $number of $page runs") or diag($result->{stderr});
 	}
 }
+
+# The horizon's two recipes wait for a row that commits late.
+my ($late, $poller) = map { session($node, db => 'horizon') } 1, 2;
+my @recipes = map { (slurp_file('docs/horizon.md') =~ /^\#\# $_\n.*?^```sql\n(BEGIN.*?)^```$/ms) } 'An outbox consumer', 'An incremental roll-up';
+my $POLL = "@recipes; TABLE totals";
+$late->query('BEGIN; INSERT INTO events (amount) VALUES (100)');
+$poller->query('INSERT INTO events (amount) VALUES (1000)');
+is($poller->query($POLL) =~ s/\A\s+//r =~ s/\n+/ /gr, '12', 'the recipes deliver nothing above an open transaction');
+$late->query('COMMIT');
+is($poller->query($POLL) =~ s/\A\s+//r =~ s/\n+/ /gr, '3|100 4|1000 1112', 'and then both rows, once');
+
+my $tags = session($node, db => 'tags');
+$tags->query(q{CREATE SEQUENCE free; CREATE TABLE unowned (id bigint DEFAULT nextval('free')); CREATE TABLE own (id integer GENERATED ALWAYS AS IDENTITY)});
+$tags->query(slurp_file('docs/tags.md') =~ /^```sql\n(SELECT format.*?)^```$/ms);
+is($tags->query('SELECT count(*) FROM pg_sequence'), 0, 'the query that converts every column leaves no sequence');
 
 # Each of these is how the reference writes it.
 my @names = split /\n/, $node->safe_psql('reference', <<~'SQL');
@@ -44,9 +61,15 @@ my @pages = glob 'docs/*.md';
 my @broken;
 for my $page ('README.md', 'CONTRIBUTING.md', @pages)
 {
-	push @broken, map { "$page: $_" } grep { !-e dirname($page) . "/$_" } slurp_file($page) =~ /\]\((?!https?:)([^)#]+)/g;
+	for my $link (slurp_file($page) =~ /\]\((?!https?:)([^)]+)/g)
+	{
+		my ($file, $anchor) = split /\#/, $link;
+		my $path = $file ? dirname($page) . "/$file" : $page;
+
+		push @broken, "$page: $link" if !-e $path || $anchor && !grep { lc(tr/ /-/r) =~ tr/a-z0-9_-//cdr eq $anchor } slurp_file($path) =~ /^\#+ (.*)/mg;
+	}
 }
-is_deeply(\@broken, [], 'every link leads to a file');
+is_deeply(\@broken, [], 'every link leads to a file and a heading');
 is_deeply([ grep { index(slurp_file('README.md'), "($_)") < 0 } @pages ], [], 'the README lists every page');
 
 done_testing();

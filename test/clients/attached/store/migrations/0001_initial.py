@@ -1,0 +1,8 @@
+from django.db import migrations, models
+
+
+class Migration(migrations.Migration):
+    initial = True
+    operations = [
+        migrations.CreateModel("Order", [("id", models.AutoField(primary_key=True)), ("item", models.TextField())]),
+    ]

@@ -1,0 +1,129 @@
+# The scenario with every kind of ID at once, on a primary and its synchronous standby: tags, served
+# sequences, both kinds of counter, pollers and a prefix.  After each fault it dies if a poller has
+# missed a row, a gapless scope has a gap, or a public ID has changed.
+
+package Soak::Features;
+
+use strict;
+use warnings;
+
+use POSIX ();
+use Soak::Pair;
+use Soak::Single;
+use Soak::Util qw(capture linger now pick);
+
+# Far more than the claims can add between reading a sequence and setting it.
+my $LEAP = 10_000_000_000;
+
+my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => 4000 } } qw(event);
+my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 4 } } qw(invoice control);
+my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
+my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
+my @POLLED = qw(event served small small_none adaptive snowflake);
+
+# A poller deletes what it has read, so a row that is still there below its position was missed.
+my $SCHEMA = <<~'SQL';
+	ALTER TABLE invoice_rows ADD tenant integer DEFAULT random() * 4, ADD number bigint;
+	SELECT segid_create_counter('invoice_number', gapless => true), segid_create_prefix('ord');
+	SELECT segid_number_column('invoice_rows', 'number', 'invoice_number', 'tenant', at_commit => true);
+	CREATE TABLE pollers (name text PRIMARY KEY, last_seen bigint DEFAULT 0, delivered bigint DEFAULT 0);
+	CREATE PROCEDURE poll() LANGUAGE plpgsql AS $$
+	DECLARE
+		source text;
+	BEGIN
+		FOR round IN 1..20 LOOP
+			FOREACH source IN ARRAY ARRAY(SELECT name FROM pollers) LOOP
+				EXECUTE format('WITH read AS (DELETE FROM %I WHERE id > (SELECT last_seen FROM pollers WHERE name = $1) %s RETURNING id)
+					UPDATE pollers SET last_seen = last, delivered = delivered + count
+					FROM (SELECT max(id) AS last, count(*) FROM read) r WHERE name = $1 AND count > 0',
+					source || '_rows', CASE WHEN source <> 'control' THEN 'AND id <= segid_horizon($1)' END) USING source;
+				COMMIT;
+			END LOOP;
+			PERFORM pg_sleep(0.01);
+		END LOOP;
+	END $$;
+	SQL
+my $ORPHANS = q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid::integer NOT IN (SELECT pid FROM pg_stat_activity)};
+
+sub _schema
+{
+	return join '', Soak::Single::segid_schema(),
+	  (map { "SELECT segid_create('$_->{name}');" . Soak::Single::table('segid_next', $_) } @EVENTS, @DOCUMENTS),
+	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('segid_nextval', $_) } @SEQUENCES),
+	  (map { "SELECT segid_create_counter('$_->{name}');" } @COUNTERS),
+	  $SCHEMA, map { "INSERT INTO pollers VALUES ('$_');" } @POLLED, 'control';
+}
+
+# Polls, and ends the prepared transactions that clients have left, for as long as the driver runs.
+sub _start_poller
+{
+	my ($pair) = @_;
+	my $driver = $$;
+	my $pid = fork // die "could not fork: $!\n";
+	my @psql = (qw(psql -XqAt --dbname), "host='${\ $pair->hosts}' dbname=postgres target_session_attrs=read-write application_name=soak");
+
+	return $pid if $pid;
+	local $ENV{PGOPTIONS} = '-c synchronous_commit=off';
+	while (getppid == $driver)
+	{
+		my ($connected, $orphans) = capture(@psql, '--command', $ORPHANS);
+		$connected ? capture(@psql, map { ('--command', $_) } split(/\n/, $orphans), 'CALL poll()') : linger(0.1);
+	}
+	POSIX::_exit(0);
+}
+
+sub _missed
+{
+	my (@sources) = @_;
+	return join ' + ', map { "(SELECT count(*) FROM ${_}_rows WHERE id <= (SELECT last_seen FROM pollers WHERE name = '$_'))" } @sources;
+}
+
+sub all_at_once
+{
+	my ($clients, $checker) = @_;
+	my $pair = Soak::Pair->new('main', _schema(), 'segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60', 'max_wal_size = 128MB', 'autovacuum_naptime = 1s');
+	my $scenario = Soak::Single::segid_scenario($clients, $pair, @Soak::Single::SERVER_FAULTS, qw(nextval setval));
+	my $value_of = sub { $pair->primary->await("SELECT $_[0]") };
+	my $PUBLIC = q{segid_public('ord', 42)};
+	my $public = $value_of->($PUBLIC);
+	my $DELIVERED = q{sum(delivered) FROM pollers WHERE name <> 'control'};
+	my $poller = _start_poller($pair);
+
+	# Above READ COMMITTED, two writers of a gapless scope conflict.
+	$checker->allow_error('40001');
+	local $ENV{SOAK_PREPARES} = 1;
+	$clients->start(on => $pair, tags => [ @EVENTS, @DOCUMENTS ]) for 1 .. 3;
+	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
+	$clients->start(on => $pair, tags => \@COUNTERS, function => 'segid_number') for 1 .. 2;
+
+	# Each writes a row too, or its commit would not wait for the standby.
+	$scenario->{own_faults}{nextval} = sub {
+		my $began = now();
+		$clients->record_command('draw', $pair, 'mixed', $began, ($pair->primary->sql(q{INSERT INTO mixed_rows VALUES (nextval('mixed')) RETURNING id}) =~ /([0-9]+)/) x 2);
+	};
+	$scenario->{own_faults}{setval} = sub {
+		my ($began, $name) = (now(), pick(map { $_->{name} } @SEQUENCES));
+		$clients->record_command('advance', $pair, $name, $began, $value_of->("setval('$name', last_value + $LEAP) FROM $name"));
+	};
+	$scenario->{check} = sub {
+		my ($missed, $gaps, $text) = split /[|]/, $value_of->(_missed(@POLLED) . ", (SELECT count(*) FROM segid_gaps('invoice_rows', 'number')), $PUBLIC");
+
+		die "pollers have missed $missed rows\n" if $missed;
+		die "a gapless scope has $gaps gaps or doubles\n" if $gaps;
+		die "a public ID has changed from $public to $text\n" if $text ne $public;
+	};
+	$scenario->{unfinished} = sub { $value_of->($DELIVERED) < $ENV{ROWS} };
+	$scenario->{finish} = sub {
+		my ($unbounded, $numbered, $unnumbered) = split /[|]/, $value_of->(_missed('control') . ', count(number), count(*) - count(number) FROM invoice_rows');
+
+		$scenario->{check}->();
+		kill 'KILL', $poller;
+		waitpid $poller, 0;
+		print "features: ${\ $value_of->($DELIVERED)} rows polled, $unbounded missed with no bound, $numbered gapless numbers\n";
+		die "the poller with no bound missed nothing, so this run shows nothing\n" if !$unbounded;
+		die "$unnumbered rows have no number, and $numbered have one\n" if $unnumbered || !$numbered;
+	};
+	return $scenario;
+}
+
+1;
