@@ -146,7 +146,7 @@ complete_date(SegidCalendar calendar, const SegidTemplate *format, uint64_t *val
 	if (segid_template_shows(format, SEGID_FIELD_DAY_OF_YEAR))
 	{
 		*day = values[SEGID_FIELD_DAY_OF_YEAR];
-		for (*month = 1; *month < MONTHS && *day > days_in(*year, *month); ++*month)
+		for (*month = 1; *month<MONTHS && * day> days_in(*year, *month); ++*month)
 			*day -= days_in(*year, *month);
 	}
 	return *year >= 1 && *year <= LAST_YEAR && *month >= 1 && *month <= MONTHS &&

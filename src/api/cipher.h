@@ -38,7 +38,7 @@ segid_ciphers(void)
 	static const SegidCipherMethods *methods = NULL;
 
 	if (unlikely(methods == NULL))
-		methods = ((const SegidCipherMethods *(*) (void) ) (pg_funcptr_t) load_external_function("$libdir/segid_crypto", "segid_cipher_methods_1", true, NULL))();
+		methods = ((const SegidCipherMethods *(*) (void) )(pg_funcptr_t) load_external_function("$libdir/segid_crypto", "segid_cipher_methods_1", true, NULL))();
 	return methods;
 }
 

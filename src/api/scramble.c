@@ -97,7 +97,7 @@ permute(FunctionCallInfo fcinfo, bool scrambling)
 	/* Any argument may differ from the last row's, so all are passed each time. */
 	ff1 = call_site_cipher(fcinfo->flinfo);
 	if (!segid_ciphers()->configure(ff1, (const uint8_t *) VARDATA_ANY(key), key_length,
-							 digits, (const uint8_t *) VARDATA_ANY(tweak), tweak_length) ||
+									digits, (const uint8_t *) VARDATA_ANY(tweak), tweak_length) ||
 		!(scrambling ? segid_ciphers()->encrypt : segid_ciphers()->decrypt)(ff1, (uint64_t) id, &result))
 		segid_report_cipher_failure();
 	return (int64) result;

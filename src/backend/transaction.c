@@ -30,7 +30,8 @@ transaction_event(XactEvent event, void *arg)
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
-		segid_holds_end(event == XACT_EVENT_COMMIT ? SEGID_COMMITTED : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK : SEGID_PREPARED);
+		segid_holds_end(event == XACT_EVENT_COMMIT ? SEGID_COMMITTED : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK
+																								 : SEGID_PREPARED);
 		segid_horizons_forget();
 		segid_claimed_end();
 		segid_held_end();

@@ -47,7 +47,7 @@ time_out(const SegidTag *tag, const SegidWait *wait, double now)
 
 	segid_request_end_wait(&wait->waiter, now - wait->started, true);
 	segid_report_timeout(psprintf("%s tag \"%s\"", wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX ? "claim a segment for" : "write the mark of", tag->name),
- NameStr(tag->definition.upstream), segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
+						 NameStr(tag->definition.upstream), segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
 }
 
 /* Has the request that the waiter has just looked at served, and returns when it is worth looking again. */

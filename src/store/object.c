@@ -34,7 +34,10 @@ typedef struct Kind
 	{"SELECT FROM segid." table " WHERE " key " = $1 FOR NO KEY UPDATE", {TEXTOID}}, \
 		{"UPDATE segid." table " SET owner = $2 WHERE " key " = $1", {TEXTOID, TEXTOID}}, \
 	{ \
-		"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1) DELETE FROM segid." table " WHERE " key " = $1", { TEXTOID } \
+		"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1) DELETE FROM segid." table " WHERE " key " = $1", \
+		{ \
+			TEXTOID \
+		} \
 	}
 
 static Kind kinds[SEGID_OBJECT_KINDS] = {

@@ -81,6 +81,7 @@ void
 segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment)
 {
 	Form_pg_sequence_data row = row_of(page);
+	XLogRecPtr lsn;
 
 	START_CRIT_SECTION();
 	MarkBufferDirty(page->buffer);
@@ -93,7 +94,8 @@ segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment
 	XLogRegisterBuffer(0, page->buffer, REGBUF_WILL_INIT);
 	XLogRegisterData((char *) &page->sequence->rd_locator, sizeof(xl_seq_rec));
 	XLogRegisterData((char *) page->row.t_data, page->row.t_len);
-	PageSetLSN(BufferGetPage(page->buffer), XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG));
+	lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
+	PageSetLSN(BufferGetPage(page->buffer), lsn);
 
 	row->last_value = last_value;
 	row->log_cnt = spare;

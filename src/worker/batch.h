@@ -10,9 +10,9 @@
 /* How to serve one kind of work. Each function but "begin" gets one piece. */
 typedef struct SegidBatchMethods
 {
-	void (*begin)(void);						   /* in the transaction, before the first piece */
-	void (*write)(void *piece);					   /* in the transaction; it may run again */
-	void (*publish)(void *piece);				   /* once the commit is durable */
+	void (*begin)(void);							   /* in the transaction, before the first piece */
+	void (*write)(void *piece);						   /* in the transaction; it may run again */
+	void (*publish)(void *piece);					   /* once the commit is durable */
 	void (*fail)(void *piece, const ErrorData *error); /* in place of "publish" */
 } SegidBatchMethods;
 

@@ -17,7 +17,7 @@
 /* About a millisecond's worth, so that a claim never waits long behind it. */
 #define ENTRIES_AT_A_TIME 200
 
-static uint64 swept_at_count = 0;	/* segid_invalidation_count when the latest pass began */
+static uint64 swept_at_count = 0;  /* segid_invalidation_count when the latest pass began */
 static SegidEntry *reached = NULL; /* null between passes */
 
 static bool

@@ -52,7 +52,7 @@ typedef struct Authority
 	bool outdated;					  /* the route has changed since the link was opened */
 	char schema[2 * NAMEDATALEN + 2]; /* quoted; empty until the greeting is answered */
 	bool asked;						  /* the first request's call has been sent */
-	List *requests; /* SegidRequests in TopMemoryContext */
+	List *requests;					  /* SegidRequests in TopMemoryContext */
 } Authority;
 
 typedef struct Preparation
@@ -181,7 +181,7 @@ add_request(Authority *authority, const SegidRequest *request, const SegidRoute 
 		authority->outdated = true;
 	}
 	authority->requests = list_insert_nth(authority->requests, place_in_line(authority, request),
-										 memcpy(palloc(sizeof(SegidRequest)), request, sizeof(SegidRequest)));
+										  memcpy(palloc(sizeof(SegidRequest)), request, sizeof(SegidRequest)));
 	MemoryContextSwitchTo(old_context);
 }
 
