@@ -30,6 +30,7 @@ PG_FUNCTION_INFO_V1(segid_resume_from_fence);
 PG_FUNCTION_INFO_V1(segid_freeze);
 PG_FUNCTION_INFO_V1(segid_thaw);
 PG_FUNCTION_INFO_V1(segid_forget);
+PG_FUNCTION_INFO_V1(segid_citus_spread);
 
 static void
 check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
@@ -328,5 +329,17 @@ segid_forget(PG_FUNCTION_ARGS)
 	segid_fence_forget(tag);
 	segid_mark_deleted(tag);
 	segid_cluster_tell(tag, "forget", NULL);
+	PG_RETURN_VOID();
+}
+
+/* For segid_distribute. The second argument has the highest stored ID of each group. */
+Datum
+segid_citus_spread(PG_FUNCTION_ARGS)
+{
+	char *name = segid_tag_argument(fcinfo);
+
+	segid_check_writable("segid_distribute()");
+	(void) segid_admin_lock_object(name);
+	segid_cluster_tell(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
 	PG_RETURN_VOID();
 }

@@ -18,8 +18,6 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "api/admin.h"
-#include "api/arguments.h"
 #include "api/cluster.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
@@ -27,7 +25,6 @@
 #include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_citus_run);
-PG_FUNCTION_INFO_V1(segid_citus_spread);
 PG_FUNCTION_INFO_V1(segid_citus_state);
 
 /* Follows a change that the caller was allowed to make. segid.citus_event lists the events. "value" may be null. */
@@ -60,18 +57,6 @@ segid_citus_run(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("this function is only for segid itself, on a Citus coordinator"));
 	run = (PGFunction) load_external_function("$libdir/citus", "execute_command_on_remote_nodes_as_user", true, NULL);
 	return DirectFunctionCall2(run, PG_GETARG_DATUM(0), CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)));
-}
-
-/* For segid_distribute. The second argument has the highest stored ID of each group. */
-Datum
-segid_citus_spread(PG_FUNCTION_ARGS)
-{
-	char *name = segid_tag_argument(fcinfo);
-
-	segid_check_writable("segid_distribute()");
-	(void) segid_admin_lock_object(name);
-	segid_cluster_tell(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
-	PG_RETURN_VOID();
 }
 
 /* This node's group, or null unless it is in a cluster that has workers. */

@@ -187,16 +187,16 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 	NullableDatum arguments[] = {KEY_ARGUMENTS(scope), segid_datum(Int64GetDatum(floor)), segid_datum(Int64GetDatum(count))};
 	TupleDesc description;
 	HeapTuple row;
-	bool isnull;
+	Datum values[2];
+	bool nulls[2];
 
 	if (segid_statement_run(&statement, arguments, &row, &description) != 1)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not write the count of counter \"%s\"", scope->counter),
 				errhint("Remove any trigger, rule or policy that was added to segid.counter_numbers."));
-	return (SegidScopeRow){DatumGetInt64(heap_getattr(row, 1, description, &isnull)),
-						   {GetCurrentTransactionId(), *(ItemPointer) DatumGetPointer(heap_getattr(row, 2, description, &isnull))},
-						   true};
+	heap_deform_tuple(row, description, values, nulls);
+	return (SegidScopeRow){DatumGetInt64(values[0]), {GetCurrentTransactionId(), *(ItemPointer) DatumGetPointer(values[1])}, true};
 }
 
 /* Orders scopes, as strcmp does texts. */

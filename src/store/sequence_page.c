@@ -93,7 +93,7 @@ segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment
 	XLogBeginInsert();
 	XLogRegisterBuffer(0, page->buffer, REGBUF_WILL_INIT);
 	XLogRegisterData((char *) &page->sequence->rd_locator, sizeof(xl_seq_rec));
-	XLogRegisterData((char *) page->row.t_data, page->row.t_len);
+	XLogRegisterData((char *) page->row.t_data, (int) page->row.t_len);
 	lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
 	PageSetLSN(BufferGetPage(page->buffer), lsn);
 

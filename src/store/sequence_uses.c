@@ -112,7 +112,7 @@ identity_sequence(Oid table, const char *column_name)
 Oid
 segid_identity_root(Oid table, const SegidUse *use)
 {
-	AttrNumber column;
+	AttrNumber column = InvalidAttrNumber;
 	Oid root;
 	const char *name;
 
@@ -249,7 +249,7 @@ add_tables_with(List *tables, Oid domain)
 List *
 segid_sequence_tables(Oid sequence)
 {
-	AttrNumber column;
+	AttrNumber column = InvalidAttrNumber;
 	Oid owner = segid_sequence_table(sequence, &column);
 	List *tables = OidIsValid(owner) ? list_make1_oid(owner) : NIL;
 	ListCell *cell;

@@ -204,5 +204,7 @@ class ArgumentTest(unittest.TestCase):
         self.assertRaises(psycopg.ProgrammingError, segid.Allocator, "no such thing", "t")
 
     def test_ids_cannot_be_copied(self) -> None:
-        for copier in copy.copy, copy.deepcopy, pickle.dumps:
-            self.assertRaisesRegex(TypeError, "cannot be copied", copier, segid.Allocator("", "t"))
+        ids = segid.Allocator("", "t")
+        self.assertRaisesRegex(TypeError, "cannot be copied", copy.copy, ids)
+        self.assertRaisesRegex(TypeError, "cannot be copied", copy.deepcopy, ids)
+        self.assertRaisesRegex(TypeError, "cannot be copied", pickle.dumps, ids)

@@ -52,7 +52,8 @@ class LeafServerTest(unittest.TestCase):
         self.assertEqual(self.call(PATHS[0]), (200, "4002"))
         self.assertEqual(self.call(PATHS[0], "POST"), (200, "4003"))
         flake = self.call(PATHS[1])[1]
-        self.assertTrue(self.server.sql(f"SELECT issued_at > now() - '1h'::interval FROM segid_decode('flake', {flake})"))
+        is_recent = f"SELECT issued_at > now() - '1h'::interval FROM segid_decode('flake', {flake})"
+        self.assertTrue(self.server.sql(is_recent))
 
         for path, status, cause in [
             ("segment/get/%3Cb%3E'", 404, "tag \"<b>'\" does not exist"),

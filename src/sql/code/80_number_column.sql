@@ -106,7 +106,8 @@ BEGIN
 	EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', relation);
 END
 $$;
-COMMENT ON FUNCTION segid.lock_for_numbering IS 'internal: keeps writers out of the caller''s table';
+COMMENT ON FUNCTION segid.lock_for_numbering IS
+	'internal: keeps writers out of the caller''s table';
 
 CREATE OR REPLACE FUNCTION segid.add_number_triggers(wanted segid.numbered_columns) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

@@ -15,7 +15,7 @@ for my $direction ([qw(1.0 today)], [qw(today 1.0)])
 {
 	my ($from, $to) = @node{@$direction};
 	my $name = "$direction->[0] to $direction->[1]";
-	my $shop = SegidTest::Shop->new($from, 'shop_' . $direction->[0] =~ tr/./_/r, authority => $to);
+	my $shop = SegidTest::Shop->new($from, 'shop_' . $direction->[0] =~ tr/./_/r, authority => $to, version => $from == $node{today} && '1.0');
 	my $database = $shop->database;
 	my $old = $shop->session_on($from);
 
@@ -32,6 +32,9 @@ for my $direction ([qw(1.0 today)], [qw(today 1.0)])
 	$new->query("CREATE SUBSCRIPTION $database CONNECTION $publisher PUBLICATION everything");
 	poll_sql($new, q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel});
 
+	# The server lets no subscription start without a table that is published, but one that has started goes on.
+	$old->query('ALTER EXTENSION segid UPDATE');
+	is($old->query(q{SELECT extversion = '1.0' FROM pg_extension WHERE extname = 'segid'}), $from == $node{today} ? 'f' : 't', "$name: the publisher is at its own version");
 	$shop->sell($old);
 	$from->wait_for_catchup($database);
 	fails_with($new, draw_sql('order_id'), '55000', qr/on a subscriber/, "$name: the subscriber refuses to draw");

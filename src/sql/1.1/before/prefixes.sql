@@ -11,7 +11,8 @@ CREATE TABLE segid.prefix_keys (
 	prefix text COLLATE "C" PRIMARY KEY,
 	key bytea NOT NULL CHECK (octet_length(key) IN (16, 24, 32))
 );
-COMMENT ON TABLE segid.prefix_keys IS 'each prefix''s key; it outlives the prefix and never changes';
+COMMENT ON TABLE segid.prefix_keys IS
+	'each prefix''s key; it outlives the prefix and never changes';
 
 SELECT pg_catalog.pg_extension_config_dump('segid.prefixes', '');
 SELECT pg_catalog.pg_extension_config_dump('segid.prefix_keys', '');
