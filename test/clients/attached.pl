@@ -52,13 +52,14 @@ in_database(
 
 in_database(
 	hibernate => 'CREATE TABLE orders (id bigserial PRIMARY KEY, item text); CREATE TABLE pooled (id bigserial PRIMARY KEY);'
-	  . 'ALTER SEQUENCE pooled_id_seq INCREMENT 50; SELECT segid_attach()',
+	  . 'CREATE TABLE pooled_lo (id bigserial PRIMARY KEY);'
+	  . 'ALTER SEQUENCE pooled_id_seq INCREMENT 50; ALTER SEQUENCE pooled_lo_id_seq INCREMENT 50; SELECT segid_attach()',
 	sub {
 		my $jars = join ':', map { "/usr/share/java/$_.jar" } qw(hibernate3 hibernate-commons-annotations postgresql dom4j antlr javassist
-		  commons-collections3 slf4j-api slf4j-nop geronimo-jta-1.2-spec geronimo-jpa-2.0-spec);
+		  commons-collections3 slf4j-api slf4j-nop geronimo-jta-1.2-spec geronimo-jpa_2.0_spec);
 
 		is(output('java', '-cp', $jars, 'WithHibernate.java', "jdbc:postgresql://127.0.0.1:$ENV{PGPORT}/$ENV{PGDATABASE}?user=$ENV{PGUSER}"),
-			"YES\n1\n2\n598", 'hibernate: IS_AUTOINCREMENT, generated keys, validation, and a pooled generator beside the default');
+			"YES\n1\n2\n301\n600", 'hibernate: IS_AUTOINCREMENT, generated keys, validation, and pooled generators beside the default');
 	});
 
 in_database(

@@ -23,6 +23,15 @@ public class WithHibernate {
               </generator>
             </id>
           </class>
+          <class entity-name="PooledLo" table="pooled_lo">
+            <id name="id" type="long">
+              <generator class="org.hibernate.id.enhanced.SequenceStyleGenerator">
+                <param name="sequence_name">pooled_lo_id_seq</param>
+                <param name="increment_size">50</param>
+                <param name="optimizer">pooled-lo</param>
+              </generator>
+            </id>
+          </class>
           <class entity-name="Order" table="orders">
             <id name="id" type="long"><generator class="identity"/></id>
             <property name="item" type="text"/>
@@ -50,13 +59,15 @@ public class WithHibernate {
             .buildSessionFactory().openSession();
         session.beginTransaction();
         System.out.println(session.save("Order", new HashMap<String, Object>()));
+        // Hibernate 3's "pooled" also uses the value before its own, so only "pooled-lo" can share a sequence.
         for (int i = 0; i < 300; i++) {
             session.save("Pooled", new HashMap<String, Object>());
-            if (i >= 2) {
-                statement.execute("INSERT INTO pooled DEFAULT VALUES");
-            }
+            session.save("PooledLo", new HashMap<String, Object>());
+            statement.execute("INSERT INTO pooled_lo DEFAULT VALUES");
         }
         session.getTransaction().commit();
+        statement.execute("INSERT INTO pooled DEFAULT VALUES");
         print(statement.executeQuery("SELECT count(*) FROM pooled"), "count");
+        print(statement.executeQuery("SELECT count(*) FROM pooled_lo"), "count");
     }
 }

@@ -25,6 +25,7 @@ Dir.mktmpdir do |folder|
   configuration = ActiveRecord::Base.connection_db_config
   ActiveRecord::Tasks::DatabaseTasks.structure_dump(configuration, "#{folder}/structure.sql")
   connection.execute("DROP TABLE orders; DROP EXTENSION segid")
+  ActiveRecord::Tasks::DatabaseTasks.structure_load_flags = ["--output=#{File::NULL}"]
   ActiveRecord::Tasks::DatabaseTasks.structure_load(configuration, "#{folder}/structure.sql")
   puts Order.create!(item: "after loading the schema").id
 end

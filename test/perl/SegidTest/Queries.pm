@@ -18,7 +18,7 @@ my $FIRST_POLL_S = 0.005;
 my $LONGEST_POLL_S = 0.1;
 my @CLAIM_TIMEOUTS_MS = map { 100 << $_ } 0 .. 7;
 
-# session(NODE, db => NAME, user => NAME)
+# session(NODE, db => NAME, user => NAME, host => FOLDER OF A POOLER'S SOCKET)
 sub session
 {
 	my (@arguments) = @_;

@@ -25,6 +25,7 @@ sub new
 		qw(-XAtq -v VERBOSITY=verbose -f - -d),
 		$node->connstr($options{db} // 'postgres') . ' client_encoding=UTF8');
 
+	$command[-1] .= " host='$options{host}'" if defined $options{host};
 	push @command, '-U', $options{user} if defined $options{user};
 	$self->{psql} = open3(my $stdin, my $stdout, my $stderr = gensym, @command);
 	$stdin->blocking(0);

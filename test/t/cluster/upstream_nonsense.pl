@@ -6,6 +6,7 @@ use IO::Socket::UNIX;
 use POSIX ();
 use PostgreSQL::Test::Utils;
 use SegidTest;
+use SegidTest::Fuzz qw(rounds damaged);
 use Test::More;
 
 my $node = new_node('main');
@@ -59,6 +60,19 @@ sub serve
 	return;
 }
 
+sub fuzzed_draw
+{
+	my ($round) = @_;
+	my @block = (5001, 6000);
+
+	$block[ $round % 2 ] = damaged($block[ $round % 2 ]) if $round % 3;
+	write_file("$folder/reply", $round % 3 ? rows(@block) . $READY : damaged(rows(@block) . $READY));
+	$s->query("SELECT segid_create('fuzzed$round', upstream => 'far')");
+	my $result = $s->try_query(draw_sql("fuzzed$round"));
+	$s->query("SELECT segid_drop('fuzzed$round'); SELECT FROM segid.health");
+	return "$result->{sqlstate} $result->{stdout}";
+}
+
 my $listener = IO::Socket::UNIX->new(Local => "$folder/.s.PGSQL.5432", Listen => 5) or die "could not listen: $!";
 my $fake = fork // die "could not fork: $!";
 if ($fake == 0)
@@ -78,6 +92,12 @@ for my $name (sort keys %REPLIES)
 	times_out($s, draw_sql($name), qr/last attempt failed: server "far": \S/, "$name fails the claim");
 	is($s->query("SELECT length(last_error) > 0 FROM segid.stats WHERE tag = '$name'; SELECT FROM segid_drop('$name')"), 't', 'with valid text');
 }
+
+# Damage may leave a sound reply, for this block or for another.
+$s->query('SET segid.claim_timeout = 30');
+my @surprises = grep { !/\A(?:55P03 |55000 |2200H |00000 [1-9][0-9]*)\z/ } map { fuzzed_draw($_) } rounds(60);
+is_deeply(\@surprises, [], 'a damaged reply gives an ID or a clear error');
+$s->query('RESET segid.claim_timeout');
 is(worker_pid($s), $worker, 'the worker lives on');
 
 write_file("$folder/reply", rows(1, 1000) . $READY);

@@ -1,4 +1,4 @@
-# COPY batches rows whose default is segid_next, which shows as less WAL.
+# COPY batches rows whose default is segid_next or segid_nextval, which shows as less WAL.
 
 use strict;
 use warnings;
@@ -14,6 +14,8 @@ $s->query(<<~'SQL');
 	CREATE DOMAIN numbered AS bigint DEFAULT segid_next('t');
 	CREATE FUNCTION opaque() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN segid_next('t'); END $$;
 	CREATE ROLE loader;
+	CREATE SEQUENCE served;
+	GRANT USAGE ON served TO loader;
 	SELECT segid_grant('t', 'loader');
 	SQL
 
@@ -38,5 +40,6 @@ cmp_ok(wal_of(q{bigint DEFAULT segid_next('t')}), '<', $batched, 'a bigint colum
 cmp_ok(wal_of(q{integer DEFAULT segid_next('t')}), '<', $batched, 'an integer column is batched');
 cmp_ok(wal_of('numbered'), '<', $batched, 'a domain is batched');
 cmp_ok(wal_of(q{bigint DEFAULT segid_next('t')}, 1), '<', $batched, 'a partitioned table is batched');
+cmp_ok(wal_of(q{bigint DEFAULT segid_nextval('served')}), '<', $batched, 'a served sequence is batched');
 
 done_testing();

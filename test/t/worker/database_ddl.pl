@@ -8,7 +8,8 @@ use Time::HiRes qw(time);
 
 my $LIMIT_S = 3;
 
-my $node = new_node('main', conf => 'autovacuum = off');
+# Preloaded, the first worker has the slot that segid keeps, and so does not leave when idle.
+my $node = new_node('main', conf => "autovacuum = off\nshared_preload_libraries = 'segid'");
 my $admin = session($node);
 $admin->query(q{CREATE ROLE keeper LOGIN CREATEDB; SELECT segid_create('t'); SELECT segid_next('t')});
 my $bystander = worker_pid($admin);

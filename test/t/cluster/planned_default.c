@@ -1,0 +1,26 @@
+/*
+ * planned_default.c
+ *		Shows a table's first default as COPY and Citus plan it, which SQL cannot.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/builtins.h"
+
+PG_MODULE_MAGIC;
+PG_FUNCTION_INFO_V1(planned_default);
+
+Datum
+planned_default(PG_FUNCTION_ARGS)
+{
+	Relation table = table_open(PG_GETARG_OID(0), AccessShareLock);
+	Expr *planned = expression_planner((Expr *) build_column_default(table, 1));
+
+	table_close(table, NoLock);
+	PG_RETURN_TEXT_P(cstring_to_text(psprintf("%s %s %s",
+											  IsA(planned, FuncExpr) ? "call" : "other",
+											  contain_volatile_functions((Node *) planned) ? "volatile" : "stable",
+											  contain_volatile_functions_not_nextval((Node *) planned) ? "unbatched" : "batched")));
+}
