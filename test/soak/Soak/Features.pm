@@ -15,8 +15,8 @@ use Soak::Util qw(capture linger now pick);
 # Far more than the claims can add between reading a sequence and setting it.
 my $LEAP = 10_000_000_000;
 
-my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => 4000 } } qw(event);
-my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 4 } } qw(invoice control);
+my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => $_ eq 'event' ? 20_000 : 20 } } qw(event control);
+my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 20 } } qw(invoice);
 my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
 my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
 my @POLLED = qw(event served small small_none adaptive snowflake);
@@ -92,7 +92,8 @@ sub all_at_once
 	# Above READ COMMITTED, two writers of a gapless scope conflict.
 	$checker->allow_error('40001');
 	local $ENV{SOAK_PREPARES} = 1;
-	$clients->start(on => $pair, tags => [ @EVENTS, @DOCUMENTS ]) for 1 .. 3;
+	$clients->start(on => $pair, tags => \@EVENTS) for 1 .. 2;
+	$clients->start(on => $pair, tags => \@DOCUMENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
 	$clients->start(on => $pair, tags => \@COUNTERS, function => 'segid_number') for 1 .. 2;
 
@@ -112,7 +113,9 @@ sub all_at_once
 		die "a gapless scope has $gaps gaps or doubles\n" if $gaps;
 		die "a public ID has changed from $public to $text\n" if $text ne $public;
 	};
-	$scenario->{unfinished} = sub { $value_of->($DELIVERED) < $ENV{ROWS} };
+
+	# The run shows nothing until the poller with no bound has missed a row.
+	$scenario->{unfinished} = sub { $value_of->($DELIVERED) < $ENV{ROWS} || $value_of->(_missed('control')) == 0 };
 	$scenario->{finish} = sub {
 		my ($unbounded, $numbered, $unnumbered) = split /[|]/, $value_of->(_missed('control') . ', count(number), count(*) - count(number) FROM invoice_rows');
 
@@ -120,7 +123,6 @@ sub all_at_once
 		kill 'KILL', $poller;
 		waitpid $poller, 0;
 		print "features: ${\ $value_of->($DELIVERED)} rows polled, $unbounded missed with no bound, $numbered gapless numbers\n";
-		die "the poller with no bound missed nothing, so this run shows nothing\n" if !$unbounded;
 		die "$unnumbered rows have no number, and $numbered have one\n" if $unnumbered || !$numbered;
 	};
 	return $scenario;
