@@ -22,7 +22,7 @@ CROSS JOIN LATERAL (
 	FROM segid.sequence_tables(s.seqrelid) r
 	JOIN LATERAL segid.sequence_uses(r) u ON u.sequence = s.seqrelid
 	CROSS JOIN LATERAL (
-		SELECT * FROM pg_catalog.pg_attribute
+		SELECT attinhcount, atttypid, atttypmod FROM pg_catalog.pg_attribute
 		WHERE (attrelid, attname) = (r, u.column_name) OFFSET 0
 	) a
 	CROSS JOIN LATERAL (

@@ -46,11 +46,16 @@ SET enable_nestloop = off AS $$
 				'It is frozen. If no other server issues it, pass nothing_lost => true.'
 			WHEN t.frozen AND t.restored IS NULL AND named IS NULL THEN
 				'It was frozen on this server, so another may have taken it over. If not, name it.'
-			WHEN NOT t.frozen AND t.restored IS NOT NULL AND t.mode = 'segment' AND named IS NULL
+			-- A cutover freezes every tag.
+			WHEN t.frozen AND NOT t.obstacles && '{subscribed}' AND named IS NULL
+				AND (SELECT bool_or(NOT frozen AND restored IS NOT NULL) FROM touched) THEN
+				'It arrived frozen and other tags did not, so another server may have taken it '
+				'over. If not, name it.'
+			WHEN NOT t.frozen AND t.restored = 'restore' AND t.mode = 'segment' AND named IS NULL
 				AND NOT t.by_fence AND nothing_lost
 				AND (SELECT bool_or(frozen AND restored IS NOT NULL) FROM touched) THEN
 				'Other tags arrived frozen and it did not, so the old server may still issue it. '
-				'Freeze it there, and pass the result as past.'
+				'Freeze it there, and pass the result as past. If that server is gone, name it.'
 			WHEN t.obstacles && '{no_mark}' AND given_past IS NULL THEN
 				'It has no mark. Name it, with a past above every ID that it has issued.'
 			WHEN t.obstacles && '{upstream_behind}' AND given_past IS NULL THEN

@@ -55,6 +55,8 @@ sub actions
 is($s->query(q{SELECT tag, severity FROM segid.health WHERE code = 'held'}), '|critical', 'without a fence, all tags give one alert');
 is(actions(''), 'skipped|' . ($TAGS + 5), 'with no argument, nothing is released');
 is(actions('margin => 1000000, dry_run => true'), 'skipped|2 would resume|' . ($TAGS + 3), 'a dry run shows the plan');
+is($s->query(q{SELECT string_agg(tag, ' ') FROM segid_resume(nothing_lost => true, dry_run => true) WHERE action = 'skipped'}), 'data stopped',
+	'a failover thaws no tag that was frozen before it, and such a tag holds up no other');
 fails_with($s, "SELECT segid_resume($_)", '22023', "segid_resume($_) is refused")
   for 'past => 5', q{'t1', past => 0}, 'margin => 0', q{'t1', margin => -1}, q{'small_id', past => 40000};
 fails_with($s, q{SELECT segid_resume('nothing')}, '42704', 'and so is an unknown tag');

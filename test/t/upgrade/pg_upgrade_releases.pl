@@ -38,8 +38,9 @@ for my $release (qw(1.0 today))
 
 		$shop->works_on($new, "$release: after pg_upgrade");
 		$s->query('ALTER EXTENSION segid UPDATE');
-		runbook('upgrading.md#A new version of PostgreSQL')->sql($s);
-		is($s->query(q{SELECT count(*) FROM segid.health WHERE code = 'restored'}), 0, "$release: the manual's step clears the warning");
+		my $report = runbook('upgrading.md#A new version of PostgreSQL')->sql($s);
+		is($s->query(q{SELECT * FROM segid.health WHERE code = 'restored'}), '', "$release: the manual's step clears the warning") or diag $report;
+		$shop->works_on($new, "$release: after that step");
 	}
 	$_->stop for $new, $authority;
 }
