@@ -15,7 +15,7 @@ use Soak::Util qw(capture linger now pick);
 # Far more than the claims can add between reading a sequence and setting it.
 my $LEAP = 10_000_000_000;
 
-my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => $_ eq 'event' ? 20_000 : 20 } } qw(event control);
+my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => $_ eq 'event' ? 100_000 : 20 } } qw(event control);
 my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 20 } } qw(invoice);
 my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
 my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
