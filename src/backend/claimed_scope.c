@@ -116,11 +116,30 @@ ask_worker(SegidCountChange *changes, int count)
 	segid_counts_withdraw();
 }
 
+/* Hands on what this command has not used, so that the next one's numbers are in order. Cannot fail. */
+static void
+end_command(void)
+{
+	ListCell *cell;
+
+	foreach (cell, open_scopes)
+	{
+		SegidScopeState *state = lfirst(cell);
+		SegidClaimedNumbers *claimed = &state->claimed;
+
+		if (Max(claimed->left.after, claimed->past) < claimed->left.last)
+			segid_leftover_put(state->hash, &claimed->version, (SegidRange){Max(claimed->left.after, claimed->past), claimed->left.last});
+		*claimed = (SegidClaimedNumbers){.past = claimed->past};
+	}
+	list_free(open_scopes);
+	open_scopes = NIL;
+}
+
 static void
 command_ended(void *arg)
 {
 	command_end_registered = false;
-	segid_claimed_end_command();
+	end_command();
 }
 
 /* A command's first draw in a scope goes on with what an earlier one has left over. */
@@ -215,28 +234,9 @@ segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version, int6
 	return segid_leftover_get(segid_scope_hash(scope), version, false, &left) ? left.after : stored;
 }
 
-/* Hands on what this command has not used, so that the next one's numbers are in order. Cannot fail. */
-void
-segid_claimed_end_command(void)
-{
-	ListCell *cell;
-
-	foreach (cell, open_scopes)
-	{
-		SegidScopeState *state = lfirst(cell);
-		SegidClaimedNumbers *claimed = &state->claimed;
-
-		if (Max(claimed->left.after, claimed->past) < claimed->left.last)
-			segid_leftover_put(state->hash, &claimed->version, (SegidRange){Max(claimed->left.after, claimed->past), claimed->left.last});
-		*claimed = (SegidClaimedNumbers){.past = claimed->past};
-	}
-	list_free(open_scopes);
-	open_scopes = NIL;
-}
-
 void
 segid_claimed_end(void)
 {
-	segid_claimed_end_command();
+	end_command();
 	raised_scopes = NIL;
 }

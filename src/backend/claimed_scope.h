@@ -11,7 +11,6 @@ extern int64 segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit
 extern void segid_claimed_raise(SegidScopeState *state, int64 past);
 extern void segid_claimed_write_raises(void);
 extern int64 segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version, int64 stored);
-extern void segid_claimed_end_command(void);
 extern void segid_claimed_end(void);
 
 #endif /* SEGID_CLAIMED_SCOPE_H */

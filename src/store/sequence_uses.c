@@ -56,8 +56,8 @@ segid_identity_name(char identity)
 }
 
 /* The reverse; zero for any other text. */
-char
-segid_identity_named(const char *name)
+static char
+identity_named(const char *name)
 {
 	if (strcmp(name, segid_identity_name(ATTRIBUTE_IDENTITY_ALWAYS)) == 0)
 		return ATTRIBUTE_IDENTITY_ALWAYS;
@@ -170,7 +170,7 @@ find_calls(Node *node, void *context)
 		use->served = call->funcid != F_NEXTVAL;
 		use->direct = node == search->value;
 		if (call->funcid == search->nextvals->identity && sequence != NULL && identity != NULL)
-			use->identity = segid_identity_named(TextDatumGetCString(identity->constvalue));
+			use->identity = identity_named(TextDatumGetCString(identity->constvalue));
 	}
 	return expression_tree_walker(node, find_calls, context);
 }

@@ -28,7 +28,6 @@ typedef struct SegidUse
 
 extern SegidNextvals segid_nextvals(void);
 extern const char *segid_identity_name(char identity);
-extern char segid_identity_named(const char *name);
 
 extern List *segid_table_uses(Oid table, const SegidNextvals *nextvals);
 extern List *segid_sequence_tables(Oid sequence);
