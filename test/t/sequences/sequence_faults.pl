@@ -79,7 +79,12 @@ for my $sequence (qw(served single))
 	my $result;
 
 	$s->query('SAVEPOINT a');
-	$ids{$sequence}->add($result->{stdout}) while ($result = $s->try_query(values_sql('segid_nextval', $sequence, 10)))->{sqlstate} eq '00000';
+	for (1 .. 10_000)
+	{
+		$result = $s->try_query(values_sql('segid_nextval', $sequence, 10));
+		last if $result->{sqlstate} ne '00000';
+		$ids{$sequence}->add($result->{stdout});
+	}
 	like($result->{stderr}, qr/55P03.*synchronous standby/s, "with no standby, sequence $sequence stops at the end of its block");
 	$s->query('ROLLBACK TO a');
 }
