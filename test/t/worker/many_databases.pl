@@ -20,6 +20,7 @@ $clients[$_]->query("SELECT segid_create('t$_', step => 10, max_step => 10), seg
 my $log_start = -s $node->logfile;
 $clients[$_]->start(draw_sql("t$_", 35)) for keys @clients;
 is_deeply([ map { $_->finish->{stdout} } @clients ], [ (join "\n", 1 .. 35) x $DATABASES ], 'all draw at once');
+poll('the last prefetches', sub { (() = slurp_file($node->logfile, $log_start) =~ /claimed 41 to 50 /g) == $DATABASES });
 ok(poll_sql($admin, $WORKERS, 1), 'idle workers give back all slots but one');
 is(join('', grep { !/segid claimed/ } split /^/, slurp_file($node->logfile, $log_start)), '', 'the rotation logs nothing');
 
