@@ -61,6 +61,9 @@ copy_server() {
 		mkdir -p "$copy$dir"
 		cp -Rsn "$dir/." "$copy$dir"
 	done
+	dir=$("$SERVER_CONFIG" --includedir-server)
+	mkdir -p "$copy${dir%/*}"
+	ln -s "$dir" "$copy$dir"
 	PG_PREFIX=$(dirname "$copy$bindir")
 }
 

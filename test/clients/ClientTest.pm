@@ -76,17 +76,28 @@ sub reads_ids_back
 	adds_above(\@add, $TWO_TO_THE_53, 3, 'IDs come from the tag, and are exact above 2^53');
 }
 
-# Runs a statement that needs DATABASE to itself, while segid's worker is still there.
+# Other roles cannot see a superuser's backend_type.
+sub has_worker
+{
+	my ($database) = @_;
+	return output(qw(psql -XqAt --host), $SERVER, '--username', $ENV{SUPERUSER}, '--command',
+		"SELECT count(*) FROM pg_stat_activity WHERE datname = '$database' AND backend_type = 'segid worker'", 'postgres');
+}
+
+# Runs a statement that needs DATABASE to itself, while segid's worker is there.  An idle one soon leaves, so an advance brings it back.
 sub evicts_worker
 {
 	my ($database, $release, $statement, $name) = @_;
-	$release->($database) if $release;
+	my $deadline = time + $COMMAND_TIMEOUT_S;
 
-	# Other roles cannot see a superuser's backend_type.
-	my $workers = output(qw(psql -XqAt --host), $SERVER, '--username', $ENV{SUPERUSER}, '--command',
-		"SELECT count(*) FROM pg_stat_activity WHERE datname = '$database' AND backend_type = 'segid worker'", 'postgres');
+	$release->($database) if $release;
+	while (!has_worker($database))
+	{
+		croak "no worker came to $database" if time > $deadline;
+		sql(q{SELECT segid_advance(tag, max_id + 1) FROM segid.marks WHERE tag = 'order_id'}, $database);
+	}
 	my $result = attempt(qw(psql -Xq --host), $SERVER, '--command', $statement, 'postgres');
-	is_deeply([ $workers, $result->{status}, $result->{stderr} ], [ 1, 0, q{} ], $name);
+	is_deeply([ $result->{status}, $result->{stderr} ], [ 0, q{} ], $name);
 }
 
 # RELEASE, if given, closes a pooler's connections to a database.
@@ -105,7 +116,7 @@ sub clones_and_drops
 	}
 	evicts_worker($clone, $release, "DROP DATABASE $clone", 'the clone is dropped right after use');
 
-	# Its buffer outlives the worker, so only a claim brings one back.
+	# Its buffer has outlived the worker, so this forces a claim.
 	$highest = sql(q{SELECT max_id FROM segid.marks WHERE tag = 'order_id'});
 	sql("SELECT segid_advance('order_id', $highest)");
 	adds_above($add, $highest, 1, 'the original claims again');

@@ -124,11 +124,19 @@ sub leader
 	return poll('a leader', sub { (grep { $self->_answers($_, '/primary') && _accepts_writes($_) } @{ $self->{members} })[0] });
 }
 
-# standby("sync" or "async"): waits for such a member.
+# standby("sync" or "async"): waits for such a member.  After a failover Patroni still names one that needs a rewind.
 sub standby
 {
 	my ($self, $kind) = @_;
-	return poll("a $kind standby", sub { (grep { $self->_answers($_, "/$kind") } @{ $self->{members} })[0] });
+	my $s = session($self->leader);
+
+	return poll(
+		"a $kind standby",
+		sub {
+			my %streams = map { $_ => 1 } split /\n/,
+			  $s->query("SELECT application_name FROM pg_stat_replication WHERE state = 'streaming' AND sync_state = '$kind'");
+			return (grep { $streams{ $_->name } && $self->_answers($_, "/$kind") } @{ $self->{members} })[0];
+		});
 }
 
 # Starts the members that are down, and waits until all have what the leader has. Returns the leader.

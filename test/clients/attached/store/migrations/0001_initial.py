@@ -4,5 +4,7 @@ from django.db import migrations, models
 class Migration(migrations.Migration):
     initial = True
     operations = [
-        migrations.CreateModel("Order", [("id", models.AutoField(primary_key=True, serialize=False)), ("item", models.TextField())]),
+        migrations.CreateModel(
+            "Order", [("id", models.AutoField(primary_key=True, serialize=False)), ("item", models.TextField())]
+        ),
     ]
