@@ -43,6 +43,20 @@ my $SCHEMA = <<~'SQL';
 		END LOOP;
 	END $$;
 	SQL
+
+# Commits a row of each kind only once the poller with no bound has passed its own.
+my $LATE_WRITER = <<~'SQL';
+	DO $$
+	DECLARE
+		late bigint;
+	BEGIN
+		INSERT INTO event_rows DEFAULT VALUES;
+		INSERT INTO control_rows DEFAULT VALUES RETURNING id INTO late;
+		WHILE (SELECT last_seen < late FROM pollers WHERE name = 'control') LOOP
+			PERFORM pg_sleep(0.01);
+		END LOOP;
+	END $$
+	SQL
 my $ORPHANS = q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid::integer NOT IN (SELECT pid FROM pg_stat_activity)};
 
 sub _schema
@@ -96,6 +110,7 @@ sub all_at_once
 	$clients->start(on => $pair, tags => \@DOCUMENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
 	$clients->start(on => $pair, tags => \@COUNTERS, function => 'segid_number') for 1 .. 2;
+	$pair->primary->sql($LATE_WRITER);
 
 	# Each writes a row too, or its commit would not wait for the standby.
 	$scenario->{own_faults}{nextval} = sub {
@@ -113,9 +128,7 @@ sub all_at_once
 		die "a gapless scope has $gaps gaps or doubles\n" if $gaps;
 		die "a public ID has changed from $public to $text\n" if $text ne $public;
 	};
-
-	# The run shows nothing until the poller with no bound has missed a row.
-	$scenario->{unfinished} = sub { $value_of->($DELIVERED) < $ENV{ROWS} || $value_of->(_missed('control')) == 0 };
+	$scenario->{unfinished} = sub { $value_of->($DELIVERED) < $ENV{ROWS} };
 	$scenario->{finish} = sub {
 		my ($unbounded, $numbered, $unnumbered) = split /[|]/, $value_of->(_missed('control') . ', count(number), count(*) - count(number) FROM invoice_rows');
 
@@ -123,6 +136,7 @@ sub all_at_once
 		kill 'KILL', $poller;
 		waitpid $poller, 0;
 		print "features: ${\ $value_of->($DELIVERED)} rows polled, $unbounded missed with no bound, $numbered gapless numbers\n";
+		die "the poller with no bound has missed nothing, so the run shows nothing\n" if !$unbounded;
 		die "$unnumbered rows have no number, and $numbered have one\n" if $unnumbered || !$numbered;
 	};
 	return $scenario;

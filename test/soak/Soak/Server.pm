@@ -253,12 +253,15 @@ sub sql
 sub await
 {
 	my ($self, @query) = @_;
-	return poll(
+	my $output;
+
+	poll(
 		"a row on $self->{name} from $query[0]",
 		sub {
-			my ($succeeded, $output) = capture($self->_psql(@query));
-			return $succeeded && $output;
+			(my $succeeded, $output) = capture($self->_psql(@query));
+			return $succeeded && length $output;
 		});
+	return $output;
 }
 
 # Signals one of the processes in pg_stat_activity that meet a condition.
