@@ -61,9 +61,12 @@ copy_server() {
 		mkdir -p "$copy$dir"
 		cp -Rsn "$dir/." "$copy$dir"
 	done
-	dir=$("$SERVER_CONFIG" --includedir-server)
-	mkdir -p "$copy${dir%/*}"
-	ln -s "$dir" "$copy$dir"
+	# The second is most often inside the first.
+	for dir in "$("$SERVER_CONFIG" --includedir)" "$("$SERVER_CONFIG" --includedir-server)"; do
+		[[ ! -e $copy$dir ]] || continue
+		mkdir -p "$copy${dir%/*}"
+		ln -s "$dir" "$copy$dir"
+	done
 	PG_PREFIX=$(dirname "$copy$bindir")
 }
 
