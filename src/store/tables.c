@@ -15,8 +15,8 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_extension.h"
 #include "commands/extension.h"
-#include "executor/spi.h"
 #include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/fmgroids.h"
@@ -73,22 +73,8 @@ segid_tables_init(void)
 
 /* After a downgrade, or with an old library still loaded, the tables may mean something else. */
 static void
-check_version(Oid extension)
+check_version(const char *version)
 {
-	Relation rel = table_open(ExtensionRelationId, AccessShareLock);
-	const char *version = SEGID_SQL_VERSION;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple row;
-
-	ScanKeyInit(&key, Anum_pg_extension_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(extension));
-	scan = systable_beginscan(rel, ExtensionOidIndexId, true, NULL, 1, &key);
-	row = systable_getnext(scan);
-	if (HeapTupleIsValid(row))
-		version = SPI_getvalue(row, RelationGetDescr(rel), Anum_pg_extension_extversion);
-	systable_endscan(scan);
-	table_close(rel, AccessShareLock);
-
 	if (strcmp(version, SEGID_SQL_VERSION) != 0 && strcmp(version, SEGID_OLD_SQL_VERSION) != 0 &&
 		!OidIsValid(segid_function_find(SEGID_READABLE_MARKER)))
 		ereport(ERROR,
@@ -97,25 +83,55 @@ check_version(Oid extension)
 				errhint("Install the segid release that has that version, and restart the server."));
 }
 
+/*
+ * The extension's tables, and its version. They are all dumped with their rows, so pg_extension lists
+ * them. That spares each new connection the opening of pg_depend.
+ */
+static List *
+read_extension(char **version)
+{
+	Relation rel = table_open(ExtensionRelationId, AccessShareLock);
+	List *tables = NIL;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum("segid"));
+	scan = systable_beginscan(rel, ExtensionNameIndexId, true, NULL, 1, &key);
+	row = systable_getnext(scan);
+	if (HeapTupleIsValid(row) && !heap_attisnull(row, Anum_pg_extension_extconfig, NULL))
+	{
+		ArrayType *dumped = DatumGetArrayTypeP(segid_table_column(rel, row, Anum_pg_extension_extconfig));
+
+		for (int i = ArrayGetNItems(ARR_NDIM(dumped), ARR_DIMS(dumped)) - 1; i >= 0; i--)
+			tables = lappend_oid(tables, ((const Oid *) ARR_DATA_PTR(dumped))[i]);
+		*version = TextDatumGetCString(segid_table_column(rel, row, Anum_pg_extension_extversion));
+	}
+	systable_endscan(scan);
+	table_close(rel, AccessShareLock);
+	return tables;
+}
+
 /* Fills a stretch of table_oids. False unless the extension is there with all those tables. */
 static bool
 look_up_tables(SegidTable first, SegidTable end)
 {
-	Oid extension = get_extension_oid("segid", true);
+	char *version = NULL;
+	List *own_tables = read_extension(&version);
 	Oid schema = get_namespace_oid("segid", true);
 
-	if (!OidIsValid(extension) || !OidIsValid(schema))
+	if (version == NULL || !OidIsValid(schema))
 		return false;
 	for (SegidTable i = first; i < end; i++)
 	{
 		Oid table = get_relname_relid(table_names[i], schema);
 
 		/* Anyone could have made a table of that name after DROP EXTENSION. */
-		if (!OidIsValid(table) || getExtensionOfObject(RelationRelationId, table) != extension)
+		if (!list_member_oid(own_tables, table))
 			return false;
 		table_oids[i] = table;
 	}
-	check_version(extension);
+	check_version(version);
 	return true;
 }
 

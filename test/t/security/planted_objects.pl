@@ -75,4 +75,14 @@ is( $admin->query(
 	q{},
 	'every function that is parsed when it runs fixes its search_path');
 
+$admin->query(<<~'SQL');
+	ALTER SCHEMA segid RENAME TO moved;
+	CREATE SCHEMA segid AUTHORIZATION planter;
+	CREATE TABLE segid.tags AS TABLE moved.tags;
+	CREATE TABLE segid.marks AS TABLE moved.marks;
+	CREATE TABLE segid.grants AS TABLE moved.grants;
+	CREATE TABLE segid.nodes AS TABLE moved.nodes;
+	SQL
+fails_with(session($node), q{SELECT segid_next('granted')}, '55000', qr/tables of extension "segid" are missing/, 'tables of the same names are not taken for its own');
+
 done_testing();
