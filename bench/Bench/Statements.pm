@@ -100,7 +100,7 @@ sub latency
 sub first_id
 {
 	my ($report) = @_;
-	my @statements = ($PLAIN => q{SELECT nextval('plain')}, $SEGID => q{SELECT segid_next('t')});
+	my @statements = ($PLAIN => q{SELECT nextval('plain')}, $SEGID => q{SELECT segid_next('t')}, 'a function that does nothing' => q{SELECT floor_next('t')});
 	my %sql = @statements;
 	my $first = sub {
 		my ($before) = @_;

@@ -14,6 +14,7 @@
 
 #include "backend/obstacle_errors.h"
 #include "backend/private_tag.h"
+#include "backend/recall.h"
 #include "backend/standing.h"
 #include "backend/tag_cache.h"
 
@@ -69,7 +70,7 @@ segid_tag_get(const char *name)
 
 	/* Names that do not exist must not pile up. */
 	AcceptInvalidationMessages();
-	segid_definition_require(name, &definition);
+	segid_recall_definition(name, &definition);
 
 	if (tags == NULL)
 	{
@@ -121,14 +122,14 @@ load(SegidTag *tag)
 	tag->allowed = NIL;
 
 	/* Read again after the generation is taken, or a change that commits in between would go unnoticed. */
-	segid_definition_require(tag->name, &definition);
+	segid_recall_definition(tag->name, &definition);
 	do
 	{
 		if (!same_definition(&definition, &tag->definition))
 			segid_slice_close(&tag->slice);
 		memcpy(&tag->definition, &definition, sizeof(definition));
 		attach(tag);
-		segid_definition_require(tag->name, &definition);
+		segid_recall_definition(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));
 
 	tag->loaded_at_count = count;
@@ -152,7 +153,8 @@ segid_tag_check_user(SegidTag *tag)
 
 	if (list_member_oid(tag->allowed, user))
 		return;
-	segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
+	if (!segid_owner_is(&tag->definition.owner, user) && !segid_recall_grant(tag->name, user))
+		segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);
 	MemoryContextSwitchTo(old_context);

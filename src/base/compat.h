@@ -45,6 +45,9 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 
 #define EvalPlanQualInit(state, parent, plan, marks, parameter, results) EvalPlanQualInit(state, parent, plan, marks, parameter)
 #define member_can_set_role is_member_of_role
+#define RelFileLocator RelFileNode
+#define relNumber relNode
+#define spcOid spcNode
 #define rd_locator rd_node
 #define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 

@@ -19,6 +19,7 @@
 #include "shmem/counter_request.h"
 #include "shmem/entry.h"
 #include "shmem/leftover.h"
+#include "shmem/memo.h"
 #include "shmem/request.h"
 
 /* Raise it when anything here changes its place or its meaning. Release 1.0 had no number. */
@@ -33,7 +34,8 @@
 #define SEGID_LINE_PLACES 1024
 #define SEGID_LOGGED_MOVES 1024
 #define SEGID_LEFTOVERS 256
-#define SEGID_HOLD_BUCKETS 16
+#define SEGID_MEMOS 256
+#define SEGID_HOLD_BUCKETS 8
 #define SEGID_FINISHED_HOLDS 1024
 
 /* An entry's one request of a kind, and how the last one ended. Times are from segid_seconds. */
@@ -250,6 +252,7 @@ typedef struct SegidRoot
 	dsa_pointer posted_counts;
 	uint64 last_posted_counts; /* the number of the latest */
 	SegidLeftover leftovers[SEGID_LEFTOVERS];
+	SegidMemo memos[SEGID_MEMOS];
 
 	pg_atomic_uint64 first_xid; /* every transaction from this one on has registered its holds; set once */
 	SegidHoldBucket holds[SEGID_HOLD_BUCKETS];

@@ -11,7 +11,7 @@
 
 #include "shmem/layout.h"
 
-/* What is not counted: the root, the histories of claims and holds, and the allocator's own pages. */
+/* What is not counted: the root with its memos, the histories of claims and holds, and the allocator's own pages. */
 #define FIXED_BYTES (INT64CONST(1024) * 1024)
 #define COUNTED_SHARE 0.94
 

@@ -66,20 +66,36 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	}
 }
 
-/* The definition as committed now, or as this transaction has changed it. */
+/* The part of a definition that is in its row, and the row's stamp if asked. */
 bool
-segid_definition_read(const char *tag, SegidDefinition *definition)
+segid_definition_read_row(const char *tag, SegidDefinition *definition, SegidRowStamp *stamp)
 {
 	Relation rel = segid_table_open(SEGID_TAGS);
 	HeapTuple row = segid_table_fetch(rel, tag);
 
 	if (row != NULL)
 		parse(rel, row, definition);
+	if (row != NULL && stamp != NULL)
+		*stamp = segid_row_stamp(rel, row);
 	segid_table_close(rel);
-	if (row == NULL)
-		return false;
+	return row != NULL;
+}
+
+/* Adds the rest, which depends on the server. */
+void
+segid_definition_complete(const char *tag, SegidDefinition *definition)
+{
 	definition->group = segid_citus_tag_group(tag, &definition->group_uncommitted);
 	definition->node = definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP ? definition->group : segid_node;
+}
+
+/* The definition as committed now, or as this transaction has changed it. */
+bool
+segid_definition_read(const char *tag, SegidDefinition *definition)
+{
+	if (!segid_definition_read_row(tag, definition, NULL))
+		return false;
+	segid_definition_complete(tag, definition);
 	return true;
 }
 

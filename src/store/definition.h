@@ -46,6 +46,8 @@ typedef struct SegidDefinition
 	bool group_uncommitted;
 } SegidDefinition;
 
+extern bool segid_definition_read_row(const char *tag, SegidDefinition *definition, SegidRowStamp *stamp);
+extern void segid_definition_complete(const char *tag, SegidDefinition *definition);
 extern bool segid_definition_read(const char *tag, SegidDefinition *definition);
 extern void segid_definition_require(const char *tag, SegidDefinition *definition);
 extern bool segid_definition_may_exist(const char *tag);

@@ -173,25 +173,50 @@ segid_owner_is(const NameData *owner, Oid user)
 	return OidIsValid(role) && has_privs_of_role(user, role);
 }
 
+/* Whether a grant to that role lets a user draw. */
+bool
+segid_grant_covers(const NameData *grantee, Oid user)
+{
+	Oid role;
+
+	if (strcmp(NameStr(*grantee), SEGID_PUBLIC) == 0)
+		return true;
+	role = get_role_oid(NameStr(*grantee), true);
+	return OidIsValid(role) && has_privs_of_role(user, role);
+}
+
+/* Finds a grant that does, and its row's stamp if asked. */
+bool
+segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *stamp)
+{
+	Relation rel = segid_table_open(SEGID_GRANTS);
+	HeapTuple found = NULL;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, name))
+	{
+		*grantee = *DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE));
+		if (segid_grant_covers(grantee, user))
+		{
+			found = lfirst(cell);
+			break;
+		}
+	}
+	if (found != NULL && stamp != NULL)
+		*stamp = segid_row_stamp(rel, found);
+	segid_table_close(rel);
+	return found != NULL;
+}
+
 /* Whether a user may draw from something, whose owner the caller has just read. */
 bool
 segid_object_usable_by(const char *name, const NameData *owner, Oid user)
 {
 	SegidObject latest;
-	ListCell *cell;
+	NameData grantee;
 
-	if (segid_owner_is(owner, user))
+	if (segid_owner_is(owner, user) || segid_grant_find(name, user, &grantee, NULL))
 		return true;
-	foreach (cell, segid_grants_read(name))
-	{
-		Oid role;
-
-		if (strcmp(lfirst(cell), SEGID_PUBLIC) == 0)
-			return true;
-		role = get_role_oid(lfirst(cell), true);
-		if (OidIsValid(role) && has_privs_of_role(user, role))
-			return true;
-	}
 
 	/* The transaction that revoked the grant may also have made the user the owner. */
 	return segid_object_find(name, &latest) && segid_owner_is(&latest.owner, user);

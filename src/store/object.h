@@ -5,7 +5,7 @@
 #ifndef SEGID_OBJECT_H
 #define SEGID_OBJECT_H
 
-#include "store/tables.h"
+#include "store/row_stamp.h"
 
 #define SEGID_PUBLIC "public"
 
@@ -36,6 +36,8 @@ extern void segid_object_set_owner(const char *name, const SegidObject *object);
 extern void segid_object_delete(const char *name, SegidObjectKind kind);
 extern bool segid_object_forget(const char *name);
 
+extern bool segid_grant_covers(const NameData *grantee, Oid user);
+extern bool segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *stamp);
 extern List *segid_grants_read(const char *tag);
 extern void segid_grants_add(const char *tag, const char *role);
 extern bool segid_grants_remove(const char *tag, const char *role);

@@ -227,9 +227,9 @@ segid_tables_announce_change(void)
 	CacheInvalidateRelcacheByRelid(segid_table_oid(SEGID_TAGS));
 }
 
-/* Opens a table for reading. Waits for its lock no longer than segid.claim_timeout. */
-Relation
-segid_table_open(SegidTable table)
+/* Locks a table for reading, and returns it. Waits no longer than segid.claim_timeout. */
+Oid
+segid_table_lock(SegidTable table)
 {
 	for (;;)
 	{
@@ -237,9 +237,15 @@ segid_table_open(SegidTable table)
 
 		segid_lock_relation(oid, AccessShareLock);
 		if (segid_table_exists(table) && table_oids[table] == oid)
-			return table_open(oid, NoLock);
+			return oid;
 		UnlockRelationOid(oid, AccessShareLock);
 	}
+}
+
+Relation
+segid_table_open(SegidTable table)
+{
+	return table_open(segid_table_lock(table), NoLock);
 }
 
 /* Unlocks too: the deadlock detector cannot see a backend that goes on to wait for the worker. */

@@ -38,6 +38,7 @@ extern Oid segid_function_oid(const char *name);
 extern const char *segid_hint(const char *hint);
 extern void segid_tables_announce_change(void);
 
+extern Oid segid_table_lock(SegidTable table);
 extern Relation segid_table_open(SegidTable table);
 extern void segid_table_close(Relation rel);
 extern void segid_table_lock_key(SegidTable table);
