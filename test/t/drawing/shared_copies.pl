@@ -68,7 +68,7 @@ poll('the copies', \&uses_copies);
 fails_with($node, "BEGIN; TRUNCATE segid.tags; $draw", '42704', 'a transaction that has emptied the table sees that, although the old pages remain');
 
 # A transaction that moves a table then writes no WAL for it, so its pages keep their LSN.
-$node->append_conf('postgresql.conf', "wal_level = minimal\nmax_wal_senders = 0\nallow_in_place_tablespaces = on");
+$node->append_conf('postgresql.conf', "wal_level = minimal\nwal_skip_threshold = 0\nmax_wal_senders = 0\nallow_in_place_tablespaces = on");
 $node->restart;
 session($node)->query("CREATE TABLESPACE elsewhere LOCATION ''; BEGIN; ALTER TABLE segid.tags SET TABLESPACE elsewhere; $draw; $lower; COMMIT");
 fails_with(as_app(), $draw, '2200H', 'a change that wrote no WAL is seen');
