@@ -93,6 +93,13 @@ segid_lock_relation(Oid relation, LOCKMODE mode)
 
 	if (ConditionalLockRelationOid(relation, mode))
 		return;
+
+	/* Whoever is ahead in the queue may wait for this transaction. Only a request that would wait is moved past them. */
+	if (mode == AccessShareLock && CheckRelationOidLockedByMe(relation, mode, true))
+	{
+		LockRelationOid(relation, mode);
+		return;
+	}
 	if (wait_event == 0)
 		wait_event = WaitEventExtensionNew("SegidCatalogLock");
 	deadline = segid_deadline();

@@ -92,7 +92,10 @@ sub crash_and_recover
 
 	kill 'KILL', $writer or croak "could not kill $writer";
 	delete $stopped{$writer};
-	$node->poll_query_until('postgres', "SELECT pid <> $writer FROM ($WAL_WRITER) w") or croak 'no recovery';
+
+	# The server's own poll_query_until dies if psql is refused before it has read the query.
+	my @psql = ($node->installed_command('psql'), '-XAtd', $node->connstr('postgres'), '-c', "SELECT pid <> $writer FROM ($WAL_WRITER) w");
+	poll('recovery', sub { (run_command(\@psql))[0] eq 't' });
 	return;
 }
 

@@ -57,6 +57,23 @@ for my $name (sort keys %RESTORES)
 	is($copy->query("$STATE; $OPEN"), "$state\nf|f", "restore $name: the same numbers and IDs, and the secrets are closed");
 	is($copy->query('INSERT INTO invoices VALUES (1); SELECT max(number), max(place) FROM invoices'), 'I3|4', "restore $name: and counting goes on");
 }
+
+# Two writers that start at the same moment, in a database that has no secret yet.
+sub both_succeed
+{
+	my ($name, $table, @writes) = @_;
+
+	$new->safe_psql('postgres', "CREATE DATABASE $name");
+	my ($gate, @writers) = map { session($new, db => $name) } 0 .. @writes;
+	$gate->query("CREATE EXTENSION segid; BEGIN; LOCK TABLE segid.$table IN SHARE MODE");
+	poll_wait($new, $writers[$_]->start($writes[$_]), 'Lock') or die 'it did not wait' for keys @writes;
+	$gate->query('COMMIT');
+	return join '', map { $_->finish->{stderr} } @writers;
+}
+is(both_succeed('prefixes', 'prefix_keys', map { "SELECT segid_create_prefix('$_')" } qw(one two)), '', 'the first two prefixes do not deadlock');
+is( both_succeed('jobs', 'counter_numbers', q{INSERT INTO segid.counter_numbers VALUES ('c', '', '', 1)}, q{SELECT segid_create_counter('d')}),
+	'', 'nor do the first count and the first counter, as in a parallel restore');
+
 my $copy = session($new, db => 'whole');
 runs($new, qw(pg_restore --exit-on-error --data-only --schema=segid --dbname=whole), $dump);
 is($copy->query(q{SELECT segid_number('invoice', 1), segid_number('loose')}), '4|5', 'an older dump lowers no count');

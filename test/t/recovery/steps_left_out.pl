@@ -23,6 +23,16 @@ sub commands
 	return map { $book->text } 1 .. $book->count;
 }
 
+# The result of a draw, or nothing if the worker has only been slow.
+sub attempt
+{
+	my ($s, $tag) = @_;
+	my $result = $s->try_query("SET segid.claim_timeout = '300ms'; " . draw_sql($tag, 30));
+
+	return if $result->{sqlstate} eq '55P03' && $result->{stderr} !~ /The last attempt failed/;
+	return $result;
+}
+
 # outcome(NODE, DATABASE, IDS BY TAG): "repeats", "stops" with a hint, or "goes on".
 sub outcome
 {
@@ -32,7 +42,7 @@ sub outcome
 
 	for my $tag (sort keys %ids)
 	{
-		my $result = $s->try_query("SET segid.claim_timeout = '300ms'; " . draw_sql($tag, 30));
+		my $result = poll('IDs or a cause', sub { attempt($s, $tag) });
 
 		return 'repeats' if repeats($ids{$tag}, $result->{stdout});
 		next if $result->{sqlstate} eq '00000';

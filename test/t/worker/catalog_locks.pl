@@ -71,6 +71,12 @@ for my $table (qw(marks tags grants))
 	is($holder->finish->{stderr}, '', 'which completes');
 }
 
+$s->query(q{BEGIN; SELECT segid_create('own')});
+$holder->start('VACUUM FULL segid.tags');
+poll_wait($observer, $holder, 'Lock') or die 'it did not wait';
+is(try_sql($s, q{SELECT segid_next('own'); COMMIT})->{stdout}, 1, 'a caller does not queue behind a VACUUM FULL that waits for that caller');
+$holder->finish;
+
 # With nobody reading its output, pg_dump stops at this table, after segid's own, and keeps its locks.
 $s->query(q{CREATE SCHEMA zz; CREATE TABLE zz.filler AS SELECT repeat('x', 1000) FROM generate_series(1, 2000)});
 ## no critic (RequireBriefOpen)

@@ -8,7 +8,9 @@ CREATE TRIGGER written AFTER INSERT OR UPDATE OR DELETE ON segid.prefixes
 	FOR EACH ROW EXECUTE FUNCTION segid.definition_written();
 ALTER TABLE segid.prefixes
 	ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER guard_truncate,
-	ENABLE ALWAYS TRIGGER written;
+	ENABLE ALWAYS TRIGGER written,
+	-- Two transactions that were both already writing the keys would deadlock as they closed them.
+	ADD CONSTRAINT prefixes_secret CHECK (segid.keep_secret('segid.prefix_keys'));
 COMMENT ON TRIGGER guard ON segid.prefixes IS 'lets a restore repeat a definition';
 COMMENT ON TRIGGER guard_truncate ON segid.prefixes IS
 	'keeps the table from being emptied';
@@ -24,6 +26,6 @@ ALTER TABLE segid.prefix_keys
 COMMENT ON TRIGGER guard ON segid.prefix_keys IS 'keeps a key from changing or going';
 COMMENT ON TRIGGER guard_truncate ON segid.prefix_keys IS 'keeps the keys from being emptied';
 
--- The first key closes segid.prefix_keys to PUBLIC.
+-- The first prefix closes segid.prefix_keys to PUBLIC.
 GRANT SELECT ON segid.prefixes, segid.prefix_keys TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON segid.prefixes, segid.prefix_keys TO pg_database_owner;
