@@ -118,6 +118,7 @@ accept(const SegidNumbering *numbering, const SegidParts *parts, const SegidPart
 	if (known != NULL && known->expected && number.number == known->last_given)
 		return;
 	segid_cached_check_user(&counter->cached);
+	segid_counts_lock_for_load(false);
 	segid_counter_raise(counter, segid_counter_scope(counter, number.scope, number.period), number.number);
 }
 

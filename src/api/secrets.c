@@ -94,6 +94,8 @@ segid_guard_number(PG_FUNCTION_ARGS)
 	}
 	if (!segid_scope_parse(trigger->tg_relation, row, &scope, &last))
 		return PointerGetDatum(row);
+	if (!is_update && !segid_write_is_replicated())
+		segid_counts_lock_for_load(true);
 
 	if (is_update && segid_scope_parse(trigger->tg_relation, trigger->tg_trigtuple, &old_scope, &stored.last))
 	{

@@ -6,7 +6,9 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
+#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
@@ -197,6 +199,16 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 				errhint("Remove any trigger, rule or policy that was added to segid.counter_numbers."));
 	heap_deform_tuple(row, description, values, nulls);
 	return (SegidScopeRow){DatumGetInt64(values[0]), {GetCurrentTransactionId(), *(ItemPointer) DatumGetPointer(values[1])}, true};
+}
+
+/*
+ * Makes a load of counts take turns with loads of numbered rows, which raise the same counts in another
+ * order. A parallel restore runs both at once. This is not the table's own lock, so no draw waits.
+ */
+void
+segid_counts_lock_for_load(bool of_counts)
+{
+	LockDatabaseObject(RelationRelationId, segid_table_oid(SEGID_COUNTER_NUMBERS), 0, of_counts ? ExclusiveLock : ShareLock);
 }
 
 /* Orders scopes, as strcmp does texts. */

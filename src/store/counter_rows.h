@@ -50,6 +50,7 @@ extern bool segid_counter_read(const char *counter, NameData *owner, SegidCounte
 extern bool segid_counter_insert(const char *counter, const char *owner, const SegidCounterDefinition *definition, const char *description);
 extern char *segid_counter_any_period(const char *counter);
 
+extern void segid_counts_lock_for_load(bool of_counts);
 extern int segid_scope_compare(const SegidScope *a, const SegidScope *b);
 extern bool segid_scope_parse(Relation rel, HeapTuple row, SegidScope *scope, int64 *last);
 extern bool segid_scope_read(const SegidScope *scope, SegidScopeRow *row);

@@ -74,6 +74,13 @@ is(both_succeed('prefixes', 'prefix_keys', map { "SELECT segid_create_prefix('$_
 is( both_succeed('jobs', 'counter_numbers', q{INSERT INTO segid.counter_numbers VALUES ('c', '', '', 1)}, q{SELECT segid_create_counter('d')}),
 	'', 'nor do the first count and the first counter, as in a parallel restore');
 
+my ($counts, $rows) = map { session($new, db => 'apart') } 1, 2;
+$counts->query(q{BEGIN; INSERT INTO segid.counter_numbers VALUES ('invoice', '7', '', 5)});
+poll_wait($new, $rows->start(q{INSERT INTO invoices VALUES (8, 'I1', 1), (7, 'I1', 1)}), 'Lock') or die 'it did not wait';
+is($counts->try_query(q{INSERT INTO segid.counter_numbers VALUES ('invoice', '8', '', 6); COMMIT})->{stderr} . $rows->finish->{stderr},
+	'', 'nor loads of counts and of numbered rows, with their scopes in different orders');
+is($rows->query(q{SELECT segid_number('invoice', 7), segid_number('invoice', 8)}), '6|7', 'and the counts hold');
+
 my $copy = session($new, db => 'whole');
 runs($new, qw(pg_restore --exit-on-error --data-only --schema=segid --dbname=whole), $dump);
 is($copy->query(q{SELECT segid_number('invoice', 1), segid_number('loose')}), '4|5', 'an older dump lowers no count');
