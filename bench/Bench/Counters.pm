@@ -39,7 +39,7 @@ sub _loads
 	for my $table (qw(gapless_documents immediate_documents loose_documents))
 	{
 		my $samples = Bench::Samples->measure(
-			3,
+			7,
 			map {
 				my $rows = $_;
 				($rows => sub { $db->run("TRUNCATE $table"); $db->seconds("INSERT INTO $table SELECT FROM generate_series(1, $rows)") })

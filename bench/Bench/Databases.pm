@@ -43,20 +43,34 @@ sub _at_once
 	return map { $_->finish } @clients;
 }
 
+sub _restart_and_connect
+{
+	my ($count) = @_;
+
+	Bench::Server::restart();
+	return map { Bench::Psql->new("--dbname=db$_") } 1 .. $count;
+}
+
+# Each measurement has a newly started server, and new connections.
 sub _first_draws
 {
-	my ($report, @clients) = @_;
+	my ($report) = @_;
 
 	$report->table('The slowest first draw, when all databases draw at once', q{}, '`nextval`', '`segid_next`', 'Failures');
 	for my $count (200, $MOST)
 	{
-		my @chosen = @clients[ 0 .. $count - 1 ];
-		my @native = _at_once(q{SELECT nextval('plain')}, @chosen);
-		my @seconds = _at_once("SELECT segid_next('first$count')", @chosen);
-		my $failures = grep { $_ < 0 } @seconds;
+		my $failures = 0;
+		my $slowest = sub {
+			my @seconds = _at_once($_[0], _restart_and_connect($count));
+			$failures += grep { $_ < 0 } @seconds;
+			return max @seconds;
+		};
+		my $samples = Bench::Samples->measure($count < $MOST ? 7 : 1,
+			native => sub { $slowest->(q{SELECT nextval('plain')}) },
+			segid => sub { $slowest->(q{SELECT segid_next('first')}) });
 
-		$report->row("$count databases", (map { Bench::Report::duration(max @{$_}) } \@native, \@seconds), $failures);
-		$report->at_most("$count databases draw at once: the slowest", max(@seconds), 2, '%.2f s') if $count < $MOST;
+		$report->row("$count databases", (map { Bench::Report::duration($samples->seconds($_)) } $samples->names), $failures);
+		$report->at_most("$count databases draw at once: the slowest", $samples->seconds('segid'), 2, '%.2f s') if $count < $MOST;
 		$report->at_most("$count databases draw at once: failures", $failures, 0, '%d');
 	}
 }
@@ -110,14 +124,14 @@ sub run
 	my $admin = Bench::Psql->new;
 	$admin->run('CREATE DATABASE pattern');
 	Bench::Psql->new('--dbname=pattern')->run(qq{CREATE EXTENSION segid; CREATE SEQUENCE plain; $FUNCTIONS;
-		SELECT segid_create('first200'), segid_create('first$MOST'), segid_create('small', step => 100, max_step => 100), segid_create_snowflake('flake')});
+		SELECT segid_create('first'), segid_create('small', step => 100, max_step => 100), segid_create_snowflake('flake')});
 	$admin->run("CREATE DATABASE db$_ TEMPLATE pattern STRATEGY file_copy") for 1 .. $MOST;
 	undef $admin;
 	system('sync') == 0 or die "sync failed\n";
-	Bench::Server::restart();
+	_first_draws($report);
 
-	my @clients = map { Bench::Psql->new("--dbname=db$_") } 1 .. $MOST;
-	_first_draws($report, @clients);
+	my @clients = _restart_and_connect(200);
+	$_->run(q{SELECT segid_next('first')}) for @clients;
 	_behind_prefetches($report, [ @clients[ 0 .. 99 ] ], [ @clients[ 100 .. 199 ] ]);
 	_snowflakes($report, @clients[ 0 .. 99 ]);
 }

@@ -66,7 +66,7 @@ sub with_primary_key
 	  grep { $db->run("SELECT to_regprocedure('$_()') IS NOT NULL") eq 't' } qw(uuidv7 gen_random_uuid);
 	my @two_keys = ('`segid_next`, and a unique `uuid`' => q{bigint DEFAULT segid_next('t') UNIQUE, public uuid DEFAULT gen_random_uuid()});
 	my %sizes;
-	my $copy = _measure($db, 5, _copy_statement($db), 'PRIMARY KEY', \%sizes, @INTEGERS, @uuids, @two_keys);
+	my $copy = _measure($db, 7, _copy_statement($db), 'PRIMARY KEY', \%sizes, @INTEGERS, @uuids, @two_keys);
 	my $insert = _measure($db, 7, "INSERT INTO loaded (n) SELECT generate_series(1, $ROWS)", 'PRIMARY KEY', {}, @INTEGERS);
 
 	$report->timings('COPY of a million rows, with a primary key', 'row', $copy, $SERIAL, 'Index size' => \%sizes);

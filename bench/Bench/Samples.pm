@@ -13,7 +13,7 @@ use List::Util qw(pairs);
 
 # A slow machine gets fewer rounds, so that the whole run stays short.
 my $BUDGET_S = 45;
-my $FEWEST_ROUNDS = 3;
+my $FEWEST_ROUNDS = 7;
 
 sub quantile
 {
