@@ -1,4 +1,4 @@
-# The scenario with every kind of ID at once, on a primary and its synchronous standby: tags, served
+# The scenario that mixes features, on a primary and its synchronous standby: plain and snowflake tags, served
 # sequences, both kinds of counter, pollers and a prefix.  After each fault it dies if a poller has
 # missed a row, a gapless scope has a gap, or a public ID has changed.
 
