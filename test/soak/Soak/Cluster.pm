@@ -15,20 +15,19 @@ my $REGIONS = 2;
 my $REGION_DATABASE = 'region';
 
 # A shard that skipped ahead of its authority would be held, so there an advance goes no further than the last ID.
-my @UPSTREAM_TAGS = (
+our @UPSTREAM_TAGS = (
 	{ name => 'orders', cache => 'statement', options => 'step => 50, max_step => 50', bulk => 200, reserve => 100, advance => 1, insert => 20 },
 	{ name => 'events', cache => 'backend', options => 'step => 100', bulk => 20_000, reserve => 1000, advance => 1 },);
-my @AUTHORITY_TAGS = map { +{ %$_, cache => 'statement', advance => 10_000, insert => 0 } } @UPSTREAM_TAGS;
+our @AUTHORITY_TAGS = map { +{ %$_, cache => 'statement', advance => 10_000, insert => 0 } } @UPSTREAM_TAGS;
 my $SNOWFLAKE = { name => 'snowflake', cache => 'statement', bulk => 1000 };
-my @STRIPED_TAGS = (
+our @STRIPED_TAGS = (
 	{ name => 'striped', cache => 'statement', options => 'step => 50, max_step => 50', stride => $REGIONS, bulk => 200, advance => 100, insert => 20 },
 	{ name => 'striped_adaptive', cache => 'statement', options => 'step => 100', stride => $REGIONS, bulk => 20_000, advance => 10_000 },);
 
 sub _create_tags
 {
 	my ($more, @tags) = @_;
-	return join '', 'CREATE EXTENSION segid;',
-	  map { "SELECT segid_create('$_->{name}', cache => '$_->{cache}', $_->{options}$more);" } @tags;
+	return join '', map { "SELECT segid_create('$_->{name}', cache => '$_->{cache}', $_->{options}$more);" } @tags;
 }
 
 sub _foreign_server
@@ -39,14 +38,29 @@ sub _foreign_server
 		CREATE USER MAPPING FOR CURRENT_USER SERVER $name;";
 }
 
+sub authority_schema
+{
+	return _create_tags('', @AUTHORITY_TAGS);
+}
+
+sub upstream_schema
+{
+	my ($authority) = @_;
+	return 'CREATE EXTENSION postgres_fdw;' . _foreign_server($authority) . _create_tags(", upstream => '${\ $authority->name }'", @UPSTREAM_TAGS);
+}
+
+sub striped_schema
+{
+	return _create_tags(", nodes => $REGIONS", @STRIPED_TAGS);
+}
+
 sub _member
 {
 	my ($name, $authority, @settings) = @_;
 	my $server = Soak::Server->new($name)->create(@settings);
 
-	$server->sql('CREATE EXTENSION postgres_fdw;'
-		  . _foreign_server($authority)
-		  . _create_tags(q{, upstream => 'authority'}, @UPSTREAM_TAGS)
+	$server->sql('CREATE EXTENSION segid;'
+		  . upstream_schema($authority)
 		  . q{SELECT segid_create_snowflake('snowflake', '2020-01-01', upstream => 'authority')});
 	return $server;
 }
@@ -77,7 +91,8 @@ sub _replicate_both_ways
 	{
 		$region->sql("CREATE DATABASE $REGION_DATABASE");
 		$region->sql(
-			_create_tags(", nodes => $REGIONS", @STRIPED_TAGS)
+			'CREATE EXTENSION segid;'
+			  . striped_schema()
 			  . "CREATE TABLE striped_rows (id bigint PRIMARY KEY DEFAULT segid_next('striped'), region int DEFAULT $number);
 				CREATE PUBLICATION rows FOR TABLE striped_rows WHERE (region = $number) WITH (publish = 'insert');
 				CREATE PUBLICATION marks FOR TABLE segid.marks",
@@ -109,7 +124,7 @@ sub _await_replication
 sub with_segid
 {
 	my ($clients) = @_;
-	my $authority = Soak::Pair->new('authority', _create_tags('', @AUTHORITY_TAGS));
+	my $authority = Soak::Pair->new('authority', 'CREATE EXTENSION segid;' . authority_schema());
 	my $coordinator = _member('coordinator', $authority);
 	my @shards = map { _member("shard$_", $authority, 'wal_level = logical', "segid.node = $_") } 0 .. $SHARDS - 1;
 	my @regions = @shards[ 0 .. $REGIONS - 1 ];

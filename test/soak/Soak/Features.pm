@@ -1,6 +1,6 @@
-# The scenario that mixes features, on a primary and its synchronous standby: plain and snowflake tags, served
-# sequences, both kinds of counter, pollers and a prefix.  After each fault it dies if a poller has
-# missed a row, a gapless scope has a gap, or a public ID has changed.
+# The scenario with every kind of ID at once, and pollers, on a primary and its synchronous standby.  A peer
+# is the authority of its upstream tags and the other node of its striped ones, and draws from both too.
+# After each fault it dies if a poller has missed a row, a gapless scope has a gap, or a public ID has changed.
 
 package Soak::Features;
 
@@ -8,7 +8,9 @@ use strict;
 use warnings;
 
 use POSIX ();
+use Soak::Cluster;
 use Soak::Pair;
+use Soak::Server;
 use Soak::Single;
 use Soak::Util qw(capture linger now pick);
 
@@ -19,7 +21,9 @@ my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => $_
 my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 20 } } qw(invoice);
 my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
 my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
-my @POLLED = qw(event served small small_none adaptive snowflake);
+my @POLLED = qw(event served small small_none adaptive snowflake striped orders);
+my @SHARED = (@Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::UPSTREAM_TAGS);
+my @PEERS = map { +{ %$_, insert => 0 } } @Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::AUTHORITY_TAGS;
 
 # A poller deletes what it has read, so a row that is still there below its position was missed.
 my $SCHEMA = <<~'SQL';
@@ -61,11 +65,21 @@ my $ORPHANS = q{SELECT format('COMMIT PREPARED %L', gid) FROM pg_prepared_xacts 
 
 sub _schema
 {
-	return join '', Soak::Single::segid_schema(),
+	my ($peer) = @_;
+	return join '', Soak::Single::segid_schema(), Soak::Cluster::striped_schema(), Soak::Cluster::upstream_schema($peer),
+	  (map { Soak::Single::table('segid_next', $_) } @SHARED),
 	  (map { "SELECT segid_create('$_->{name}');" . Soak::Single::table('segid_next', $_) } @EVENTS, @DOCUMENTS),
 	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('segid_nextval', $_) } @SEQUENCES),
 	  (map { "SELECT segid_create_counter('$_->{name}');" } @COUNTERS),
 	  $SCHEMA, map { "INSERT INTO pollers VALUES ('$_');" } @POLLED, 'control';
+}
+
+sub _peer
+{
+	my $peer = Soak::Server->new('peer')->create('segid.node = 0');
+
+	$peer->sql('CREATE EXTENSION segid;' . Soak::Cluster::striped_schema() . Soak::Cluster::authority_schema());
+	return $peer;
 }
 
 # Polls, and ends the prepared transactions that clients have left, for as long as the driver runs.
@@ -95,13 +109,16 @@ sub _missed
 sub all_at_once
 {
 	my ($clients, $checker) = @_;
-	my $pair = Soak::Pair->new('main', _schema(), 'segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60', 'max_wal_size = 128MB', 'autovacuum_naptime = 1s');
+	my $peer = _peer();
+	my $pair = Soak::Pair->new('main', _schema($peer), 'segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60', 'max_wal_size = 128MB', 'autovacuum_naptime = 1s');
 	my $scenario = Soak::Single::segid_scenario($clients, $pair, @Soak::Single::SERVER_FAULTS, qw(nextval setval));
 	my $value_of = sub { $pair->primary->await("SELECT $_[0]") };
 	my $PUBLIC = q{segid_public('ord', 42)};
 	my $public = $value_of->($PUBLIC);
 	my $DELIVERED = q{sum(delivered) FROM pollers WHERE name <> 'control'};
 	my $poller = _start_poller($pair);
+
+	$clients->start(on => $peer, tags => \@PEERS);
 
 	# Above READ COMMITTED, two writers of a gapless scope conflict.
 	$checker->allow_error('40001');
@@ -110,7 +127,9 @@ sub all_at_once
 	$clients->start(on => $pair, tags => \@DOCUMENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
 	$clients->start(on => $pair, tags => \@COUNTERS, function => 'segid_number') for 1 .. 2;
+	$clients->start(on => $pair, tags => \@SHARED) for 1 .. 2;
 	$pair->primary->sql($LATE_WRITER);
+	push @{ $scenario->{faults} }, map { [ $_, $peer ] } qw(stop freeze crash terminate_worker);
 
 	# Each writes a row too, or its commit would not wait for the standby.
 	$scenario->{own_faults}{nextval} = sub {
