@@ -2,8 +2,8 @@
  * citus.c
  *		Where this server, and each of its tags, stands in a Citus cluster.
  *
- * It only reads the catalogs that Citus keeps in pg_catalog. Without them each question costs one look-up
- * in the system cache, and none is asked per ID.
+ * It only reads the catalogs that Citus keeps in pg_catalog. Without Citus each question costs one
+ * look-up, and none is asked per ID.
  */
 #include "postgres.h"
 
@@ -12,6 +12,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/pg_namespace.h"
+#include "commands/extension.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -57,7 +58,9 @@ relation_changed(Oid relation)
 int
 segid_citus_group(void)
 {
-	Oid catalog = get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE);
+	/* A first draw asks this. It has just read pg_extension, and needs the names in pg_class for nothing else. */
+	bool installed = OidIsValid(get_extension_oid("citus", true));
+	Oid catalog = installed ? get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE) : InvalidOid;
 	int64 group = 0;
 
 	if (!OidIsValid(catalog))

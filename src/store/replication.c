@@ -16,6 +16,7 @@
 #include "catalog/pg_subscription_rel.h"
 #include "replication/logicalworker.h"
 #include "replication/origin.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
@@ -32,18 +33,15 @@ segid_write_is_replicated(void)
 	return IsLogicalWorker() || replorigin_session_origin != InvalidRepOriginId;
 }
 
-/* Whether a table is in an enabled subscription of the built-in kind. */
-bool
-segid_table_subscribed(SegidTable table)
+static bool
+has_enabled_subscription(Relation rel, Oid table)
 {
-	Oid oid = segid_table_oid(table);
-	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 	bool enabled = false;
 
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
 	scan = systable_beginscan(rel, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
 	while (!enabled && HeapTupleIsValid(row = systable_getnext(scan)))
 	{
@@ -57,6 +55,19 @@ segid_table_subscribed(SegidTable table)
 		}
 	}
 	systable_endscan(scan);
+	return enabled;
+}
+
+/* Whether a table is in an enabled subscription of the built-in kind. */
+bool
+segid_table_subscribed(SegidTable table)
+{
+	Oid oid = segid_table_oid(table);
+	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
+
+	/* Most databases never had one, and a new connection learns that sooner from the size than from the index. */
+	bool enabled = RelationGetNumberOfBlocks(rel) > 0 && has_enabled_subscription(rel, oid);
+
 	table_close(rel, AccessShareLock);
 	return enabled;
 }

@@ -103,13 +103,32 @@ read_extension(char **version)
 	{
 		ArrayType *dumped = DatumGetArrayTypeP(segid_table_column(rel, row, Anum_pg_extension_extconfig));
 
-		for (int i = ArrayGetNItems(ARR_NDIM(dumped), ARR_DIMS(dumped)) - 1; i >= 0; i--)
+		for (int i = 0; i < ArrayGetNItems(ARR_NDIM(dumped), ARR_DIMS(dumped)); i++)
 			tables = lappend_oid(tables, ((const Oid *) ARR_DATA_PTR(dumped))[i]);
 		*version = TextDatumGetCString(segid_table_column(rel, row, Anum_pg_extension_extversion));
 	}
 	systable_endscan(scan);
 	table_close(rel, AccessShareLock);
 	return tables;
+}
+
+/*
+ * The one among the extension's own tables that has that name, or invalid. Anyone could have made another
+ * after DROP EXTENSION. To go by OID also spares a new connection a second index of pg_class.
+ */
+static Oid
+own_table_named(const List *own_tables, Oid schema, const char *name)
+{
+	ListCell *cell;
+
+	foreach (cell, own_tables)
+	{
+		const char *found = get_rel_name(lfirst_oid(cell));
+
+		if (found != NULL && strcmp(found, name) == 0 && get_rel_namespace(lfirst_oid(cell)) == schema)
+			return lfirst_oid(cell);
+	}
+	return InvalidOid;
 }
 
 /* Fills a stretch of table_oids. False unless the extension is there with all those tables. */
@@ -124,10 +143,9 @@ look_up_tables(SegidTable first, SegidTable end)
 		return false;
 	for (SegidTable i = first; i < end; i++)
 	{
-		Oid table = get_relname_relid(table_names[i], schema);
+		Oid table = own_table_named(own_tables, schema, table_names[i]);
 
-		/* Anyone could have made a table of that name after DROP EXTENSION. */
-		if (!list_member_oid(own_tables, table))
+		if (!OidIsValid(table))
 			return false;
 		table_oids[i] = table;
 	}
