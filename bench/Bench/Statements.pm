@@ -116,7 +116,7 @@ sub first_id
 
 		Bench::Server::restart($libraries ? (shared_preload_libraries => $libraries) : ());
 		Bench::Psql->new->run($_) for values %sql;
-		my $samples = Bench::Samples->measure(101, $first->(sub { }));
+		my $samples = Bench::Samples->measure(501, $first->(sub { }));
 		$report->timings("A new connection's first ID, $name", 'ID', $samples, $PLAIN);
 		$report->at_most("A new connection's first ID, $name: time against $PLAIN", $samples->ratio($SEGID, $PLAIN), $target);
 	}

@@ -3,7 +3,7 @@
 #
 #   1.0           the real release, from its commit
 #   today         the checkout
-#   other-layout  the checkout, with another SEGID_LAYOUT
+#   other-layout  the checkout, with another SEGID_LAYOUT and HEADER_SUM
 
 package SegidTest::Prefix;
 
@@ -71,15 +71,19 @@ sub install
 	return $self->install_library($build);
 }
 
-# install_library(BUILD): leaves the scripts, and so the default version, as they are.
+# install_library(BUILD, [FILE...]): leaves the scripts, and so the default version, as they are.
 sub install_library
 {
-	my ($self, $build) = @_;
-	my $source = ($build eq 'today' ? $self->{lib} : $self->build_folder($build)) . '/segid.so';
-	my $target = "$self->{root}$self->{lib}/segid.so";
+	my ($self, $build, @files) = @_;
+	my $folder = $build eq 'today' ? $self->{lib} : $self->build_folder($build);
 
-	copy($source, "$target.new") or croak "could not copy $source: $!";
-	rename "$target.new", $target or croak "could not replace $target: $!";
+	for my $file (@files ? @files : ('segid.so', $build eq '1.0' ? () : 'segid_more.so'))
+	{
+		my $target = "$self->{root}$self->{lib}/$file";
+
+		copy("$folder/$file", "$target.new") or croak "could not copy $folder/$file: $!";
+		rename "$target.new", $target or croak "could not replace $target: $!";
+	}
 	return $self;
 }
 

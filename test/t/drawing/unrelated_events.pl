@@ -43,9 +43,9 @@ SKIP:
 	skip 'needs /proc', 2 if !-e "/proc/$$/maps";
 	my $maps = '/proc/' . $app->pid . '/maps';
 
-	unlike(slurp_file($maps), qr/libpq[.]|segid_(?:libpq|crypto)/, 'a connection that draws loads neither libpq nor the cipher');
+	unlike(slurp_file($maps), qr/libpq[.]|segid_(?:libpq|crypto|more)/, 'a connection that draws loads neither libpq nor any module');
 	$app->query(q{SELECT segid_scramble(1, '0123456789abcdef')});
-	like(slurp_file($maps), qr/segid_crypto/, 'until it needs one');
+	like(slurp_file($maps), qr/segid_crypto/, 'until it needs the cipher');
 }
 
 done_testing();
