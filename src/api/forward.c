@@ -17,17 +17,22 @@ static void
 explain_failure(void *argument)
 {
 	errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE);
-	errhint("If segid was upgraded while the server was running, connect again.");
+	errhint("All of segid's files must be of one release. If it was upgraded while the server was running, connect again.");
 }
 
 static pg_noinline pg_funcptr_t
 find(const char *name)
 {
+	static void *module = NULL;
 	ErrorContextCallback context = {.previous = error_context_stack, .callback = explain_failure};
 	pg_funcptr_t function;
 
+	/* A look-up by path needs the file even when it is loaded, and a package may have removed it since. */
+	if (module != NULL && (function = (pg_funcptr_t) lookup_external_function(module, name)) != NULL)
+		return function;
+
 	error_context_stack = &context;
-	function = (pg_funcptr_t) load_external_function("$libdir/segid_more", name, true, NULL);
+	function = (pg_funcptr_t) load_external_function("$libdir/segid_more", name, true, &module);
 	error_context_stack = context.previous;
 	return function;
 }

@@ -87,6 +87,13 @@ sub install_library
 	return $self;
 }
 
+sub remove_library
+{
+	my ($self, $file) = @_;
+	unlink "$self->{root}$self->{lib}/$file" or croak "could not remove $file: $!";
+	return $self;
+}
+
 # add_script(FILE NAME, TEXT)
 sub add_script
 {

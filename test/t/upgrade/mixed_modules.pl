@@ -35,6 +35,13 @@ $s = session($node);
 is_above($ids, draw($s, 't', 50), 'a preloaded server claims after an upgrade of the files');
 is($s->try_query(q{SELECT segid_create('v')})->{sqlstate}, '00000', 'and its other functions work');
 
+# As a return to the package of 1.0 does.
+$prefix->remove_library('segid_more.so');
+$s = session($node);
+is($s->try_query(q{SELECT segid_create('w')})->{sqlstate}, '00000', 'they work when the module has no file');
+$s->query($END_WORKER);
+is_above($ids, draw($s, 't', 50), 'and so does a new worker');
+
 $ids->is_unique('no ID came twice');
 unlike(slurp_file($node->logfile), qr/terminated by signal/, 'nothing crashed');
 
