@@ -51,7 +51,8 @@ static const Panel panels[] = {
 	{SIM_DAILY, "Daily cycle, 200 to 20,000 IDs a second", "hours", SIM_HOUR, 24, 6},
 	{SIM_SPIKING, "1,000 a second, 100x for 10 minutes", "hours", SIM_HOUR, 12, 3},
 	{SIM_WOBBLING, "20,000 a second, wobbling 30%", "minutes", SIM_MINUTE, 60, 15},
-	{SIM_COLD_START, "Cold start at 30 million a second (load off the scale)", "milliseconds", 0.001, 60, 15},
+	{SIM_COLD_START, "Cold start at 30 million a second (load off the scale)", "milliseconds",
+	 0.001, 60, 15},
 };
 
 static const char *const decade_names[DECADES] = {"1k", "10k", "100k", "1M", "10M"};
@@ -71,7 +72,8 @@ x_of(const Panel *panel, double time)
 static double
 y_of(double step)
 {
-	return PANEL_HEIGHT * (1 - (log10(step) - LOWEST_DECADE + AXIS_MARGIN) / (DECADES - 1 + 2 * AXIS_MARGIN));
+	return PANEL_HEIGHT *
+		   (1 - (log10(step) - LOWEST_DECADE + AXIS_MARGIN) / (DECADES - 1 + 2 * AXIS_MARGIN));
 }
 
 static void
@@ -86,9 +88,13 @@ print_axes(const Panel *panel)
 		printf("<text x='-6' y='%.1f' text-anchor='end'>%s</text>\n", y + 4, decade_names[i]);
 	}
 	for (int at = 0; at <= panel->units; at += panel->tick)
-		printf("<text x='%.1f' y='%d' text-anchor='middle'>%d</text>\n", x_of(panel, at * panel->unit_seconds), PANEL_HEIGHT + 16, at);
-	printf("<text x='%d' y='%d' text-anchor='middle'>%s</text>\n", PANEL_WIDTH / 2, PANEL_HEIGHT + 34, panel->unit);
-	printf("<text transform='translate(-42 %d) rotate(-90)' text-anchor='middle'>step (IDs)</text>\n", PANEL_HEIGHT / 2);
+		printf("<text x='%.1f' y='%d' text-anchor='middle'>%d</text>\n",
+			   x_of(panel, at * panel->unit_seconds), PANEL_HEIGHT + 16, at);
+	printf("<text x='%d' y='%d' text-anchor='middle'>%s</text>\n", PANEL_WIDTH / 2,
+		   PANEL_HEIGHT + 34, panel->unit);
+	printf(
+		"<text transform='translate(-42 %d) rotate(-90)' text-anchor='middle'>step (IDs)</text>\n",
+		PANEL_HEIGHT / 2);
 	printf("<rect width='%d' height='%d' fill='none' stroke='#999'/>\n", PANEL_WIDTH, PANEL_HEIGHT);
 }
 
@@ -103,7 +109,8 @@ print_load(const Panel *panel)
 	{
 		double time = panel->unit_seconds * panel->units * i / LOAD_POINTS;
 
-		printf("%c%.1f %.1f", i == 0 ? 'M' : 'L', x_of(panel, time), y_of(segid_sim_load(&segid_sim_scenarios[panel->scenario], time) * duration));
+		printf("%c%.1f %.1f", i == 0 ? 'M' : 'L', x_of(panel, time),
+			   y_of(segid_sim_load(&segid_sim_scenarios[panel->scenario], time) * duration));
 	}
 	printf("'/>\n");
 }
@@ -151,10 +158,12 @@ print_legend_entry(int place, const char *style, const char *name)
 int
 main(void)
 {
-	printf("<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' font-family='sans-serif' font-size='12' fill='#222'>\n",
-		   WIDTH, HEIGHT, WIDTH, HEIGHT);
+	printf(
+		"<svg xmlns='http://www.w3.org/2000/svg' width='%d' height='%d' viewBox='0 0 %d %d' font-family='sans-serif' font-size='12' fill='#222'>\n",
+		WIDTH, HEIGHT, WIDTH, HEIGHT);
 	printf("<title>Step against load</title>\n<rect width='100%%' height='100%%' fill='white'/>\n");
-	printf("<clipPath id='panel'><rect width='%d' height='%d'/></clipPath>\n", PANEL_WIDTH, PANEL_HEIGHT);
+	printf("<clipPath id='panel'><rect width='%d' height='%d'/></clipPath>\n", PANEL_WIDTH,
+		   PANEL_HEIGHT);
 
 	for (int rule = 0; rule < SIM_RULES; rule++)
 		print_legend_entry(rule, rule_styles[rule], segid_sim_rule_names[rule]);
@@ -162,7 +171,8 @@ main(void)
 
 	for (size_t i = 0; i < LENGTH(panels); i++)
 	{
-		printf("<g transform='translate(%zu %zu)'>\n", PANEL_LEFT + i % 2 * COLUMN_PITCH, PANEL_TOP + i / 2 * ROW_PITCH);
+		printf("<g transform='translate(%zu %zu)'>\n", PANEL_LEFT + i % 2 * COLUMN_PITCH,
+			   PANEL_TOP + i / 2 * ROW_PITCH);
 		print_axes(&panels[i]);
 		print_load(&panels[i]);
 		for (int rule = SIM_RULES - 1; rule >= 0; rule--)

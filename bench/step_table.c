@@ -24,7 +24,8 @@ typedef enum Measure
 	MEASURES
 } Measure;
 
-static const char *const measure_names[MEASURES] = {"Stalls", "Time stalled (ms)", "Claims", "IDs lost in a crash", "Step changes"};
+static const char *const measure_names[MEASURES] = {"Stalls", "Time stalled (ms)", "Claims",
+													"IDs lost in a crash", "Step changes"};
 
 static double means[SIM_SCENARIOS][SIM_RULES][MEASURES];
 
@@ -72,13 +73,15 @@ print_figure(double value)
 static bool
 leaf_wins(int scenario, int column)
 {
-	return means[scenario][SIM_LEAF][column] * WIN_RATIO + WIN_MARGIN < means[scenario][SIM_SEGID][column];
+	return means[scenario][SIM_LEAF][column] * WIN_RATIO + WIN_MARGIN <
+		   means[scenario][SIM_SEGID][column];
 }
 
 static void
 print_row(int scenario, int rule)
 {
-	printf("| %s | %s |", rule == 0 ? segid_sim_scenarios[scenario].name : "", segid_sim_rule_names[rule]);
+	printf("| %s | %s |", rule == 0 ? segid_sim_scenarios[scenario].name : "",
+		   segid_sim_rule_names[rule]);
 	for (int i = 0; i < MEASURES; i++)
 	{
 		const char *emphasis = rule == SIM_LEAF && leaf_wins(scenario, i) ? "**" : "";
@@ -108,8 +111,9 @@ main(void)
 			print_row(scenario, rule);
 		}
 
-	printf("\nMeans of %d seeds; lower is better. Bold marks where Leaf's rule wins: segid's figure is\n"
-		   "over %.0f%% higher.\n",
-		   SEEDS, (WIN_RATIO - 1) * 100);
+	printf(
+		"\nMeans of %d seeds; lower is better. Bold marks where Leaf's rule wins: segid's figure is\n"
+		"over %.0f%% higher.\n",
+		SEEDS, (WIN_RATIO - 1) * 100);
 	return fflush(stdout) != 0;
 }

@@ -9,7 +9,6 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
-#include "api/forward.h"
 #include "backend/slice.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
@@ -28,8 +27,6 @@ _PG_init(void)
 	segid_transaction_init();
 	if (process_shared_preload_libraries_in_progress)
 	{
-		/* Now, so that a server keeps to one release until it is restarted. */
-		segid_more_load();
 		segid_area_preload();
 		segid_launcher_preload();
 	}

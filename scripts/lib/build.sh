@@ -42,7 +42,7 @@ link_sources() {
 	mkdir -p "$BUILD/shim"
 	echo '#include <locale.h>' >"$BUILD/shim/xlocale.h"
 	find "$BUILD" -type l -delete
-	for file in "$ROOT"/{Makefile,segid.control,segid--1.0.sql,src/sql,src/*.[ch],src/*/*.[ch]}; do
+	for file in "$ROOT"/{Makefile,segid.control,segid--{1.0,1.1,1.0--1.1}.sql,src/sql,src/*.[ch],src/*/*.[ch]}; do
 		file=${file#"$ROOT/"}
 		[[ $file != */* || -d $BUILD/${file%/*} ]] || mkdir -p "$BUILD/${file%/*}"
 		ln -s "$ROOT/$file" "$BUILD/$file"

@@ -29,12 +29,12 @@ stage_release() {
 	cp -R "$folder"/{segid.so,segid.control,segid--*.sql,sql,expected,test/isolation} "$target"
 }
 
-# stage_other_layout FOLDER: today's library, but for the number of its shared memory layout and the checksum of its headers.
+# stage_other_layout FOLDER: today's library, but for the number of its shared memory layout.
 stage_other_layout() {
 	local target=$1/other-layout
 	exclusively "build-${BUILD##*/}" cp -a "$BUILD" "$target"
-	rm "$target"/{src/{shmem/area,api/forward,segid_more}.o,segid{,_more}.so}
-	make -s -C "$target" "${MAKE_ARGS[@]}" "PG_CFLAGS=-DSEGID_LAYOUT=$OTHER_LAYOUT" HEADER_SUM=0 segid{,_more}.so >&2 ||
+	rm "$target"/{src/shmem/area.o,segid.so}
+	make -s -C "$target" "${MAKE_ARGS[@]}" "PG_CFLAGS=-DSEGID_LAYOUT=$OTHER_LAYOUT" segid.so >&2 ||
 		die "the build with another layout failed"
 }
 

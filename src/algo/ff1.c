@@ -106,7 +106,8 @@ set_key(SegidFf1 *ff1, const uint8_t *key, size_t key_length)
 
 /* Runs the MAC over all that is the same in every round. */
 static bool
-set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak, size_t tweak_length)
+set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak,
+					 size_t tweak_length)
 {
 	int left_digits = digits / 2;
 	uint8_t header[BLOCK_BYTES] = {1, 2, 1, 0, 0, (uint8_t) radix, ROUNDS, (uint8_t) left_digits};
@@ -247,8 +248,8 @@ configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
 	bool same_key = ff1->configured && key_length == ff1->key_length &&
 					CRYPTO_memcmp(key, ff1->key, key_length) == 0;
 
-	if (same_key && radix == ff1->radix && digits == ff1->digits && tweak_length == ff1->tweak_length &&
-		memcmp(tweak, ff1->tweak, tweak_length) == 0)
+	if (same_key && radix == ff1->radix && digits == ff1->digits &&
+		tweak_length == ff1->tweak_length && memcmp(tweak, ff1->tweak, tweak_length) == 0)
 		return true;
 
 	ff1->configured = segid_ff1_key_length_is_valid(key_length) &&

@@ -124,7 +124,8 @@ year_of_label(SegidCalendar calendar, const SegidTemplate *format, const uint64_
 		(calendar.year_starts == 1 || segid_template_shows(format, SEGID_FIELD_MONTH)))
 		return values[SEGID_FIELD_FISCAL_YEAR] +
 			   (values[SEGID_FIELD_MONTH] < (uint64_t) calendar.year_starts);
-	return earliest + (values[SEGID_FIELD_YEAR_OF_CENTURY] + CENTURY - earliest % CENTURY) % CENTURY;
+	return earliest +
+		   (values[SEGID_FIELD_YEAR_OF_CENTURY] + CENTURY - earliest % CENTURY) % CENTURY;
 }
 
 /* Fills in the year, the month and the day from what a label shows. False if there is no such day. */
@@ -160,7 +161,8 @@ segid_period_read_label(SegidCalendar calendar, const SegidTemplate *format, con
 	uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_MONTH] = 1, [SEGID_FIELD_DAY] = 1};
 
 	if (!segid_template_read(format, label, length, values) ||
-		(calendar.reset != SEGID_RESET_NEVER && !complete_date(calendar, format, values, near_year)))
+		(calendar.reset != SEGID_RESET_NEVER &&
+		 !complete_date(calendar, format, values, near_year)))
 		return false;
 	*number = (int64_t) values[SEGID_FIELD_ID];
 	segid_period_name(calendar, values, name);

@@ -70,7 +70,8 @@ segid_public_prefix_fault(const char *prefix)
 }
 
 bool
-segid_public_configure(SegidPublicCodec *codec, const char *prefix, const uint8_t *key, size_t key_length)
+segid_public_configure(SegidPublicCodec *codec, const char *prefix, const uint8_t *key,
+					   size_t key_length)
 {
 	if (segid_public_prefix_fault(prefix) != NULL)
 		return false;
@@ -78,13 +79,15 @@ segid_public_configure(SegidPublicCodec *codec, const char *prefix, const uint8_
 	memcpy(codec->prefix, prefix, codec->prefix_length);
 
 	/* The prefix is the tweak, so that two prefixes that were given one key still look unrelated. */
-	return segid_ff1_configure_base32(codec->cipher, key, key_length, (const uint8_t *) prefix, codec->prefix_length);
+	return segid_ff1_configure_base32(codec->cipher, key, key_length, (const uint8_t *) prefix,
+									  codec->prefix_length);
 }
 
 bool
 segid_public_write(const SegidPublicCodec *codec, int64_t id, char *text)
 {
-	uint64_t half[2] = {(uint64_t) id >> RIGHT_BITS, (uint64_t) id & ((UINT64_C(1) << RIGHT_BITS) - 1)};
+	uint64_t half[2] = {(uint64_t) id >> RIGHT_BITS,
+						(uint64_t) id & ((UINT64_C(1) << RIGHT_BITS) - 1)};
 	unsigned check = 0;
 
 	if (id < 0 || !segid_ff1_encrypt_halves(codec->cipher, half))
@@ -95,7 +98,8 @@ segid_public_write(const SegidPublicCodec *codec, int64_t id, char *text)
 	*text++ = '_';
 	for (int side = 0; side < 2; side++)
 	{
-		for (int shift = (side == 0 ? LEFT_DIGITS * DIGIT_BITS : RIGHT_BITS) - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS)
+		for (int shift = (side == 0 ? LEFT_DIGITS * DIGIT_BITS : RIGHT_BITS) - DIGIT_BITS;
+			 shift >= 0; shift -= DIGIT_BITS)
 		{
 			unsigned digit = (unsigned) (half[side] >> shift) & DIGIT_MASK;
 

@@ -48,7 +48,8 @@ first_sequence(const SegidLayout *layout, const SegidTick *tick, int64_t last, i
 {
 	int64_t capacity = INT64_C(1) << layout->sequence_bits;
 
-	if (last - tick->first_id > capacity / BUSY_DIVISOR && ms - segid_flake_time(layout, last) <= BUSY_FOR_MS)
+	if (last - tick->first_id > capacity / BUSY_DIVISOR &&
+		ms - segid_flake_time(layout, last) <= BUSY_FOR_MS)
 		return 0;
 	return (int) (scatter((uint64_t) ms) % (uint64_t) capacity);
 }
@@ -58,7 +59,8 @@ first_sequence(const SegidLayout *layout, const SegidTick *tick, int64_t last, i
  * from that time, no faster than the clock runs; a caller that would rather wait checks first.
  */
 SegidFlakeOutcome
-segid_flake_next(const SegidLayout *layout, const SegidTick *tick, int64_t last, int64_t clock_ms, int node, int64_t *id)
+segid_flake_next(const SegidLayout *layout, const SegidTick *tick, int64_t last, int64_t clock_ms,
+				 int node, int64_t *id)
 {
 	int64_t last_ms = segid_flake_time(layout, last);
 	int last_node = segid_flake_node(layout, last);

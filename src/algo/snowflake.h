@@ -56,8 +56,9 @@ segid_flake_run_end(const SegidLayout *layout, int64_t id)
 }
 
 extern int64_t segid_flake_last_of(const SegidLayout *layout, int64_t ms);
-extern SegidFlakeOutcome segid_flake_next(const SegidLayout *layout, const SegidTick *tick, int64_t last,
-										  int64_t clock_ms, int node, int64_t *id);
-extern void segid_flake_issued(const SegidLayout *layout, SegidTick *tick, int64_t clock_ms, int64_t id);
+extern SegidFlakeOutcome segid_flake_next(const SegidLayout *layout, const SegidTick *tick,
+										  int64_t last, int64_t clock_ms, int node, int64_t *id);
+extern void segid_flake_issued(const SegidLayout *layout, SegidTick *tick, int64_t clock_ms,
+							   int64_t id);
 
 #endif /* SEGID_SNOWFLAKE_H */

@@ -101,7 +101,8 @@ apply_limits(double step, const SegidStepLimits *limits)
 }
 
 int64_t
-segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now, int64_t consumed)
+segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now,
+				  int64_t consumed)
 {
 	if (state->step == 0)
 	{

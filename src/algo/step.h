@@ -46,7 +46,8 @@ typedef struct SegidStepLimits
  * A burst of N IDs leaves at most 8 N and two min_steps unused, provided that
  * a slice asks for at most twice what the one before it was granted.
  */
-extern int64_t segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now, int64_t consumed);
+extern int64_t segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now,
+								 int64_t consumed);
 
 /* IDs a second of late, for display.  Falls toward 0 while the tag is idle. */
 extern double segid_step_rate(const SegidStepState *state, double now, int64_t consumed);
@@ -57,7 +58,8 @@ extern double segid_step_rate(const SegidStepState *state, double now, int64_t c
  * or 0 if unknown.  Always true when nothing is left.
  */
 static inline bool
-segid_step_wants_next(const SegidStepState *state, int64_t size, int64_t left, double prefetch_at, double claim_seconds)
+segid_step_wants_next(const SegidStepState *state, int64_t size, int64_t left, double prefetch_at,
+					  double claim_seconds)
 {
 	return left <= 0 ||
 		   (double) (size - left) >= prefetch_at * (double) size ||

@@ -165,7 +165,8 @@ parse_pieces(Parser *parser)
 			add_piece(parser, (SegidTemplatePiece){.literal = byte});
 		else
 		{
-			SegidTemplateError error = byte == '{' ? parse_field(parser) : SEGID_TEMPLATE_STRAY_BRACE;
+			SegidTemplateError error =
+				byte == '{' ? parse_field(parser) : SEGID_TEMPLATE_STRAY_BRACE;
 
 			if (error != SEGID_TEMPLATE_OK)
 				return error;

@@ -74,7 +74,8 @@ extern SegidTemplateError segid_template_parse(const char *text, size_t length,
  * returns their count. "values" is indexed by SegidField. Each date part must
  * fit its width, so a year must be below 10000.
  */
-extern size_t segid_template_render(const SegidTemplate *parsed, const uint64_t *values, char *output);
+extern size_t segid_template_render(const SegidTemplate *parsed, const uint64_t *values,
+									char *output);
 
 /* Writes one number as a template does, and returns the end of it. */
 extern char *segid_template_write_number(char *output, uint64_t number, size_t width);

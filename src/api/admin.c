@@ -10,11 +10,11 @@
 
 #include "api/admin.h"
 #include "api/arguments.h"
-#include "api/cluster.h"
+#include "api/citus.h"
 #include "backend/changes.h"
 #include "backend/command.h"
 #include "backend/errors.h"
-#include "backend/held_scope.h"
+#include "backend/counter_gapless.h"
 #include "backend/private_tag.h"
 #include "shmem/activity.h"
 #include "store/columns.h"
@@ -39,7 +39,8 @@ check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of %s \"%s\"", segid_object_noun(kind), name),
-				errhint("Its owner is \"%s\". The database's owner and superusers may administer it too.", NameStr(*owner)));
+				errhint("Its owner is \"%s\". The database's owner and superusers may administer it too.",
+						NameStr(*owner)));
 }
 
 static void
@@ -70,7 +71,8 @@ segid_admin_lock_object(const char *name)
 
 	segid_object_lock(name, segid_admin_check(name).kind);
 	object = segid_admin_check(name);
-	if (object.kind == SEGID_TAG && segid_definition_read(name, &definition) && !segid_definition_is_guarded(name, &definition))
+	if (object.kind == SEGID_TAG && segid_definition_read(name, &definition) &&
+		!segid_definition_is_guarded(name, &definition))
 		segid_report_obstacle(name, &definition, SEGID_UNGUARDED);
 	return object;
 }
@@ -88,7 +90,7 @@ void
 segid_announce_change(const char *name)
 {
 	segid_definition_changed(name);
-	segid_cluster_tell(name, "change", NULL);
+	segid_citus_tell(name, "change", NULL);
 }
 
 /* Refuses to drop a counter that fills a column. */
@@ -104,7 +106,8 @@ check_numbers_no_column(const char *counter)
 	if (segid_statement_run(&statement, &argument, &row, &description) > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop counter \"%s\" because it numbers column %s", counter, SPI_getvalue(row, description, 1)),
+				errmsg("cannot drop counter \"%s\" because it numbers column %s",
+					   counter, SPI_getvalue(row, description, 1)),
 				errhint("Call segid_unnumber_column first, or pass force => true."));
 }
 
@@ -121,7 +124,9 @@ check_unused(const char *tag)
 		const SegidColumn *column = lfirst(cell);
 		const char *table = get_rel_name(column->table);
 		const char *schema = get_namespace_name_or_temp(get_rel_namespace(column->table));
-		char *label = table != NULL ? psprintf("%s.%s", quote_qualified_identifier(schema, table), quote_identifier(NameStr(column->name))) : NULL;
+		char *label = table != NULL ? psprintf("%s.%s", quote_qualified_identifier(schema, table),
+											   quote_identifier(NameStr(column->name)))
+									: NULL;
 
 		if (first == NULL || (label != NULL && strcmp(label, first) < 0))
 			first = label;
@@ -131,7 +136,9 @@ check_unused(const char *tag)
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop tag \"%s\" because a column default draws from it", tag),
 				errdetail("Column %s%s uses it.", first,
-						  list_length(columns) > 1 ? psprintf(", with %d more in segid.columns,", list_length(columns) - 1) : ""),
+						  list_length(columns) > 1 ? psprintf(", with %d more in segid.columns,",
+															  list_length(columns) - 1)
+												   : ""),
 				errhint("Change the default first, or pass force => true."));
 }
 
@@ -177,7 +184,9 @@ role_argument(FunctionCallInfo fcinfo)
 {
 	char *role = segid_name_argument(fcinfo, 1, "role");
 
-	return pg_strcasecmp(role, SEGID_PUBLIC) == 0 && !OidIsValid(get_role_oid(role, true)) ? SEGID_PUBLIC : role;
+	return pg_strcasecmp(role, SEGID_PUBLIC) == 0 && !OidIsValid(get_role_oid(role, true))
+			   ? SEGID_PUBLIC
+			   : role;
 }
 
 Datum
@@ -218,14 +227,18 @@ check_past(const char *tag, const SegidDefinition *definition, int64 past, int64
 	int64 furthest;
 
 	segid_check_range("past", past, 0, Max(definition->max_value, max_id));
-	if (!segid_kind_of(shape)->uses_clock || definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE)
+	if (!segid_kind_of(shape)->uses_clock ||
+		definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE)
 		return;
-	furthest = Max(segid_flake_last_of(&shape->layout, segid_shape_clock(shape) + SEGID_LEASE_MS), max_id);
+	furthest =
+		Max(segid_flake_last_of(&shape->layout, segid_shape_clock(shape) + SEGID_LEASE_MS), max_id);
 	if (past > furthest)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("past is %lld, and must be from 0 to %lld", (long long) past, (long long) furthest),
-				errdetail("For snowflake tag \"%s\" that ID is in the future, and the tag would stop until then.", tag),
+				errmsg("past is %lld, and must be from 0 to %lld",
+					   (long long) past, (long long) furthest),
+				errdetail("For snowflake tag \"%s\" that ID is in the future, and the tag would stop until then.",
+						  tag),
 				errhint("If another generator made it, create the tag with that one's epoch and widths."));
 }
 
@@ -245,7 +258,7 @@ segid_advance(PG_FUNCTION_ARGS)
 	segid_deadline_begin();
 	read_as_owner(tag, &definition);
 	has_mark = segid_mark_read(tag, &mark);
-	segid_cluster_tell(tag, "check advance", psprintf("%lld", (long long) past));
+	segid_citus_tell(tag, "check advance", psprintf("%lld", (long long) past));
 	check_past(tag, &definition, past, has_mark ? mark.max_id : 0);
 
 	/* The caller vouches for the value, so it can stand in for a mark that a restore left out. */
@@ -255,7 +268,7 @@ segid_advance(PG_FUNCTION_ARGS)
 		mark.max_id = view.cursor;
 	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
 	segid_deadline_end();
-	segid_cluster_tell(tag, "advance", psprintf("%lld", (long long) past));
+	segid_citus_tell(tag, "advance", psprintf("%lld", (long long) past));
 
 	/* A rollback undoes the advance of a private tag. */
 	if (has_mark && segid_private_entry(tag) == NULL)
@@ -277,7 +290,7 @@ run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 	mark = segid_command(segid_tag_get(tag), action, 0);
 	segid_deadline_end();
 	if (action != SEGID_RESUME)
-		segid_cluster_tell(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
+		segid_citus_tell(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
 	return mark;
 }
 
@@ -317,9 +330,10 @@ segid_forget(PG_FUNCTION_ARGS)
 	if (segid_object_find(tag, &object))
 		ereport(ERROR,
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot forget %s \"%s\" while it exists", segid_object_noun(object.kind), tag),
+				errmsg("cannot forget %s \"%s\" while it exists",
+					   segid_object_noun(object.kind), tag),
 				errhint("Drop it first with segid_drop."));
-	segid_held_forget(tag);
+	segid_gapless_forget(tag);
 	had_rows = segid_object_forget(tag);
 	if (!segid_mark_delete(tag) && !had_rows)
 		ereport(ERROR,
@@ -328,7 +342,7 @@ segid_forget(PG_FUNCTION_ARGS)
 				errhint("segid.marks lists the tags that have one."));
 	segid_fence_forget(tag);
 	segid_mark_deleted(tag);
-	segid_cluster_tell(tag, "forget", NULL);
+	segid_citus_tell(tag, "forget", NULL);
 	PG_RETURN_VOID();
 }
 
@@ -340,6 +354,6 @@ segid_citus_spread(PG_FUNCTION_ARGS)
 
 	segid_check_writable("segid_distribute()");
 	(void) segid_admin_lock_object(name);
-	segid_cluster_tell(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
+	segid_citus_tell(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
 	PG_RETURN_VOID();
 }

@@ -20,12 +20,15 @@ void
 segid_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	if (PG_ARGISNULL(number))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s must not be null", name));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("%s must not be null", name));
 }
 
 /* Checks the length before a huge value is even read. */
 char *
-segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortest, int longest)
+segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortest,
+					int longest)
 {
 	int64 bytes;
 
@@ -34,7 +37,8 @@ segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int s
 	if (bytes < shortest || bytes > longest)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s is %lld bytes long, and must be %d to %d", name, (long long) bytes, shortest, longest));
+				errmsg("%s is %lld bytes long, and must be %d to %d",
+					   name, (long long) bytes, shortest, longest));
 	return TextDatumGetCString(PG_GETARG_DATUM(number));
 }
 
@@ -55,7 +59,9 @@ segid_name_argument(FunctionCallInfo fcinfo, int number, const char *name)
 char *
 segid_description_argument(FunctionCallInfo fcinfo, int number)
 {
-	return PG_ARGISNULL(number) ? NULL : segid_text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
+	return PG_ARGISNULL(number)
+			   ? NULL
+			   : segid_text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
 }
 
 /* Outside UTF-8, every character that is not ASCII counts as a letter. */
@@ -73,7 +79,8 @@ character_at(const char *at)
 static bool
 is_space(pg_wchar c)
 {
-	return c == ' ' || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200B) || c == 0x202F || c == 0x205F || c == 0x3000 || c == 0xFEFF;
+	return c == ' ' || c == 0xA0 || c == 0x1680 || (c >= 0x2000 && c <= 0x200B) || c == 0x202F ||
+		   c == 0x205F || c == 0x3000 || c == 0xFEFF;
 }
 
 /* Narrows a text to what is between the spaces and line ends around it. */
@@ -118,7 +125,8 @@ segid_check_new_name(const char *tag, const char *noun)
 		if (is_control(c))
 			ereport(ERROR,
 					errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-					errmsg("%s has the control character U+%04X at byte %d", noun, c, (int) (at - tag) + 1),
+					errmsg("%s has the control character U+%04X at byte %d",
+						   noun, c, (int) (at - tag) + 1),
 					errhint("Remove it."));
 		if (is_space(c) && (at == tag || *next == '\0'))
 			ereport(ERROR,
@@ -135,12 +143,14 @@ segid_check_range(const char *name, int64 value, int64 low, int64 high)
 	if (value < low || value > high)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("%s is %lld, and must be from %lld to %lld", name, (long long) value, (long long) low, (long long) high));
+				errmsg("%s is %lld, and must be from %lld to %lld",
+					   name, (long long) value, (long long) low, (long long) high));
 }
 
 /* The position of the value among "options", ignoring case and surrounding space. */
 int
-segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name, const char *const *options, int otherwise)
+segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
+					  const char *const *options, int otherwise)
 {
 	StringInfoData allowed;
 	char *value;
@@ -164,6 +174,8 @@ segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name, con
 																					: " or ",
 						 options[i]);
 	}
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s is \"%s\", and must be %s", name, value, allowed.data));
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s is \"%s\", and must be %s", name, value, allowed.data));
 	return otherwise;
 }

@@ -77,14 +77,16 @@ table_obstacle(Oid table)
 	class = (Form_pg_class) GETSTRUCT(row);
 	extension = getExtensionOfObject(RelationRelationId, table);
 	if (!has_privs_of_role(GetUserId(), class->relowner))
-		obstacle = psprintf("table %s belongs to role %s", quote_identifier(NameStr(class->relname)),
-							quote_identifier(GetUserNameFromId(class->relowner, false)));
+		obstacle =
+			psprintf("table %s belongs to role %s", quote_identifier(NameStr(class->relname)),
+					 quote_identifier(GetUserNameFromId(class->relowner, false)));
 	else if (IsSystemClass(table, class) || isOtherTempNamespace(class->relnamespace))
 		obstacle = "the table belongs to the server or to another connection";
 	else if (segid_citus_manages(table))
 		obstacle = "it is a Citus table, whose other nodes would not get the change";
 	else if (OidIsValid(extension))
-		obstacle = psprintf("the table is part of extension %s, so a dump would lose the change", quote_identifier(get_extension_name(extension)));
+		obstacle = psprintf("the table is part of extension %s, so a dump would lose the change",
+							quote_identifier(get_extension_name(extension)));
 	ReleaseSysCache(row);
 	return obstacle;
 }
@@ -156,7 +158,8 @@ open_unused(const Conversion *conversion, Oid table)
 static Node *
 sequence_argument(const FuncExpr *call)
 {
-	Node *argument = exprType(linitial(call->args)) == TEXTOID ? llast(call->args) : linitial(call->args);
+	Node *argument =
+		exprType(linitial(call->args)) == TEXTOID ? llast(call->args) : linitial(call->args);
 
 	return IsA(argument, NamedArgExpr) ? (Node *) ((NamedArgExpr *) argument)->arg : argument;
 }
@@ -170,8 +173,9 @@ redirect_calls(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) &&
-		(conversion->attach ? call->funcid == F_NEXTVAL : call->funcid == nextvals->plain || call->funcid == nextvals->identity))
+	if (IsA(node, FuncExpr) && (conversion->attach ? call->funcid == F_NEXTVAL
+												   : call->funcid == nextvals->plain ||
+														 call->funcid == nextvals->identity))
 	{
 		call->funcid = conversion->attach ? nextvals->plain : F_NEXTVAL;
 		call->args = list_make1(sequence_argument(call));
@@ -184,7 +188,8 @@ static void
 replace_default(Relation table, AttrNumber column, Node *expression)
 {
 	Relation catalog = table_open(AttrDefaultRelationId, RowExclusiveLock);
-	ObjectAddress address = {AttrDefaultRelationId, GetAttrDefaultOid(RelationGetRelid(table), column), 0};
+	ObjectAddress address = {AttrDefaultRelationId,
+							 GetAttrDefaultOid(RelationGetRelid(table), column), 0};
 	int replaced = Anum_pg_attrdef_adbin;
 	Datum value = CStringGetTextDatum(nodeToString(expression));
 	bool null = false;
@@ -192,7 +197,8 @@ replace_default(Relation table, AttrNumber column, Node *expression)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&key, Anum_pg_attrdef_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(address.objectId));
+	ScanKeyInit(&key, Anum_pg_attrdef_oid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(address.objectId));
 	scan = systable_beginscan(catalog, AttrDefaultOidIndexId, true, NULL, 1, &key);
 	row = systable_getnext(scan);
 	if (!HeapTupleIsValid(row))
@@ -203,8 +209,11 @@ replace_default(Relation table, AttrNumber column, Node *expression)
 	table_close(catalog, RowExclusiveLock);
 
 	(void) deleteDependencyRecordsFor(address.classId, address.objectId, false);
-	recordDependencyOn(&address, &(ObjectAddress){RelationRelationId, RelationGetRelid(table), column}, DEPENDENCY_AUTO);
-	recordDependencyOnSingleRelExpr(&address, expression, RelationGetRelid(table), DEPENDENCY_NORMAL, DEPENDENCY_NORMAL, false);
+	recordDependencyOn(&address,
+					   &(ObjectAddress){RelationRelationId, RelationGetRelid(table), column},
+					   DEPENDENCY_AUTO);
+	recordDependencyOnSingleRelExpr(&address, expression, RelationGetRelid(table),
+									DEPENDENCY_NORMAL, DEPENDENCY_NORMAL, false);
 	CacheInvalidateRelcache(table);
 	InvokeObjectPostAlterHook(RelationRelationId, RelationGetRelid(table), column);
 	CommandCounterIncrement();
@@ -248,12 +257,17 @@ set_attidentity(Oid table, AttrNumber column, char identity)
 static Node *
 default_for_identity(const Conversion *conversion, Oid type)
 {
-	List *arguments = list_make2(
-		makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(conversion->use->sequence), false, true),
-		makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, CStringGetTextDatum(segid_identity_name(conversion->use->identity)), false, false));
-	FuncExpr *call = makeFuncExpr(conversion->nextvals.identity, INT8OID, arguments, InvalidOid, DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
+	List *arguments =
+		list_make2(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
+							 ObjectIdGetDatum(conversion->use->sequence), false, true),
+				   makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
+							 CStringGetTextDatum(segid_identity_name(conversion->use->identity)),
+							 false, false));
+	FuncExpr *call = makeFuncExpr(conversion->nextvals.identity, INT8OID, arguments, InvalidOid,
+								  DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
 
-	return coerce_to_target_type(NULL, (Node *) call, INT8OID, type, -1, COERCION_ASSIGNMENT, COERCE_IMPLICIT_CAST, -1);
+	return coerce_to_target_type(NULL, (Node *) call, INT8OID, type, -1, COERCION_ASSIGNMENT,
+								 COERCE_IMPLICIT_CAST, -1);
 }
 
 /* Whether a table's column has the default that stands for the identity being converted. */
@@ -262,7 +276,8 @@ stands_for_identity(const Conversion *conversion, Oid table)
 {
 	const SegidUse *use = first_use(conversion, table);
 
-	return use != NULL && use->served && use->sequence == conversion->use->sequence && segid_identity_root(table, use) == conversion->table;
+	return use != NULL && use->served && use->sequence == conversion->use->sequence &&
+		   segid_identity_root(table, use) == conversion->table;
 }
 
 static bool
@@ -285,9 +300,12 @@ identity_obstacle(const Conversion *conversion, Oid table)
 		return "an identity column must be smallint, integer or bigint: change its type or its default";
 	if (!column->attnotnull)
 		return "an identity column must be NOT NULL: make it so, or change its default";
-	if (column->attidentity != '\0' || (column->atthasdef && !stands_for_identity(conversion, table)))
-		return psprintf("partition %s has a default of its own: drop that first", quote_identifier(get_rel_name(table)));
-	if (SEGID_PARTITIONS_SHARE_IDENTITY && table == conversion->table && get_rel_relispartition(table))
+	if (column->attidentity != '\0' ||
+		(column->atthasdef && !stands_for_identity(conversion, table)))
+		return psprintf("partition %s has a default of its own: drop that first",
+						quote_identifier(get_rel_name(table)));
+	if (SEGID_PARTITIONS_SHARE_IDENTITY && table == conversion->table &&
+		get_rel_relispartition(table))
 		return "a partition cannot have an identity of its own: change its default";
 	return NULL;
 }
@@ -302,7 +320,9 @@ convert_member(const Conversion *conversion, Oid table)
 	if (conversion->attach && has_the_identity(conversion, table))
 	{
 		set_attidentity(table, column, '\0');
-		(void) StoreAttrDefault(rel, column, default_for_identity(conversion, get_atttype(table, column)), false);
+		(void) StoreAttrDefault(rel, column,
+								default_for_identity(conversion, get_atttype(table, column)),
+								false);
 		CommandCounterIncrement();
 	}
 	if (!conversion->attach && stands_for_identity(conversion, table))
@@ -323,8 +343,10 @@ convert_ownership(const Conversion *conversion)
 	ObjectAddress column = {RelationRelationId, conversion->table, conversion->use->column};
 
 	(void) deleteDependencyRecordsForClass(sequence.classId, sequence.objectId, RelationRelationId,
-										   conversion->attach ? DEPENDENCY_INTERNAL : DEPENDENCY_AUTO);
-	recordDependencyOn(&sequence, &column, conversion->attach ? DEPENDENCY_AUTO : DEPENDENCY_INTERNAL);
+										   conversion->attach ? DEPENDENCY_INTERNAL
+															  : DEPENDENCY_AUTO);
+	recordDependencyOn(&sequence, &column,
+					   conversion->attach ? DEPENDENCY_AUTO : DEPENDENCY_INTERNAL);
 	CommandCounterIncrement();
 }
 
@@ -337,8 +359,10 @@ convert_identity(const Conversion *conversion)
 	/* An identity's sequence cannot be dropped or given away meanwhile, but a serial's can. */
 	if (!conversion->attach && !conversion->dry_run && OidIsValid(conversion->use->sequence))
 		LockRelationOid(conversion->use->sequence, RowExclusiveLock);
-	if (segid_identity_root(conversion->table, conversion->use) != conversion->table || conversion->use->served == conversion->attach)
-		return conversion->attach ? "the column has no identity of its own" : "the column had no identity of its own";
+	if (segid_identity_root(conversion->table, conversion->use) != conversion->table ||
+		conversion->use->served == conversion->attach)
+		return conversion->attach ? "the column has no identity of its own"
+								  : "the column had no identity of its own";
 
 	if (get_rel_relkind(conversion->table) == RELKIND_PARTITIONED_TABLE)
 		members = find_all_inheritors(conversion->table, conversion->lock, NULL);

@@ -1,30 +1,39 @@
 /*
  * cipher.c
- *		The module segid_crypto.
+ *		The errors that scrambled numbers and public IDs share.
+ *
+ * algo/ff1.c does the encryption. It knows nothing of the server, so it only returns its failures.
  */
 #include "postgres.h"
 
 #include "api/cipher.h"
 
-PG_MODULE_MAGIC;
-
-const SegidCipherMethods *
-segid_cipher_methods_1(void)
+/* The cipher is in OpenSSL's memory, so the caller must free it with segid_ff1_destroy. */
+SegidFf1 *
+segid_cipher_create(void)
 {
-	static const SegidCipherMethods methods = {
-		.create = segid_ff1_create,
-		.destroy = segid_ff1_destroy,
-		.configure = segid_ff1_configure,
-		.encrypt = segid_ff1_encrypt,
-		.decrypt = segid_ff1_decrypt,
-		.failure = segid_ff1_failure,
-		.key_length_is_valid = segid_ff1_key_length_is_valid,
-		.max_value = segid_ff1_max_value,
-		.prefix_fault = segid_public_prefix_fault,
-		.configure_public = segid_public_configure,
-		.write_public = segid_public_write,
-		.parse_public = segid_public_parse,
-	};
+	SegidFf1 *ff1 = segid_ff1_create();
 
-	return &methods;
+	if (ff1 == NULL)
+		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("out of memory"));
+	return ff1;
+}
+
+void
+segid_check_key_length(size_t length)
+{
+	if (!segid_ff1_key_length_is_valid(length))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("key must be 16, 24 or 32 bytes long, not %zu", length),
+				errhint("Use random bytes, not a password."));
+}
+
+void
+segid_report_cipher_failure(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_EXTERNAL_ROUTINE_EXCEPTION),
+			errmsg("could not encrypt with AES: %s", segid_ff1_failure()),
+			errhint("Check that the server's OpenSSL configuration provides AES-ECB."));
 }

@@ -21,7 +21,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
-#include "api/cluster.h"
+#include "api/citus.h"
 #include "api/copy.h"
 #include "store/tables.h"
 
@@ -52,9 +52,10 @@ hide_volatility(const SupportRequestSimplify *request, const char *twin_name)
 	if (!IsA(request, SupportRequestSimplify) || request->root != NULL)
 		return NULL;
 	call = request->fcall;
-	segid_cluster_check_new_default(call->funcid);
+	segid_citus_check_new_default(call->funcid);
 	source = linitial(call->args);
-	if (!IsA(source, Const) || source->constisnull || !IsA(llast(call->args), Const) || ((Const *) llast(call->args))->constisnull)
+	if (!IsA(source, Const) || source->constisnull || !IsA(llast(call->args), Const) ||
+		((Const *) llast(call->args))->constisnull)
 		return NULL;
 
 	/* Batching must not cost a user who may call the function the right to do so. */
@@ -65,24 +66,30 @@ hide_volatility(const SupportRequestSimplify *request, const char *twin_name)
 	result = makeNode(CoalesceExpr);
 	result->coalescetype = INT8OID;
 	result->location = -1;
-	result->args = list_make2(
-		makeFuncExpr(twin, INT8OID, list_make2(source, oid_constant(INTERNALOID, sizeof(Datum), call->funcid)),
-					 InvalidOid, call->inputcollid, COERCE_EXPLICIT_CALL),
-		makeFuncExpr(F_NEXTVAL, INT8OID, list_make1(oid_constant(REGCLASSOID, sizeof(Oid), InvalidOid)),
-					 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
-	return (Expr *) makeFuncExpr(F_INT8UP, INT8OID, list_make1(result), InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+	result->args =
+		list_make2(makeFuncExpr(twin, INT8OID,
+								list_make2(source,
+										   oid_constant(INTERNALOID, sizeof(Datum), call->funcid)),
+								InvalidOid, call->inputcollid, COERCE_EXPLICIT_CALL),
+				   makeFuncExpr(F_NEXTVAL, INT8OID,
+								list_make1(oid_constant(REGCLASSOID, sizeof(Oid), InvalidOid)),
+								InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+	return (Expr *) makeFuncExpr(F_INT8UP, INT8OID, list_make1(result), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
 }
 
 Datum
 segid_next_support(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(hide_volatility((SupportRequestSimplify *) PG_GETARG_POINTER(0), "next_batched"));
+	PG_RETURN_POINTER(
+		hide_volatility((SupportRequestSimplify *) PG_GETARG_POINTER(0), "next_batched"));
 }
 
 Datum
 segid_nextval_support(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_POINTER(hide_volatility((SupportRequestSimplify *) PG_GETARG_POINTER(0), "nextval_batched"));
+	PG_RETURN_POINTER(
+		hide_volatility((SupportRequestSimplify *) PG_GETARG_POINTER(0), "nextval_batched"));
 }
 
 /* For a twin: the executor has checked the right to call it, and not the function that it stands for. */

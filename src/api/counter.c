@@ -15,7 +15,7 @@
 #include "api/admin.h"
 #include "api/arguments.h"
 #include "api/create.h"
-#include "backend/claimed_scope.h"
+#include "backend/counter_claimed.h"
 #include "backend/counter.h"
 #include "backend/errors.h"
 #include "base/label.h"
@@ -49,7 +49,8 @@ check_format(const SegidCounterDefinition *definition)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("format lacks %s, so two periods would have the same labels", missing),
-				errdetail("The counter starts again each %s.", segid_reset_names[definition->calendar.reset]),
+				errdetail("The counter starts again each %s.",
+						  segid_reset_names[definition->calendar.reset]),
 				errhint("Add %s to the format.", missing));
 }
 
@@ -66,7 +67,8 @@ check_earlier_counts(const char *name, SegidCalendar calendar)
 				errdetail("With another reset or year_starts, its numbers could come again."),
 				errhint("Create it as it was, or use another name."));
 	if (period != NULL)
-		ereport(NOTICE, errmsg("counter \"%s\" existed before, and continues where it stopped", name));
+		ereport(NOTICE,
+				errmsg("counter \"%s\" existed before, and continues where it stopped", name));
 }
 
 Datum
@@ -86,25 +88,32 @@ segid_create_counter(PG_FUNCTION_ARGS)
 	char *name = counter_argument(fcinfo);
 	SegidCounterDefinition definition = {
 		.gapless = segid_flag_argument(fcinfo, GAPLESS),
-		.calendar = {segid_option_argument(fcinfo, RESET, "reset", segid_reset_names, SEGID_RESET_NEVER),
+		.calendar = {segid_option_argument(fcinfo, RESET, "reset", segid_reset_names,
+										   SEGID_RESET_NEVER),
 					 PG_ARGISNULL(YEAR_STARTS) ? 1 : PG_GETARG_INT32(YEAR_STARTS)},
 		.start = segid_int64_argument(fcinfo, START, 1),
 	};
-	const char *zone = PG_ARGISNULL(TIME_ZONE) ? "UTC" : segid_text_argument(fcinfo, TIME_ZONE, "time_zone", 1, TZ_STRLEN_MAX);
+	const char *zone = PG_ARGISNULL(TIME_ZONE)
+						   ? "UTC"
+						   : segid_text_argument(fcinfo, TIME_ZONE, "time_zone", 1, TZ_STRLEN_MAX);
 
 	segid_check_may_create("segid_create_counter()");
 	segid_check_new_name(name, "counter");
 	segid_check_range("year_starts", definition.calendar.year_starts, 1, MONTHS);
 	segid_check_range("start", definition.start, 1, PG_INT64_MAX);
-	strlcpy(definition.time_zone, pg_get_timezone_name(segid_time_zone(zone)), sizeof(definition.time_zone));
+	strlcpy(definition.time_zone, pg_get_timezone_name(segid_time_zone(zone)),
+			sizeof(definition.time_zone));
 	if (!PG_ARGISNULL(FORMAT))
 	{
-		strlcpy(definition.format, segid_text_argument(fcinfo, FORMAT, "format", 1, SEGID_TEMPLATE_MAX_BYTES), sizeof(definition.format));
+		strlcpy(definition.format,
+				segid_text_argument(fcinfo, FORMAT, "format", 1, SEGID_TEMPLATE_MAX_BYTES),
+				sizeof(definition.format));
 		check_format(&definition);
 	}
 
 	if (segid_counter_find(name) != NULL ||
-		!segid_counter_insert(name, GetUserNameFromId(GetUserId(), false), &definition, segid_description_argument(fcinfo, DESCRIPTION)))
+		!segid_counter_insert(name, GetUserNameFromId(GetUserId(), false), &definition,
+							  segid_description_argument(fcinfo, DESCRIPTION)))
 	{
 		segid_report_existing(name, SEGID_COUNTER, segid_flag_argument(fcinfo, IF_NOT_EXISTS));
 		PG_RETURN_VOID();
@@ -116,7 +125,8 @@ segid_create_counter(PG_FUNCTION_ARGS)
 
 /* The scope that an argument and the next one, the time, stand for. The scope is text, a bigint or a uuid. */
 static SegidScopeState *
-scope_arguments(FunctionCallInfo fcinfo, int number, const SegidCounter *counter, SegidMoment *moment)
+scope_arguments(FunctionCallInfo fcinfo, int number, const SegidCounter *counter,
+				SegidMoment *moment)
 {
 	Oid type = get_fn_expr_argtype(fcinfo->flinfo, number);
 	const char *scope;
@@ -124,7 +134,8 @@ scope_arguments(FunctionCallInfo fcinfo, int number, const SegidCounter *counter
 	segid_require_argument(fcinfo, number, "scope");
 	segid_require_argument(fcinfo, number + 1, "at");
 	if (type == INT8OID || type == UUIDOID)
-		scope = DatumGetCString(DirectFunctionCall1(type == INT8OID ? int8out : uuid_out, PG_GETARG_DATUM(number)));
+		scope = DatumGetCString(
+			DirectFunctionCall1(type == INT8OID ? int8out : uuid_out, PG_GETARG_DATUM(number)));
 	else
 		scope = segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES);
 	segid_counter_moment(counter, PG_GETARG_TIMESTAMPTZ(number + 1), false, moment);
@@ -149,7 +160,8 @@ segid_number(PG_FUNCTION_ARGS)
 	const SegidCounter *counter = usable_counter(fcinfo, "segid_number()");
 	SegidMoment moment;
 
-	PG_RETURN_INT64(segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX));
+	PG_RETURN_INT64(
+		segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX));
 }
 
 Datum
@@ -157,7 +169,8 @@ segid_label(PG_FUNCTION_ARGS)
 {
 	const SegidCounter *counter = usable_counter(fcinfo, "segid_label()");
 	SegidMoment moment;
-	int64 number = segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX);
+	int64 number =
+		segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX);
 
 	PG_RETURN_TEXT_P(segid_counter_label(counter, &moment, number));
 }
@@ -181,7 +194,8 @@ Datum
 segid_start_above(PG_FUNCTION_ARGS)
 {
 	const SegidCounter *counter = usable_counter(fcinfo, "segid_number_column()");
-	MemoryContext context = AllocSetContextCreate(CurrentMemoryContext, "segid scope", ALLOCSET_SMALL_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "segid scope", ALLOCSET_SMALL_SIZES);
 	ArrayIterator arrays[3];
 	Datum values[3];
 	bool missing = false;
@@ -196,8 +210,12 @@ segid_start_above(PG_FUNCTION_ARGS)
 		MemoryContextReset(CurrentMemoryContext);
 		for (int i = 0; i < 3 && !missing; i++)
 			missing = !array_iterate(arrays[i], &values[i], &isnull) || isnull;
-		if (!missing && segid_period_belongs_to(counter->definition.calendar, TextDatumGetCString(values[1])))
-			segid_counter_raise(counter, segid_counter_scope(counter, TextDatumGetCString(values[0]), TextDatumGetCString(values[1])), DatumGetInt64(values[2]));
+		if (!missing &&
+			segid_period_belongs_to(counter->definition.calendar, TextDatumGetCString(values[1])))
+			segid_counter_raise(counter,
+								segid_counter_scope(counter, TextDatumGetCString(values[0]),
+													TextDatumGetCString(values[1])),
+								DatumGetInt64(values[2]));
 	}
 	MemoryContextSwitchTo(context);
 	segid_claimed_write_raises();
@@ -208,11 +226,14 @@ segid_start_above(PG_FUNCTION_ARGS)
 Datum
 segid_last_number(PG_FUNCTION_ARGS)
 {
-	SegidScope scope = {counter_argument(fcinfo), TextDatumGetCString(PG_GETARG_DATUM(1)), TextDatumGetCString(PG_GETARG_DATUM(2))};
-	SegidRowVersion version = {DatumGetTransactionId(PG_GETARG_DATUM(4)), *(ItemPointer) PG_GETARG_POINTER(5)};
+	SegidScope scope = {counter_argument(fcinfo), TextDatumGetCString(PG_GETARG_DATUM(1)),
+						TextDatumGetCString(PG_GETARG_DATUM(2))};
+	SegidRowVersion version = {DatumGetTransactionId(PG_GETARG_DATUM(4)),
+							   *(ItemPointer) PG_GETARG_POINTER(5)};
 	const SegidScopeState *state = segid_scope_find(&scope);
 	int64 stored = PG_GETARG_INT64(3);
-	int64 last = state != NULL && state->held.locked ? state->held.last : segid_claimed_last(&scope, &version, stored);
+	int64 last = state != NULL && state->held.locked ? state->held.last
+													 : segid_claimed_last(&scope, &version, stored);
 
 	if (last != stored)
 		(void) segid_admin_check(scope.counter);

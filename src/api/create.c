@@ -10,7 +10,7 @@
 
 #include "api/admin.h"
 #include "api/arguments.h"
-#include "api/cluster.h"
+#include "api/citus.h"
 #include "api/create.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
@@ -26,7 +26,10 @@ PG_FUNCTION_INFO_V1(segid_alter);
 static void
 refuse(const char *message, const char *hint)
 {
-	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("%s", message), errhint("%s", hint));
+	ereport(ERROR,
+			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("%s", message),
+			errhint("%s", hint));
 }
 
 static void
@@ -64,7 +67,8 @@ new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_
 	definition->shape.nodes = nodes;
 	definition->shape.kind = segid_kind_for(snowflake, nodes, !PG_ARGISNULL(upstream_argument));
 	if (!PG_ARGISNULL(upstream_argument))
-		namestrcpy(&definition->upstream, segid_name_argument(fcinfo, upstream_argument, "upstream"));
+		namestrcpy(&definition->upstream,
+				   segid_name_argument(fcinfo, upstream_argument, "upstream"));
 	return definition;
 }
 
@@ -85,10 +89,13 @@ give_mark(const char *tag, const SegidDefinition *definition)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("tag \"%s\" has issued IDs in another mode or layout", tag),
-				errdetail("It was \"%s\", and a change could repeat IDs that other servers have issued.", mark.shape),
+				errdetail("It was \"%s\", and a change could repeat IDs that other servers have issued.",
+						  mark.shape),
 				errhint("Create it as it was, or use a new tag that starts above every server's mark."));
 	if (mark.max_id >= definition->start)
-		ereport(NOTICE, errmsg("tag \"%s\" existed before, and continues above %lld", tag, (long long) mark.max_id));
+		ereport(NOTICE,
+				errmsg("tag \"%s\" existed before, and continues above %lld",
+					   tag, (long long) mark.max_id));
 	segid_mark_changed(tag);
 }
 
@@ -104,7 +111,8 @@ approve(const char *tag, const SegidDefinition *definition)
 void
 segid_check_may_create(const char *function)
 {
-	if (object_aclcheck(ProcedureRelationId, segid_function_oid("segid_create"), GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+	if (object_aclcheck(ProcedureRelationId, segid_function_oid("segid_create"), GetUserId(),
+						ACL_EXECUTE) != ACLCHECK_OK)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for function segid_create"),
@@ -130,12 +138,13 @@ segid_announce_new(const char *name, SegidObjectKind kind)
 {
 	segid_object_check_name_is_free(name, kind);
 	segid_definition_changed(name);
-	segid_cluster_tell(name, "create", NULL);
+	segid_citus_tell(name, "create", NULL);
 	segid_notice_publications(name);
 }
 
 static void
-create(const char *tag, const SegidDefinition *definition, const char *description, bool if_not_exists)
+create(const char *tag, const SegidDefinition *definition, const char *description,
+	   bool if_not_exists)
 {
 	SegidDefinition existing;
 
@@ -144,7 +153,8 @@ create(const char *tag, const SegidDefinition *definition, const char *descripti
 	if (segid_kind_of(&definition->shape)->has_upstream)
 		check_upstream(definition);
 
-	if (segid_definition_read(tag, &existing) || !segid_definition_insert(tag, definition, description))
+	if (segid_definition_read(tag, &existing) ||
+		!segid_definition_insert(tag, definition, description))
 	{
 		segid_report_existing(tag, SEGID_TAG, if_not_exists);
 		return;
@@ -170,22 +180,28 @@ segid_create(PG_FUNCTION_ARGS)
 		UPSTREAM
 	};
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition *definition = new_definition(fcinfo, false, PG_ARGISNULL(NODES) ? 1 : PG_GETARG_INT32(NODES), UPSTREAM);
+	SegidDefinition *definition =
+		new_definition(fcinfo, false, PG_ARGISNULL(NODES) ? 1 : PG_GETARG_INT32(NODES), UPSTREAM);
 
 	segid_check_writable("segid_create()");
 	definition->start = segid_int64_argument(fcinfo, START, definition->start);
 	definition->step = segid_int64_argument(fcinfo, STEP, definition->step);
-	definition->max_step = segid_int64_argument(fcinfo, MAX_STEP, Max(definition->max_step, definition->step));
+	definition->max_step =
+		segid_int64_argument(fcinfo, MAX_STEP, Max(definition->max_step, definition->step));
 	definition->max_value = segid_int64_argument(fcinfo, MAX_VALUE, PG_INT64_MAX);
-	definition->cache = segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
+	definition->cache =
+		segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
 
 	segid_check_range("nodes", definition->shape.nodes, 1, SEGID_MAX_NODES);
 	if (segid_kind_of(&definition->shape)->has_upstream && definition->shape.nodes > 1)
-		refuse("a tag cannot have both nodes and an upstream", "The authority already keeps the servers apart.");
+		refuse("a tag cannot have both nodes and an upstream",
+			   "The authority already keeps the servers apart.");
 	if (segid_kind_of(&definition->shape)->has_upstream && definition->start != 1)
-		refuse("a tag with an upstream cannot have a start of its own", "Set start on the authority.");
+		refuse("a tag with an upstream cannot have a start of its own",
+			   "Set start on the authority.");
 
-	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION), segid_flag_argument(fcinfo, IF_NOT_EXISTS));
+	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
+		   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
 	PG_RETURN_VOID();
 }
 
@@ -195,12 +211,14 @@ check_epoch(const SegidDefinition *definition, TimestampTz epoch)
 	int64 clock_ms = segid_shape_clock(&definition->shape);
 
 	if (clock_ms < 0)
-		refuse(psprintf("epoch is %s, and must not be in the future", timestamptz_to_str(epoch)), "Use a recent date, the same on every server.");
+		refuse(psprintf("epoch is %s, and must not be in the future", timestamptz_to_str(epoch)),
+			   "Use a recent date, the same on every server.");
 	if (clock_ms > segid_flake_time(&definition->shape.layout, definition->max_value))
 		ereport(ERROR,
 				errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
 				errmsg("epoch %s has already run out", timestamptz_to_str(epoch)),
-				errdetail("The time since then does not fit in an ID of at most %lld.", (long long) definition->max_value),
+				errdetail("The time since then does not fit in an ID of at most %lld.",
+						  (long long) definition->max_value),
 				errhint("Use a later epoch, or fewer node_bits or sequence_bits."));
 }
 
@@ -233,16 +251,21 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	layout->epoch_ms = segid_unix_ms(PG_GETARG_TIMESTAMPTZ(EPOCH));
 	layout->node_bits = PG_GETARG_INT32(NODE_BITS);
 	layout->sequence_bits = PG_GETARG_INT32(SEQUENCE_BITS);
-	definition->on_clock_rollback = segid_option_argument(fcinfo, ON_CLOCK_ROLLBACK, "on_clock_rollback", segid_rollback_names, SEGID_ROLLBACK_WAIT);
+	definition->on_clock_rollback =
+		segid_option_argument(fcinfo, ON_CLOCK_ROLLBACK, "on_clock_rollback", segid_rollback_names,
+							  SEGID_ROLLBACK_WAIT);
 	definition->max_value = segid_int64_argument(fcinfo, MAX_VALUE, PG_INT64_MAX);
-	definition->cache = segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
+	definition->cache =
+		segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, SEGID_CACHE_STATEMENT);
 
-	segid_check_range("node_bits", layout->node_bits, segid_kind_of(&definition->shape)->has_upstream ? 1 : 0, SEGID_MAX_NODE_BITS);
+	segid_check_range("node_bits", layout->node_bits,
+					  segid_kind_of(&definition->shape)->has_upstream ? 1 : 0, SEGID_MAX_NODE_BITS);
 	segid_check_range("sequence_bits", layout->sequence_bits, 1, SEGID_MAX_SEQUENCE_BITS);
 	check_limits(definition);
 	check_epoch(definition, PG_GETARG_TIMESTAMPTZ(EPOCH));
 
-	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION), segid_flag_argument(fcinfo, IF_NOT_EXISTS));
+	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
+		   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
 	PG_RETURN_VOID();
 }
 
@@ -256,7 +279,8 @@ change_owner(NameData *owner, const char *name, SegidObjectKind kind, bool has_u
 		(has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must be able to SET ROLE \"%s\" to give it a %s", name, segid_object_noun(kind)),
+				errmsg("must be able to SET ROLE \"%s\" to give it a %s",
+					   name, segid_object_noun(kind)),
 				errhint("Have a superuser do it."));
 	namestrcpy(owner, name);
 }
@@ -293,7 +317,8 @@ segid_alter(PG_FUNCTION_ARGS)
 	object = segid_admin_lock_object(tag);
 	if (object.kind != SEGID_TAG && is_only_argument(fcinfo, OWNER))
 	{
-		change_owner(&object.owner, segid_name_argument(fcinfo, OWNER, "owner"), object.kind, false);
+		change_owner(&object.owner, segid_name_argument(fcinfo, OWNER, "owner"), object.kind,
+					 false);
 		segid_object_set_owner(tag, &object);
 		segid_announce_change(tag);
 		PG_RETURN_VOID();
@@ -308,15 +333,20 @@ segid_alter(PG_FUNCTION_ARGS)
 	definition.step = segid_int64_argument(fcinfo, STEP, definition.step);
 	definition.max_step = segid_int64_argument(fcinfo, MAX_STEP, definition.max_step);
 	definition.max_value = segid_int64_argument(fcinfo, MAX_VALUE, definition.max_value);
-	definition.cache = segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, (int) definition.cache);
+	definition.cache =
+		segid_option_argument(fcinfo, CACHE, "cache", segid_cache_names, (int) definition.cache);
 	definition.on_clock_rollback =
-		segid_option_argument(fcinfo, ON_CLOCK_ROLLBACK, "on_clock_rollback", segid_rollback_names, (int) definition.on_clock_rollback);
-	if (PG_ARGISNULL(MAX_STEP) && definition.step > definition.max_step && definition.step <= SEGID_MAX_STEP)
-		refuse(psprintf("step is %lld, and must be from 1 to max_step (%lld)", (long long) definition.step, (long long) definition.max_step),
+		segid_option_argument(fcinfo, ON_CLOCK_ROLLBACK, "on_clock_rollback", segid_rollback_names,
+							  (int) definition.on_clock_rollback);
+	if (PG_ARGISNULL(MAX_STEP) && definition.step > definition.max_step &&
+		definition.step <= SEGID_MAX_STEP)
+		refuse(psprintf("step is %lld, and must be from 1 to max_step (%lld)",
+						(long long) definition.step, (long long) definition.max_step),
 			   "Pass max_step too.");
 	check_limits(&definition);
 	if (!PG_ARGISNULL(OWNER))
-		change_owner(&definition.owner, segid_name_argument(fcinfo, OWNER, "owner"), SEGID_TAG, segid_kind_of(&definition.shape)->has_upstream);
+		change_owner(&definition.owner, segid_name_argument(fcinfo, OWNER, "owner"), SEGID_TAG,
+					 segid_kind_of(&definition.shape)->has_upstream);
 	if (!PG_ARGISNULL(OWNER) && segid_kind_of(&definition.shape)->has_upstream)
 		check_upstream(&definition);
 

@@ -18,11 +18,14 @@ issued_at(const SegidLayout *layout, int64 id)
 {
 	int64 time;
 
-	if (pg_mul_s64_overflow(segid_flake_time(layout, id) + layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS, 1000, &time) ||
+	if (pg_mul_s64_overflow(segid_flake_time(layout, id) + layout->epoch_ms -
+								SEGID_UNIX_TO_POSTGRES_MS,
+							1000, &time) ||
 		!IS_VALID_TIMESTAMP(time))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("id is %lld, and its time is beyond the range of a timestamp", (long long) id),
+				errmsg("id is %lld, and its time is beyond the range of a timestamp",
+					   (long long) id),
 				errhint("Check that the ID comes from this tag."));
 	return time;
 }

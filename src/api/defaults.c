@@ -24,7 +24,8 @@ segid_tags_in(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_calls_in(TextDatumGetCString(PG_GETARG_DATUM(0)), segid_function_oid("segid_next")))
+	foreach (cell, segid_calls_in(TextDatumGetCString(PG_GETARG_DATUM(0)),
+								  segid_function_oid("segid_next")))
 	{
 		const SegidCall *call = lfirst(cell);
 		Datum values[] = {CStringGetTextDatum(call->tag), BoolGetDatum(call->direct)};
@@ -46,7 +47,8 @@ segid_list_columns(PG_FUNCTION_ARGS)
 	foreach (cell, segid_columns_of(TextDatumGetCString(PG_GETARG_DATUM(0))))
 	{
 		SegidColumn *column = lfirst(cell);
-		Datum values[] = {CStringGetTextDatum(column->tag), ObjectIdGetDatum(column->table), NameGetDatum(&column->name), Int64GetDatum(column->type_max)};
+		Datum values[] = {CStringGetTextDatum(column->tag), ObjectIdGetDatum(column->table),
+						  NameGetDatum(&column->name), Int64GetDatum(column->type_max)};
 		bool nulls[] = {false, false, false, column->type_max < 0};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
@@ -58,7 +60,9 @@ segid_list_columns(PG_FUNCTION_ARGS)
 Datum
 segid_largest_id(PG_FUNCTION_ARGS)
 {
-	int64 largest = get_typtype(PG_GETARG_OID(0)) != '\0' ? segid_type_max(PG_GETARG_OID(0), PG_GETARG_INT32(1)) : -1;
+	int64 largest = get_typtype(PG_GETARG_OID(0)) != '\0'
+						? segid_type_max(PG_GETARG_OID(0), PG_GETARG_INT32(1))
+						: -1;
 
 	if (largest < 0)
 		PG_RETURN_NULL();
@@ -74,5 +78,6 @@ segid_serial_name(PG_FUNCTION_ARGS)
 
 	if (name == NULL)
 		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(ChooseRelationName(name, NameStr(*PG_GETARG_NAME(1)), "seq", get_rel_namespace(table), false)));
+	PG_RETURN_TEXT_P(cstring_to_text(ChooseRelationName(name, NameStr(*PG_GETARG_NAME(1)), "seq",
+														get_rel_namespace(table), false)));
 }

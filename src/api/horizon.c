@@ -31,7 +31,8 @@ sequence_named(const char *text)
 		relation = RelnameGetRelid(linitial(parts));
 	else if (list_length(parts) == 2)
 		relation = get_relname_relid(lsecond(parts), get_namespace_oid(linitial(parts), true));
-	return OidIsValid(relation) && get_rel_relkind(relation) == RELKIND_SEQUENCE ? relation : InvalidOid;
+	return OidIsValid(relation) && get_rel_relkind(relation) == RELKIND_SEQUENCE ? relation
+																				 : InvalidOid;
 }
 
 Datum
@@ -64,7 +65,8 @@ segid_horizon_state(PG_FUNCTION_ARGS)
 	SegidHorizon horizon;
 	SegidRow row = {0};
 
-	if (!segid_horizon_peek(PG_ARGISNULL(0) ? NULL : segid_tag_argument(fcinfo), PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1), &horizon))
+	if (!segid_horizon_peek(PG_ARGISNULL(0) ? NULL : segid_tag_argument(fcinfo),
+							PG_ARGISNULL(1) ? InvalidOid : PG_GETARG_OID(1), &horizon))
 		PG_RETURN_NULL();
 	segid_row_add(&row, Int64GetDatum(horizon.value));
 	segid_row_add(&row, Int64GetDatum(horizon.last_issued));

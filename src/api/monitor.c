@@ -56,7 +56,8 @@ add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *s
 
 	segid_row_add_if(row, present, Int64GetDatum(present ? segment->range.after + 1 : 0));
 	segid_row_add_if(row, present, Int64GetDatum(segment->range.last));
-	segid_row_add_if(row, !segid_kind_of(&view->shape)->uses_clock, Int64GetDatum(segment->remaining));
+	segid_row_add_if(row, !segid_kind_of(&view->shape)->uses_clock,
+					 Int64GetDatum(segment->remaining));
 }
 
 static SegidRow
@@ -84,7 +85,8 @@ buffer_row(const SegidEntryView *view)
 	segid_row_add_if(&row, counts->claims > 0, Float8GetDatum(view->median_claim_seconds * 1000));
 	segid_row_add_if(&row, counts->claims > 0, Float8GetDatum(view->slowest_claim_seconds * 1000));
 	segid_row_add_text(&row, view->has_failure ? view->failure.message : NULL);
-	segid_row_add_if(&row, view->has_failure, TimestampTzGetDatum(view->has_failure ? view->failure.at : 0));
+	segid_row_add_if(&row, view->has_failure,
+					 TimestampTzGetDatum(view->has_failure ? view->failure.at : 0));
 	return row;
 }
 
@@ -201,7 +203,8 @@ segid_shortages(PG_FUNCTION_ARGS)
 
 	segid_row_add(&row, Int64GetDatum(memory.used_bytes));
 	segid_row_add(&row, Int64GetDatum(memory.evicted_in_use));
-	segid_row_add_if(&row, memory.evicted_in_use > 0, TimestampTzGetDatum(memory.evicted_in_use_at));
+	segid_row_add_if(&row, memory.evicted_in_use > 0,
+					 TimestampTzGetDatum(memory.evicted_in_use_at));
 	segid_row_add(&row, Int32GetDatum(slots.held));
 	segid_row_add(&row, BoolGetDatum(slots.reserved));
 	segid_row_add_if(&row, slots.awaited_at != 0, TimestampTzGetDatum(slots.awaited_at));
@@ -214,13 +217,14 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 {
 	HeapTupleHeader header = PG_GETARG_HEAPTUPLEHEADER(0);
 	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-	TupleDesc description = lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
+	TupleDesc description =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
 	SegidMark mark;
 	SegidRow row = {0};
 
 	segid_mark_parse(&tuple, description, &mark);
 	ReleaseTupleDesc(description);
-	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_doubt(&mark)));
+	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_lineage_change(&mark)));
 	segid_row_add(&row, BoolGetDatum(segid_mark_holds(&mark) != 0));
 	return segid_row_result(fcinfo, &row);
 }

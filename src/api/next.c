@@ -24,7 +24,8 @@ tag_is_constant(const FmgrInfo *flinfo)
 {
 	const Node *call = flinfo->fn_expr;
 
-	return call != NULL && IsA(call, FuncExpr) && IsA(linitial(((const FuncExpr *) call)->args), Const);
+	return call != NULL && IsA(call, FuncExpr) &&
+		   IsA(linitial(((const FuncExpr *) call)->args), Const);
 }
 
 /* The tag that the first argument names. It is most often the one of the call before. */
@@ -35,11 +36,13 @@ find_tag(FunctionCallInfo fcinfo)
 	const text *name = (const text *) PG_GETARG_POINTER(0);
 	SegidTag *tag = NULL;
 
-	if (!VARATT_IS_EXTERNAL(name) && !VARATT_IS_COMPRESSED(name) && VARSIZE_ANY_EXHDR(name) <= SEGID_MAX_TAG_BYTES)
+	if (!VARATT_IS_EXTERNAL(name) && !VARATT_IS_COMPRESSED(name) &&
+		VARSIZE_ANY_EXHDR(name) <= SEGID_MAX_TAG_BYTES)
 	{
 		int length = (int) VARSIZE_ANY_EXHDR(name);
 
-		if (previous != NULL && previous->length == length && memcmp(previous->name, VARDATA_ANY(name), length) == 0)
+		if (previous != NULL && previous->length == length &&
+			memcmp(previous->name, VARDATA_ANY(name), length) == 0)
 			return previous;
 		tag = segid_tag_find(VARDATA_ANY(name), length);
 	}
@@ -61,7 +64,8 @@ draw_slowly(FunctionCallInfo fcinfo)
 		tag = find_tag(fcinfo);
 		if (tag_is_constant(fcinfo->flinfo))
 			fcinfo->flinfo->fn_extra = tag;
-		ready = tag->loaded_at_count == segid_invalidation_count && !XactReadOnly && segid_slice_ready(&tag->slice);
+		ready = tag->loaded_at_count == segid_invalidation_count && !XactReadOnly &&
+				segid_slice_ready(&tag->slice);
 	}
 	id = ready ? segid_slice_step(&tag->slice) : segid_tag_draw(tag);
 	segid_deadline_end();
@@ -129,5 +133,6 @@ segid_reserve(PG_FUNCTION_ARGS)
 
 	call = SRF_FIRSTCALL_INIT();
 	(void) get_call_result_type(fcinfo, NULL, &description);
-	SRF_RETURN_NEXT(call, HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls)));
+	SRF_RETURN_NEXT(call,
+					HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls)));
 }

@@ -28,7 +28,10 @@ ready_sequence(FunctionCallInfo fcinfo)
 {
 	SegidSequence *sequence = fcinfo->flinfo->fn_extra;
 
-	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0) && segid_sequence_ready(sequence)) ? sequence : NULL;
+	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0) &&
+				  segid_sequence_ready(sequence))
+			   ? sequence
+			   : NULL;
 }
 
 /* Kept out of line, so that the fast path saves no registers for it. */
@@ -76,7 +79,8 @@ segid_currval(PG_FUNCTION_ARGS)
 	if (!segid_slice_last_drawn(&sequence->slice, &value))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("this connection has not drawn from sequence \"%s\" with segid_nextval yet", get_rel_name(sequence->oid)),
+				errmsg("this connection has not drawn from sequence \"%s\" with segid_nextval yet",
+					   get_rel_name(sequence->oid)),
 				errhint("Behind a connection pooler, use INSERT ... RETURNING instead."));
 	PG_RETURN_INT64(value);
 }

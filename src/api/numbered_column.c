@@ -18,7 +18,7 @@
 
 #include "api/numbering.h"
 #include "api/row.h"
-#include "backend/held_scope.h"
+#include "backend/counter_gapless.h"
 #include "store/row_update.h"
 #include "store/user_table.h"
 
@@ -32,9 +32,14 @@ numbering_of(FunctionCallInfo fcinfo, bool before)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) || TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ||
-		!(before ? TRIGGER_FIRED_BEFORE(trigger->tg_event) : TRIGGER_FIRED_AFTER(trigger->tg_event) && OidIsValid(trigger->tg_trigger->tgconstraint)))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("this function is only for the triggers of segid_number_column"));
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
+		TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ||
+		!(before ? TRIGGER_FIRED_BEFORE(trigger->tg_event)
+				 : TRIGGER_FIRED_AFTER(trigger->tg_event) &&
+					   OidIsValid(trigger->tg_trigger->tgconstraint)))
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("this function is only for the triggers of segid_number_column"));
 	if (fcinfo->flinfo->fn_extra == NULL)
 	{
 		MemoryContext old_context = MemoryContextSwitchTo(fcinfo->flinfo->fn_mcxt);
@@ -60,15 +65,18 @@ value_in(TupleTableSlot *row, const SegidPart *part)
 static SegidParts
 parts_in(TupleTableSlot *row, const SegidNumbering *numbering)
 {
-	return (SegidParts){value_in(row, &numbering->column), value_in(row, &numbering->scope), value_in(row, &numbering->time)};
+	return (SegidParts){value_in(row, &numbering->column), value_in(row, &numbering->scope),
+						value_in(row, &numbering->time)};
 }
 
 static HeapTuple
-with_value(const TriggerData *trigger, HeapTuple row, const SegidNumbering *numbering, NullableDatum value)
+with_value(const TriggerData *trigger, HeapTuple row, const SegidNumbering *numbering,
+		   NullableDatum value)
 {
 	int column = numbering->column.number;
 
-	return heap_modify_tuple_by_cols(row, RelationGetDescr(trigger->tg_relation), 1, &column, &value.value, &value.isnull);
+	return heap_modify_tuple_by_cols(row, RelationGetDescr(trigger->tg_relation), 1, &column,
+									 &value.value, &value.isnull);
 }
 
 /* The value for a row that has no number: the next one, or a null until the commit. */
@@ -84,7 +92,7 @@ fill(const SegidNumbering *numbering, const SegidParts *parts)
 	if (!numbering->at_commit)
 		return (NullableDatum){.value = segid_numbering_draw(numbering, counter, state, &moment)};
 	state->expected = true;
-	segid_held_expect(state);
+	segid_gapless_expect(state);
 	return (NullableDatum){.isnull = true};
 }
 
@@ -99,15 +107,18 @@ accept(const SegidNumbering *numbering, const SegidParts *parts, const SegidPart
 	SegidNumber number;
 	SegidNumber old;
 	bool has_number = counter != NULL && segid_numbering_parse(numbering, counter, parts, &number);
-	bool had_number = counter != NULL && before != NULL && segid_numbering_parse(numbering, counter, before, &old);
+	bool had_number = counter != NULL && before != NULL &&
+					  segid_numbering_parse(numbering, counter, before, &old);
 	const SegidScopeState *known;
 
-	if (had_number && has_number && old.number == number.number && strcmp(old.scope, number.scope) == 0 && strcmp(old.period, number.period) == 0)
+	if (had_number && has_number && old.number == number.number &&
+		strcmp(old.scope, number.scope) == 0 && strcmp(old.period, number.period) == 0)
 		return;
 	if (had_number && counter->definition.gapless)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot change a number of gapless counter \"%s\", or move it to another scope or period", numbering->counter),
+				errmsg("cannot change a number of gapless counter \"%s\", or move it to another scope or period",
+					   numbering->counter),
 				errdetail("Number %lld would be missing.", (long long) old.number),
 				errhint("Cancel the document, and issue another."));
 	if (!has_number)
@@ -119,7 +130,8 @@ accept(const SegidNumbering *numbering, const SegidParts *parts, const SegidPart
 		return;
 	segid_cached_check_user(&counter->cached);
 	segid_counts_lock_for_load(false);
-	segid_counter_raise(counter, segid_counter_scope(counter, number.scope, number.period), number.number);
+	segid_counter_raise(counter, segid_counter_scope(counter, number.scope, number.period),
+						number.number);
 }
 
 Datum
@@ -150,11 +162,13 @@ segid_number_row_at_commit(PG_FUNCTION_ARGS)
 {
 	const SegidNumbering *numbering = numbering_of(fcinfo, false);
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
-	HeapTuple written = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
+	HeapTuple written =
+		TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
 	TupleTableSlot *row = table_slot_create(trigger->tg_relation, NULL);
 
-	segid_held_lock_expected();
-	if (segid_row_fetch_latest(trigger->tg_relation, written->t_self, row) && slot_attisnull(row, numbering->column.number))
+	segid_gapless_lock_expected();
+	if (segid_row_fetch_latest(trigger->tg_relation, written->t_self, row) &&
+		slot_attisnull(row, numbering->column.number))
 	{
 		SegidCounter *counter = segid_counter_get(numbering->counter);
 		SegidParts parts = parts_in(row, numbering);
@@ -163,7 +177,8 @@ segid_number_row_at_commit(PG_FUNCTION_ARGS)
 
 		if (!state->expected)
 			segid_cached_check_user(&counter->cached);
-		segid_row_update(trigger->tg_relation, row, numbering->column.number, segid_numbering_draw(numbering, counter, state, &moment));
+		segid_row_update(trigger->tg_relation, row, numbering->column.number,
+						 segid_numbering_draw(numbering, counter, state, &moment));
 	}
 	ExecDropSingleTupleTableSlot(row);
 	return PointerGetDatum(NULL);
@@ -190,7 +205,8 @@ numbers_query(const SegidReader *reader, Relation rel, const char *from)
 {
 	const SegidNumbering *numbering = &((const NumberReader *) reader)->numbering;
 
-	return psprintf("SELECT %s, %s, %s FROM %s", selected(&numbering->column), selected(&numbering->scope), selected(&numbering->time), from);
+	return psprintf("SELECT %s, %s, %s FROM %s", selected(&numbering->column),
+					selected(&numbering->scope), selected(&numbering->time), from);
 }
 
 static void
@@ -230,7 +246,9 @@ filling_trigger(Relation rel, const char *column)
 		if (trigger->tgfoid == function && trigger->tgnattr > 0 && trigger->tgattr[0] == number)
 			return trigger;
 	}
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("column \"%s\" is not numbered by a counter", column));
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("column \"%s\" is not numbered by a counter", column));
 	return NULL;
 }
 
@@ -240,17 +258,20 @@ segid_column_numbers(PG_FUNCTION_ARGS)
 {
 	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
 	NumberReader numbers = {{numbers_query, emit_number}, .fcinfo = fcinfo};
-	const SegidPart *parts[] = {&numbers.numbering.column, &numbers.numbering.scope, &numbers.numbering.time};
+	const SegidPart *parts[] = {&numbers.numbering.column, &numbers.numbering.scope,
+								&numbers.numbering.time};
 	List *columns = NIL;
 	ListCell *cell;
 
-	segid_numbering_read(rel, filling_trigger(rel, NameStr(*PG_GETARG_NAME(1))), &numbers.numbering);
+	segid_numbering_read(rel, filling_trigger(rel, NameStr(*PG_GETARG_NAME(1))),
+						 &numbers.numbering);
 	for (size_t i = 0; i < lengthof(parts); i++)
 		if (AttributeNumberIsValid(parts[i]->number))
 			columns = lappend(columns, unconstify(char *, parts[i]->name));
 	relation_close(segid_user_table_open(RelationGetRelid(rel), columns), NoLock);
 	numbers.counter = segid_counter_get(numbers.numbering.counter);
-	numbers.row_context = AllocSetContextCreate(CurrentMemoryContext, "segid row", ALLOCSET_SMALL_SIZES);
+	numbers.row_context =
+		AllocSetContextCreate(CurrentMemoryContext, "segid row", ALLOCSET_SMALL_SIZES);
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach (cell, find_all_inheritors(RelationGetRelid(rel), NoLock, NULL))

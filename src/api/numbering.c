@@ -23,7 +23,8 @@
 #define BIGINT_DIGITS 19
 
 static const Oid column_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID, InvalidOid};
-static const Oid scope_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID, BPCHAROID, NAMEOID, UUIDOID, InvalidOid};
+static const Oid scope_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID,
+								  BPCHAROID, NAMEOID, UUIDOID, InvalidOid};
 static const Oid time_types[] = {TIMESTAMPTZOID, TIMESTAMPOID, DATEOID, InvalidOid};
 
 /* The trigger's column at a place, which must have one of the types, or a domain over one. */
@@ -34,16 +35,20 @@ read_part(Relation rel, const Trigger *trigger, int place, const Oid *types, con
 	SegidPart part;
 
 	if (place >= trigger->tgnattr)
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("trigger \"%s\" was not made by segid_number_column", trigger->tgname));
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("trigger \"%s\" was not made by segid_number_column", trigger->tgname));
 	attribute = TupleDescAttr(RelationGetDescr(rel), trigger->tgattr[place] - 1);
-	part = (SegidPart){attribute->attnum, pstrdup(NameStr(attribute->attname)), attribute->atttypid, InvalidOid, attribute->atttypmod};
+	part = (SegidPart){attribute->attnum, pstrdup(NameStr(attribute->attname)), attribute->atttypid,
+					   InvalidOid, attribute->atttypmod};
 	part.base_type = getBaseTypeAndTypmod(part.type, &part.modifier);
 	while (OidIsValid(*types) && *types != part.base_type)
 		types++;
 	if (!OidIsValid(*types))
 		ereport(ERROR,
 				errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" is of type %s, and must be %s", part.name, format_type_be(part.type), wanted));
+				errmsg("column \"%s\" is of type %s, and must be %s",
+					   part.name, format_type_be(part.type), wanted));
 	return part;
 }
 
@@ -59,14 +64,19 @@ has_word(const Trigger *trigger, const char *word)
 void
 segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbering)
 {
-	int place = trigger->tgnargs > 0 && strlen(trigger->tgargs[0]) <= SEGID_MAX_TAG_BYTES ? 0 : trigger->tgnattr;
+	int place = trigger->tgnargs > 0 && strlen(trigger->tgargs[0]) <= SEGID_MAX_TAG_BYTES
+					? 0
+					: trigger->tgnattr;
 
 	memset(numbering, 0, sizeof(*numbering));
-	numbering->column = read_part(rel, trigger, place++, column_types, "an integer or text to hold numbers");
+	numbering->column =
+		read_part(rel, trigger, place++, column_types, "an integer or text to hold numbers");
 	if (has_word(trigger, "scope"))
-		numbering->scope = read_part(rel, trigger, place++, scope_types, "text, an integer or a uuid to be a scope");
+		numbering->scope = read_part(rel, trigger, place++, scope_types,
+									 "text, an integer or a uuid to be a scope");
 	if (has_word(trigger, "time"))
-		numbering->time = read_part(rel, trigger, place, time_types, "a timestamp or a date to give the period");
+		numbering->time =
+			read_part(rel, trigger, place, time_types, "a timestamp or a date to give the period");
 	numbering->counter = pstrdup(trigger->tgargs[0]);
 	numbering->at_commit = has_word(trigger, "at_commit");
 }
@@ -91,7 +101,8 @@ segid_numbering_is_blank(const SegidNumbering *numbering, NullableDatum value)
 {
 	if (value.isnull)
 		return true;
-	return holds_labels(numbering) ? VARSIZE_ANY_EXHDR(DatumGetTextPP(value.value)) == 0 : integer_of(numbering, value.value) == 0;
+	return holds_labels(numbering) ? VARSIZE_ANY_EXHDR(DatumGetTextPP(value.value)) == 0
+								   : integer_of(numbering, value.value) == 0;
 }
 
 /* Null for a null. */
@@ -115,7 +126,8 @@ scope_of(const SegidNumbering *numbering, NullableDatum value)
 
 /* The row's time, or with no such column the transaction's. False for a null. */
 static bool
-moment_of(const SegidNumbering *numbering, const SegidCounter *counter, NullableDatum value, SegidMoment *moment)
+moment_of(const SegidNumbering *numbering, const SegidCounter *counter, NullableDatum value,
+		  SegidMoment *moment)
 {
 	Oid type = numbering->time.base_type;
 
@@ -124,31 +136,42 @@ moment_of(const SegidNumbering *numbering, const SegidCounter *counter, Nullable
 	else if (value.isnull)
 		return false;
 	else
-		segid_counter_moment(counter, DatumGetTimestamp(type == DATEOID ? DirectFunctionCall1(date_timestamp, value.value) : value.value), type != TIMESTAMPTZOID, moment);
+		segid_counter_moment(counter,
+							 DatumGetTimestamp(
+								 type == DATEOID ? DirectFunctionCall1(date_timestamp, value.value)
+												 : value.value),
+							 type != TIMESTAMPTZOID, moment);
 	return true;
 }
 
 /* Reads the number that a row has. False if it has none that the counter could give. A label tells its own period. */
 bool
-segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter, const SegidParts *parts, SegidNumber *number)
+segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter,
+					  const SegidParts *parts, SegidNumber *number)
 {
 	bool period_in_label = holds_labels(numbering) && counter->definition.format[0] != '\0';
-	SegidCalendar calendar = period_in_label ? counter->definition.calendar : (SegidCalendar){SEGID_RESET_NEVER, 1};
+	SegidCalendar calendar =
+		period_in_label ? counter->definition.calendar : (SegidCalendar){SEGID_RESET_NEVER, 1};
 	SegidMoment moment = {0};
 
 	number->scope = scope_of(numbering, parts->scope);
-	if (segid_numbering_is_blank(numbering, parts->column) || number->scope == NULL || strlen(number->scope) > SEGID_MAX_SCOPE_BYTES)
+	if (segid_numbering_is_blank(numbering, parts->column) || number->scope == NULL ||
+		strlen(number->scope) > SEGID_MAX_SCOPE_BYTES)
 		return false;
 	if (period_in_label)
 		segid_counter_moment(counter, GetCurrentTransactionStartTimestamp(), false, &moment);
-	else if (counter->definition.calendar.reset != SEGID_RESET_NEVER && !moment_of(numbering, counter, parts->time, &moment))
+	else if (counter->definition.calendar.reset != SEGID_RESET_NEVER &&
+			 !moment_of(numbering, counter, parts->time, &moment))
 		return false;
 
 	if (holds_labels(numbering))
 	{
 		const text *label = DatumGetTextPP(parts->column.value);
 
-		if (!segid_period_read_label(calendar, &counter->format, VARDATA_ANY(label), VARSIZE_ANY_EXHDR(label), (int) moment.values[SEGID_FIELD_YEAR], &number->number, number->period))
+		if (!segid_period_read_label(calendar, &counter->format, VARDATA_ANY(label),
+									 VARSIZE_ANY_EXHDR(label),
+									 (int) moment.values[SEGID_FIELD_YEAR], &number->number,
+									 number->period))
 			return false;
 	}
 	else
@@ -160,15 +183,18 @@ segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *count
 
 /* The scope in which a row that has no number must get one. */
 SegidScopeState *
-segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *counter, const SegidParts *parts, SegidMoment *moment)
+segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *counter,
+					  const SegidParts *parts, SegidMoment *moment)
 {
 	const char *scope = scope_of(numbering, parts->scope);
 
 	if (scope == NULL || !moment_of(numbering, counter, parts->time, moment))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("column \"%s\" must not be null", scope == NULL ? numbering->scope.name : numbering->time.name),
-				errdetail("Counter \"%s\" takes the %s from it.", numbering->counter, scope == NULL ? "scope" : "period"));
+				errmsg("column \"%s\" must not be null",
+					   scope == NULL ? numbering->scope.name : numbering->time.name),
+				errdetail("Counter \"%s\" takes the %s from it.",
+						  numbering->counter, scope == NULL ? "scope" : "period"));
 	return segid_counter_scope(counter, scope, moment->period);
 }
 
@@ -193,14 +219,16 @@ limit_of(const SegidNumbering *numbering, const SegidCounter *counter, SegidMome
 	spare = room < 0 ? 0 : room - label_length(counter, moment, PG_INT64_MAX);
 	if (spare >= 0)
 		return PG_INT64_MAX;
-	for (int digits = label_length(counter, moment, 1) > room ? 0 : BIGINT_DIGITS + spare; digits > 0; digits--)
+	for (int digits = label_length(counter, moment, 1) > room ? 0 : BIGINT_DIGITS + spare;
+		 digits > 0; digits--)
 		limit = limit * 10 + 9;
 	return limit;
 }
 
 /* Draws a number, and returns it as the column holds it. */
 Datum
-segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter, SegidScopeState *state, SegidMoment *moment)
+segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter,
+					 SegidScopeState *state, SegidMoment *moment)
 {
 	const SegidPart *column = &numbering->column;
 	int64 number = segid_counter_next(counter, state, limit_of(numbering, counter, moment));
@@ -209,7 +237,8 @@ segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counte
 	if (holds_labels(numbering))
 		value = PointerGetDatum(segid_counter_label(counter, moment, number));
 	else
-		value = column->base_type == INT8OID ? Int64GetDatum(number) : Int32GetDatum((int32) number);
+		value =
+			column->base_type == INT8OID ? Int64GetDatum(number) : Int32GetDatum((int32) number);
 	if (column->type != column->base_type)
 		domain_check(value, false, column->type, NULL, NULL);
 	return value;

@@ -46,8 +46,12 @@ typedef struct SegidNumber
 
 extern void segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbering);
 extern bool segid_numbering_is_blank(const SegidNumbering *numbering, NullableDatum value);
-extern bool segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter, const SegidParts *parts, SegidNumber *number);
-extern SegidScopeState *segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *counter, const SegidParts *parts, SegidMoment *moment);
-extern Datum segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter, SegidScopeState *state, SegidMoment *moment);
+extern bool segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter,
+								  const SegidParts *parts, SegidNumber *number);
+extern SegidScopeState *segid_numbering_scope(const SegidNumbering *numbering,
+											  const SegidCounter *counter, const SegidParts *parts,
+											  SegidMoment *moment);
+extern Datum segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter,
+								  SegidScopeState *state, SegidMoment *moment);
 
 #endif /* SEGID_NUMBERING_H */

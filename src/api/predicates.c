@@ -11,7 +11,7 @@
 
 #include "api/arguments.h"
 #include "backend/private_tag.h"
-#include "backend/standing.h"
+#include "backend/tag_status.h"
 #include "shmem/activity.h"
 #include "store/definition.h"
 #include "store/fence.h"
@@ -38,7 +38,8 @@ segid_administers(PG_FUNCTION_ARGS)
 {
 	SegidObject object;
 
-	PG_RETURN_BOOL(segid_object_find(segid_tag_argument(fcinfo), &object) && segid_owner_is(&object.owner, GetUserId()));
+	PG_RETURN_BOOL(segid_object_find(segid_tag_argument(fcinfo), &object) &&
+				   segid_owner_is(&object.owner, GetUserId()));
 }
 
 Datum
@@ -47,7 +48,8 @@ segid_may_draw(PG_FUNCTION_ARGS)
 	char *name = segid_tag_argument(fcinfo);
 	SegidObject object;
 
-	PG_RETURN_BOOL(segid_object_find(name, &object) && segid_object_usable_by(name, &object.owner, PG_GETARG_OID(1)));
+	PG_RETURN_BOOL(segid_object_find(name, &object) &&
+				   segid_object_usable_by(name, &object.owner, PG_GETARG_OID(1)));
 }
 
 Datum
@@ -68,20 +70,20 @@ segid_may_become(PG_FUNCTION_ARGS)
 Datum
 segid_state(PG_FUNCTION_ARGS)
 {
-	SegidStanding standing = segid_standing_of(segid_tag_argument(fcinfo));
+	SegidTagStatus status = segid_tag_status(segid_tag_argument(fcinfo));
 
-	PG_RETURN_TEXT_P(cstring_to_text(segid_state_of(&standing)));
+	PG_RETURN_TEXT_P(cstring_to_text(segid_state_of(&status)));
 }
 
 /* segid.obstacles: every reason, in the order in which a draw would report them. */
 Datum
 segid_obstacle_codes(PG_FUNCTION_ARGS)
 {
-	SegidStanding standing = segid_standing_of(segid_tag_argument(fcinfo));
+	SegidTagStatus status = segid_tag_status(segid_tag_argument(fcinfo));
 	Datum codes[SEGID_OBSTACLE_COUNT];
 	int count = 0;
 
-	for (SegidObstacles left = standing.obstacles; left != 0; left &= left - 1)
+	for (SegidObstacles left = status.obstacles; left != 0; left &= left - 1)
 		codes[count++] = CStringGetTextDatum(segid_obstacles[segid_first_obstacle(left)].code);
 	PG_RETURN_ARRAYTYPE_P(construct_array(codes, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
@@ -89,7 +91,7 @@ segid_obstacle_codes(PG_FUNCTION_ARGS)
 Datum
 segid_blocking_pid(PG_FUNCTION_ARGS)
 {
-	int pid = segid_standing_of(segid_tag_argument(fcinfo)).blocking_pid;
+	int pid = segid_tag_status(segid_tag_argument(fcinfo)).blocking_pid;
 
 	if (pid == 0)
 		PG_RETURN_NULL();
@@ -136,7 +138,9 @@ segid_node_rival(PG_FUNCTION_ARGS)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
-	char *rival = segid_definition_read(tag, &definition) ? segid_nodes_rival(tag, &definition.shape, definition.node) : NULL;
+	char *rival = segid_definition_read(tag, &definition)
+					  ? segid_nodes_rival(tag, &definition.shape, definition.node)
+					  : NULL;
 
 	if (rival == NULL)
 		PG_RETURN_NULL();
@@ -148,5 +152,7 @@ segid_has_private_ids(PG_FUNCTION_ARGS)
 {
 	SegidEntryView view;
 
-	PG_RETURN_BOOL(segid_activity_entry(segid_private_entry(segid_tag_argument(fcinfo)), NULL, &view) && view.primed);
+	PG_RETURN_BOOL(
+		segid_activity_entry(segid_private_entry(segid_tag_argument(fcinfo)), NULL, &view) &&
+		view.primed);
 }

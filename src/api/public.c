@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 
+#include "algo/public_id.h"
 #include "api/arguments.h"
 #include "api/cipher.h"
 #include "api/create.h"
@@ -41,16 +42,20 @@ segid_create_prefix(PG_FUNCTION_ARGS)
 {
 	char *prefix = prefix_argument(fcinfo);
 	bytea *key = PG_ARGISNULL(1) ? NULL : PG_GETARG_BYTEA_PP(1);
-	const char *fault = segid_ciphers()->prefix_fault(prefix);
+	const char *fault = segid_public_prefix_fault(prefix);
 	NameData owner;
 
 	segid_check_may_create("segid_create_prefix()");
 	if (fault != NULL)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("prefix \"%s\" %s", prefix, fault), errhint("Use a short word such as 'ord'."));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("prefix \"%s\" %s", prefix, fault),
+				errhint("Use a short word such as 'ord'."));
 	if (key != NULL)
 		segid_check_key_length(VARSIZE_ANY_EXHDR(key));
 
-	if (segid_prefix_read_owner(prefix, &owner) || !segid_prefix_insert(prefix, GetUserNameFromId(GetUserId(), false), key))
+	if (segid_prefix_read_owner(prefix, &owner) ||
+		!segid_prefix_insert(prefix, GetUserNameFromId(GetUserId(), false), key))
 		segid_report_existing(prefix, SEGID_PREFIX, segid_flag_argument(fcinfo, 2));
 	else
 		segid_announce_new(prefix, SEGID_PREFIX);
@@ -75,7 +80,8 @@ load_prefix(SegidCached *cached)
 				errhint("Restore or replicate segid.prefix_keys too."));
 	if (codec->cipher == NULL)
 		codec->cipher = segid_cipher_create();
-	if (!segid_ciphers()->configure_public(codec, cached->name, (const uint8_t *) VARDATA_ANY(key), VARSIZE_ANY_EXHDR(key)))
+	if (!segid_public_configure(codec, cached->name, (const uint8_t *) VARDATA_ANY(key),
+								VARSIZE_ANY_EXHDR(key)))
 		segid_report_cipher_failure();
 	return true;
 }
@@ -98,9 +104,10 @@ segid_public(PG_FUNCTION_ARGS)
 	char output[SEGID_MAX_PREFIX_BYTES + SEGID_PUBLIC_SUFFIX_BYTES];
 
 	segid_check_range("id", PG_GETARG_INT64(1), 0, PG_INT64_MAX);
-	if (!segid_ciphers()->write_public(codec, PG_GETARG_INT64(1), output))
+	if (!segid_public_write(codec, PG_GETARG_INT64(1), output))
 		segid_report_cipher_failure();
-	PG_RETURN_TEXT_P(cstring_to_text_with_len(output, (int) codec->prefix_length + SEGID_PUBLIC_SUFFIX_BYTES));
+	PG_RETURN_TEXT_P(
+		cstring_to_text_with_len(output, (int) codec->prefix_length + SEGID_PUBLIC_SUFFIX_BYTES));
 }
 
 Datum
@@ -121,7 +128,7 @@ segid_parse(PG_FUNCTION_ARGS)
 	if (length != codec->prefix_length + SEGID_PUBLIC_SUFFIX_BYTES)
 		segid_trim(&bytes, &length);
 
-	result = segid_ciphers()->parse_public(codec, bytes, length, &id);
+	result = segid_public_parse(codec, bytes, length, &id);
 	if (result == SEGID_PARSE_CIPHER_FAILED)
 		segid_report_cipher_failure();
 	if (result != SEGID_PARSE_VALID)

@@ -24,7 +24,8 @@ static void
 pad(SegidRow *row, TupleDesc description)
 {
 	if (description->natts > SEGID_MAX_COLUMNS)
-		elog(ERROR, "the extension declares %d columns, and the segid library returns at most %d", description->natts, SEGID_MAX_COLUMNS);
+		elog(ERROR, "the extension declares %d columns, and the segid library returns at most %d",
+			 description->natts, SEGID_MAX_COLUMNS);
 	while (row->count < description->natts)
 		segid_row_add_if(row, false, (Datum) 0);
 }

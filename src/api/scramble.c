@@ -23,7 +23,7 @@ PG_FUNCTION_INFO_V1(segid_unscramble);
 static void
 release_call_site(void *arg)
 {
-	segid_ciphers()->destroy(((CallSite *) arg)->ff1);
+	segid_ff1_destroy(((CallSite *) arg)->ff1);
 }
 
 /* The cipher is OpenSSL's memory: the callback frees and erases it, after an error too. */
@@ -65,7 +65,7 @@ check_parameters(size_t key_length, int digits, size_t tweak_length)
 static void
 check_id_fits(int64 id, int digits, bool scrambling)
 {
-	int64 max_id = (int64) segid_ciphers()->max_value(digits);
+	int64 max_id = (int64) segid_ff1_max_value(digits);
 	const char *hint = "Pass a result of segid_scramble, with the same digits.";
 
 	if (scrambling)
@@ -96,9 +96,9 @@ permute(FunctionCallInfo fcinfo, bool scrambling)
 
 	/* Any argument may differ from the last row's, so all are passed each time. */
 	ff1 = call_site_cipher(fcinfo->flinfo);
-	if (!segid_ciphers()->configure(ff1, (const uint8_t *) VARDATA_ANY(key), key_length,
-									digits, (const uint8_t *) VARDATA_ANY(tweak), tweak_length) ||
-		!(scrambling ? segid_ciphers()->encrypt : segid_ciphers()->decrypt)(ff1, (uint64_t) id, &result))
+	if (!segid_ff1_configure(ff1, (const uint8_t *) VARDATA_ANY(key), key_length,
+							 digits, (const uint8_t *) VARDATA_ANY(tweak), tweak_length) ||
+		!(scrambling ? segid_ff1_encrypt : segid_ff1_decrypt)(ff1, (uint64_t) id, &result))
 		segid_report_cipher_failure();
 	return (int64) result;
 }

@@ -16,7 +16,7 @@
 #include "utils/rel.h"
 
 #include "api/triggers.h"
-#include "backend/held_scope.h"
+#include "backend/counter_gapless.h"
 #include "store/prefix.h"
 #include "store/replication.h"
 #include "store/statement.h"
@@ -69,7 +69,8 @@ static void
 refuse_removal(const TriggerData *trigger, const char *detail)
 {
 	if (!segid_write_is_replicated())
-		refuse(trigger, TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from" : "truncate", detail);
+		refuse(trigger, TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from" : "truncate",
+			   detail);
 }
 
 /* Keeps a count from going down or away, and merges one that a restore repeats upward. */
@@ -97,7 +98,8 @@ segid_guard_number(PG_FUNCTION_ARGS)
 	if (!is_update && !segid_write_is_replicated())
 		segid_counts_lock_for_load(true);
 
-	if (is_update && segid_scope_parse(trigger->tg_relation, trigger->tg_trigtuple, &old_scope, &stored.last))
+	if (is_update &&
+		segid_scope_parse(trigger->tg_relation, trigger->tg_trigtuple, &old_scope, &stored.last))
 	{
 		bool moves = segid_scope_compare(&scope, &old_scope) != 0;
 
@@ -112,7 +114,7 @@ segid_guard_number(PG_FUNCTION_ARGS)
 			(void) segid_scope_add(&scope, last, 0);
 		row = NULL;
 	}
-	segid_held_row_written(&scope, last);
+	segid_gapless_row_written(&scope, last);
 	return PointerGetDatum(row);
 }
 

@@ -65,7 +65,8 @@ number_column(Relation rel, const char *column)
 	if (base != INT2OID && base != INT4OID && base != INT8OID && base != NUMERICOID)
 		ereport(ERROR,
 				errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" of \"%s\" is not of type smallint, integer, bigint or numeric", column, RelationGetRelationName(rel)));
+				errmsg("column \"%s\" of \"%s\" is not of type smallint, integer, bigint or numeric",
+					   column, RelationGetRelationName(rel)));
 	return quote_identifier(column);
 }
 
@@ -73,22 +74,26 @@ number_column(Relation rel, const char *column)
 static void
 check_sees_all_rows(Relation rel)
 {
-	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE && !has_privs_of_role(GetUserId(), rel->rd_rel->relowner))
+	if (rel->rd_rel->relkind == RELKIND_FOREIGN_TABLE &&
+		!has_privs_of_role(GetUserId(), rel->rd_rel->relowner))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, RelationGetRelationName(rel));
 }
 
 /* Runs a query on the table and the column that are a call's first two arguments. */
 static int64
-read_ids(FunctionCallInfo fcinfo, char *(*query)(const SegidReader *, Relation, const char *), bool with_children)
+read_ids(FunctionCallInfo fcinfo, char *(*query)(const SegidReader *, Relation, const char *),
+		 bool with_children)
 {
 	IdReader ids = {{query, keep_highest}, NameStr(*PG_GETARG_NAME(1)), fcinfo, 0};
 	Relation rel = segid_user_table_open(PG_GETARG_OID(0), list_make1(pstrdup(ids.column)));
 	char kind = rel->rd_rel->relkind;
 
-	if (kind != RELKIND_RELATION && !(with_children && (kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_FOREIGN_TABLE)))
+	if (kind != RELKIND_RELATION &&
+		!(with_children && (kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_FOREIGN_TABLE)))
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not %s table", RelationGetRelationName(rel), with_children ? "a" : "an ordinary"));
+				errmsg("\"%s\" is not %s table",
+					   RelationGetRelationName(rel), with_children ? "a" : "an ordinary"));
 	if (with_children)
 		segid_user_table_read_tree(RelationGetRelid(rel), &ids.reader);
 	else
@@ -105,8 +110,8 @@ highest_id_query(const SegidReader *reader, Relation rel, const char *from)
 	const char *column = number_column(rel, ids->column);
 
 	check_sees_all_rows(rel);
-	return psprintf("SELECT greatest(max(%s), 0)::bigint FROM %s WHERE %s <= %lld", column, from, column,
-					(long long) DatumGetInt64(ids->call->args[2].value));
+	return psprintf("SELECT greatest(max(%s), 0)::bigint FROM %s WHERE %s <= %lld", column, from,
+					column, (long long) DatumGetInt64(ids->call->args[2].value));
 }
 
 Datum
@@ -119,7 +124,8 @@ static char *
 has_values_query(const SegidReader *reader, Relation rel, const char *from)
 {
 	check_sees_all_rows(rel);
-	return psprintf("SELECT 1::bigint FROM %s WHERE %s IS NOT NULL LIMIT 1", from, quote_identifier(((const IdReader *) reader)->column));
+	return psprintf("SELECT 1::bigint FROM %s WHERE %s IS NOT NULL LIMIT 1", from,
+					quote_identifier(((const IdReader *) reader)->column));
 }
 
 Datum
@@ -142,7 +148,8 @@ bounded_query(const SegidReader *reader, Relation rel, const char *from)
 	const IdReader *ids = (const IdReader *) reader;
 	FunctionCallInfo fcinfo = ids->call;
 	char *rows = psprintf("SELECT %s AS id FROM %s", number_column(rel, ids->column), from);
-	char *range = psprintf("id > %lld AND id <= %lld", (long long) PG_GETARG_INT64(AFTER), (long long) PG_GETARG_INT64(LAST));
+	char *range = psprintf("id > %lld AND id <= %lld", (long long) PG_GETARG_INT64(AFTER),
+						   (long long) PG_GETARG_INT64(LAST));
 	int nodes = PG_GETARG_INT32(NODES);
 	char *source;
 
@@ -151,13 +158,17 @@ bounded_query(const SegidReader *reader, Relation rel, const char *from)
 		BlockNumber blocks = RelationGetNumberOfBlocks(rel);
 
 		/* OFFSET keeps the range from choosing an index in which the column is not the first. */
-		source = psprintf("SELECT id FROM (%s WHERE ctid >= '(%u,0)' OFFSET 0) tail WHERE %s", rows, blocks - Min(blocks, TAIL_BLOCKS), range);
+		source = psprintf("SELECT id FROM (%s WHERE ctid >= '(%u,0)' OFFSET 0) tail WHERE %s", rows,
+						  blocks - Min(blocks, TAIL_BLOCKS), range);
 	}
 	else if (nodes == 1)
-		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id DESC LIMIT 1", rows, range);
+		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id DESC LIMIT 1", rows,
+						  range);
 	else
-		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id LIMIT %d", rows, range, STRIPED_ROWS);
-	return psprintf("SELECT max(id)::bigint FROM (%s) ids WHERE id %% %d = %d", source, nodes, PG_GETARG_INT32(NODE));
+		source = psprintf("SELECT id FROM (%s) every_row WHERE %s ORDER BY id LIMIT %d", rows,
+						  range, STRIPED_ROWS);
+	return psprintf("SELECT max(id)::bigint FROM (%s) ids WHERE id %% %d = %d", source, nodes,
+					PG_GETARG_INT32(NODE));
 }
 
 /* Reads with the caller's snapshot. It is bounded only under the planner settings of segid.id_ahead. */
@@ -179,7 +190,8 @@ columns_query(const SegidReader *reader, Relation rel, const char *from)
 
 	initStringInfo(&query);
 	foreach (cell, ((const TextReader *) reader)->columns)
-		appendStringInfo(&query, "%s %s", query.len == 0 ? "SELECT" : ",", quote_identifier(lfirst(cell)));
+		appendStringInfo(&query, "%s %s", query.len == 0 ? "SELECT" : ",",
+						 quote_identifier(lfirst(cell)));
 	appendStringInfo(&query, " FROM %s", from);
 	return query.data;
 }
@@ -200,7 +212,10 @@ return_as_text(SegidReader *reader, HeapTuple row, TupleDesc description)
 
 		if (value != NULL && getBaseType(SPI_gettypeid(description, i)) == BPCHAROID)
 			length = bpchartruelen(value, length);
-		(void) accumArrayResult(values, PointerGetDatum(cstring_to_text_with_len(value != NULL ? value : "", length)), value == NULL, TEXTOID, NULL);
+		(void) accumArrayResult(values,
+								PointerGetDatum(
+									cstring_to_text_with_len(value != NULL ? value : "", length)),
+								value == NULL, TEXTOID, NULL);
 	}
 	array = makeArrayResult(values, CurrentMemoryContext);
 	tuplestore_putvalues(result->setResult, result->setDesc, &array, &isnull);
@@ -215,7 +230,8 @@ segid_read_as_text(PG_FUNCTION_ARGS)
 	int count;
 	Relation rel;
 
-	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &names, NULL, &count);
+	deconstruct_array(PG_GETARG_ARRAYTYPE_P(1), NAMEOID, NAMEDATALEN, false, TYPALIGN_CHAR, &names,
+					  NULL, &count);
 	for (int i = 0; i < count; i++)
 		rows.columns = lappend(rows.columns, NameStr(*DatumGetName(names[i])));
 

@@ -22,7 +22,9 @@
 #include "store/replication.h"
 #include "store/statement.h"
 
-#define DEFINITION_TABLES (SEGID_ON(SEGID_TAGS) | SEGID_ON(SEGID_GRANTS) | SEGID_ON(SEGID_COUNTERS) | SEGID_ON(SEGID_PREFIXES) | SEGID_ON(SEGID_CITUS_TAGS))
+#define DEFINITION_TABLES \
+	(SEGID_ON(SEGID_TAGS) | SEGID_ON(SEGID_GRANTS) | SEGID_ON(SEGID_COUNTERS) | \
+	 SEGID_ON(SEGID_PREFIXES) | SEGID_ON(SEGID_CITUS_TAGS))
 
 PG_FUNCTION_INFO_V1(segid_guard_mark);
 PG_FUNCTION_INFO_V1(segid_guard_truncate);
@@ -38,7 +40,8 @@ segid_trigger_on(FunctionCallInfo fcinfo, uint32 tables)
 	TriggerData *trigger = (TriggerData *) fcinfo->context;
 
 	for (SegidTable table = 0; table < SEGID_TABLE_COUNT && CALLED_AS_TRIGGER(fcinfo); table++)
-		if ((tables & SEGID_ON(table)) != 0 && segid_table_exists(table) && segid_table_oid(table) == RelationGetRelid(trigger->tg_relation))
+		if ((tables & SEGID_ON(table)) != 0 && segid_table_exists(table) &&
+			segid_table_oid(table) == RelationGetRelid(trigger->tg_relation))
 			return trigger;
 	ereport(ERROR,
 			errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
@@ -49,7 +52,8 @@ segid_trigger_on(FunctionCallInfo fcinfo, uint32 tables)
 static HeapTuple
 new_row(const TriggerData *trigger)
 {
-	return TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
+	return TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple
+													  : trigger->tg_trigtuple;
 }
 
 /* Null for a tag that the table's constraints are about to refuse. */
@@ -105,14 +109,16 @@ is_from_peer(const SegidMark *local, const SegidMark *incoming)
 	strlcpy(shape, local->shape, sizeof(shape));
 	if (shape[0] == '\0' && segid_definition_read(local->tag, &definition))
 		segid_shape_name(&definition.shape, shape);
-	return segid_shape_is_multi_writer(shape) && (incoming->shape[0] == '\0' || strcmp(shape, incoming->shape) == 0);
+	return segid_shape_is_multi_writer(shape) &&
+		   (incoming->shape[0] == '\0' || strcmp(shape, incoming->shape) == 0);
 }
 
 /* What a mark becomes when a copy of it arrives. */
 static SegidMark
 merge(const SegidMark *local, const SegidMark *incoming)
 {
-	SegidMark merged = is_from_peer(local, incoming) || !OidIsValid(incoming->lineage.table) ? *local : *incoming;
+	SegidMark merged =
+		is_from_peer(local, incoming) || !OidIsValid(incoming->lineage.table) ? *local : *incoming;
 
 	merged.max_id = Max(local->max_id, incoming->max_id);
 	merged.version = Max(local->version, incoming->version);
@@ -122,7 +128,8 @@ merge(const SegidMark *local, const SegidMark *incoming)
 	if (local->shape[0] != '\0' && local->max_id > incoming->max_id)
 		strlcpy(merged.shape, local->shape, sizeof(merged.shape));
 	if (merged.shape[0] == '\0')
-		strlcpy(merged.shape, local->shape[0] != '\0' ? local->shape : incoming->shape, sizeof(merged.shape));
+		strlcpy(merged.shape, local->shape[0] != '\0' ? local->shape : incoming->shape,
+				sizeof(merged.shape));
 	(void) segid_mark_note_origin(&merged);
 	return merged;
 }
@@ -135,9 +142,11 @@ is_news(const SegidMark *local, const SegidMark *incoming)
 		return true;
 
 	/* One that was last raised here is this server's own write, coming back. */
-	if (is_from_peer(local, incoming) || segid_lineage_change(&incoming->lineage) == SEGID_LINEAGE_SAME)
+	if (is_from_peer(local, incoming) ||
+		segid_lineage_change(&incoming->lineage) == SEGID_LINEAGE_SAME)
 		return false;
-	return incoming->frozen != local->frozen || incoming->restored != local->restored || incoming->version > local->version ||
+	return incoming->frozen != local->frozen || incoming->restored != local->restored ||
+		   incoming->version > local->version ||
 		   memcmp(&incoming->lineage, &local->lineage, sizeof(SegidLineage)) != 0;
 }
 
@@ -156,7 +165,9 @@ guard_insert(const TriggerData *trigger)
 		return trigger->tg_trigtuple;
 	segid_mark_parse(trigger->tg_trigtuple, description, &incoming);
 	if (!segid_mark_read(tag, &local) || !segid_mark_lock(tag, true, &local))
-		return segid_mark_note_origin(&incoming) ? segid_mark_form(&incoming, trigger->tg_trigtuple, description) : trigger->tg_trigtuple;
+		return segid_mark_note_origin(&incoming)
+				   ? segid_mark_form(&incoming, trigger->tg_trigtuple, description)
+				   : trigger->tg_trigtuple;
 
 	merged = merge(&local, &incoming);
 	merged.frozen = local.frozen || incoming.frozen;
@@ -183,7 +194,8 @@ guard_update(const TriggerData *trigger)
 		if (strcmp(local.tag, incoming.tag) != 0)
 			refuse(psprintf("rename the mark of tag \"%s\"", local.tag));
 		if (incoming.max_id < local.max_id)
-			refuse(psprintf("lower the mark of tag \"%s\" from %lld to %lld", local.tag, (long long) local.max_id, (long long) incoming.max_id));
+			refuse(psprintf("lower the mark of tag \"%s\" from %lld to %lld", local.tag,
+							(long long) local.max_id, (long long) incoming.max_id));
 		return trigger->tg_newtuple;
 	}
 
@@ -207,7 +219,8 @@ segid_guard_mark(PG_FUNCTION_ARGS)
 
 	/* An error would stall the subscription. A replicated TRUNCATE leaves tags with no mark, which stops them. */
 	if (!segid_write_is_replicated())
-		refuse(TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from segid.marks" : "truncate segid.marks");
+		refuse(TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from segid.marks"
+														  : "truncate segid.marks");
 	return PointerGetDatum(NULL);
 }
 
@@ -216,11 +229,14 @@ Datum
 segid_guard_truncate(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED), errmsg("this function is only for the triggers on segid's own tables"));
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("this function is only for the triggers on segid's own tables"));
 	if (!segid_write_is_replicated())
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot truncate segid.%s", RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation)),
+				errmsg("cannot truncate segid.%s",
+					   RelationGetRelationName(((TriggerData *) fcinfo->context)->tg_relation)),
 				errdetail("It holds definitions, not an application's data."),
 				errhint("Leave schema \"segid\" out of the tables that tests empty."));
 	return PointerGetDatum(NULL);
@@ -250,11 +266,13 @@ static void
 warn_of_lost_limit(const TriggerData *trigger, const char *tag, int64 kept)
 {
 	TupleDesc description = RelationGetDescr(trigger->tg_relation);
-	int64 skipped = DatumGetInt64(segid_table_column(trigger->tg_relation, trigger->tg_trigtuple, SPI_fnumber(description, "max_value")));
+	int64 skipped = DatumGetInt64(segid_table_column(trigger->tg_relation, trigger->tg_trigtuple,
+													 SPI_fnumber(description, "max_value")));
 
 	if (skipped < kept)
 		ereport(WARNING,
-				errmsg("tag \"%s\" exists, and keeps its max_value of %lld instead of %lld", tag, (long long) kept, (long long) skipped),
+				errmsg("tag \"%s\" exists, and keeps its max_value of %lld instead of %lld",
+					   tag, (long long) kept, (long long) skipped),
 				errhint("If another server has the range above the lower one, set that with segid_alter."));
 }
 
@@ -309,7 +327,9 @@ column_text(const TriggerData *trigger, HeapTuple row, const char *name)
 static bool
 update_keeps(const TriggerData *trigger, const char *column)
 {
-	const char *before = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? column_text(trigger, trigger->tg_trigtuple, column) : NULL;
+	const char *before = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event)
+							 ? column_text(trigger, trigger->tg_trigtuple, column)
+							 : NULL;
 
 	return before != NULL && strcmp(before, column_text(trigger, new_row(trigger), column)) == 0;
 }
@@ -329,10 +349,12 @@ check_upstream_owner(const TriggerData *trigger)
 	if (upstream == NULL)
 		return;
 	if (!member_can_set_role(GetUserId(), role) &&
-		!(has_privs_of_role(GetUserId(), role) && update_keeps(trigger, "tag") && update_keeps(trigger, "owner") && update_keeps(trigger, "upstream")))
+		!(has_privs_of_role(GetUserId(), role) && update_keeps(trigger, "tag") &&
+		  update_keeps(trigger, "owner") && update_keeps(trigger, "upstream")))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("must have the privileges of role \"%s\" to write its upstream tag \"%s\"", owner, tag),
+				errmsg("must have the privileges of role \"%s\" to write its upstream tag \"%s\"",
+					   owner, tag),
 				errhint("Restore segid.tags as a superuser."));
 	segid_definition_approve(tag, owner, upstream);
 }
@@ -345,7 +367,8 @@ segid_definition_written(PG_FUNCTION_ARGS)
 
 	if (segid_statement_is_running() || tag == NULL)
 		return PointerGetDatum(NULL);
-	if (RelationGetRelid(trigger->tg_relation) == segid_table_oid(SEGID_TAGS) && !TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
+	if (RelationGetRelid(trigger->tg_relation) == segid_table_oid(SEGID_TAGS) &&
+		!TRIGGER_FIRED_BY_DELETE(trigger->tg_event))
 		check_upstream_owner(trigger);
 	segid_definition_changed(tag);
 	return PointerGetDatum(NULL);

@@ -55,7 +55,8 @@ segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
 	{
 		const Approval *approval = list_nth(approvals, i);
 
-		if (strcmp(approval->tag, tag) == 0 && strcmp(NameStr(approval->owner), NameStr(definition->owner)) == 0 &&
+		if (strcmp(approval->tag, tag) == 0 &&
+			strcmp(NameStr(approval->owner), NameStr(definition->owner)) == 0 &&
 			strcmp(NameStr(approval->upstream), NameStr(definition->upstream)) == 0)
 			return true;
 	}

@@ -7,9 +7,9 @@
 #include "utils/builtins.h"
 #include "utils/timestamp.h"
 
-#include "backend/claimed_scope.h"
+#include "backend/counter_claimed.h"
 #include "backend/counter.h"
-#include "backend/held_scope.h"
+#include "backend/counter_gapless.h"
 #include "base/label.h"
 #include "base/time_zone.h"
 #include "store/replication.h"
@@ -47,14 +47,18 @@ segid_counter_get(const char *name)
 
 /* With "is_wall_clock", the time is a timestamp without a zone, and is taken as it stands. */
 void
-segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_clock, SegidMoment *moment)
+segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_clock,
+					 SegidMoment *moment)
 {
 	SegidCalendar calendar = counter->definition.calendar;
 
 	if (TIMESTAMP_NOT_FINITE(at))
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("the time of a number must be finite"));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("the time of a number must be finite"));
 	if (calendar.reset != SEGID_RESET_NEVER || counter->format.has_date)
-		segid_label_set_time(moment->values, at, is_wall_clock ? pg_tzset("GMT") : counter->zone, calendar.year_starts);
+		segid_label_set_time(moment->values, at, is_wall_clock ? pg_tzset("GMT") : counter->zone,
+							 calendar.year_starts);
 	segid_period_name(calendar, moment->values, moment->period);
 }
 
@@ -64,7 +68,8 @@ segid_counter_label(const SegidCounter *counter, SegidMoment *moment, int64 numb
 	char output[SEGID_TEMPLATE_MAX_OUTPUT];
 
 	moment->values[SEGID_FIELD_ID] = (uint64_t) number;
-	return cstring_to_text_with_len(output, (int) segid_template_render(&counter->format, moment->values, output));
+	return cstring_to_text_with_len(output, (int) segid_template_render(&counter->format,
+																		moment->values, output));
 }
 
 /* A scope that is about to count, or an error if it cannot here. */
@@ -74,7 +79,10 @@ segid_counter_scope(const SegidCounter *counter, const char *scope, const char *
 	SegidScopeState *state;
 
 	if (strlen(scope) > SEGID_MAX_SCOPE_BYTES)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("scope is %zu bytes long, and must be 0 to %d", strlen(scope), SEGID_MAX_SCOPE_BYTES));
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("scope is %zu bytes long, and must be 0 to %d",
+					   strlen(scope), SEGID_MAX_SCOPE_BYTES));
 	if (counter->subscribed)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -97,7 +105,8 @@ counts_in_transaction(const SegidCounter *counter, const SegidScopeState *state)
 	SegidScopeRow row;
 
 	return counter->definition.gapless || state->held.locked ||
-		   (counter->definition.uncommitted && !state->claimed.open && (!segid_scope_read(&state->scope, &row) || row.mine));
+		   (counter->definition.uncommitted && !state->claimed.open &&
+			(!segid_scope_read(&state->scope, &row) || row.mine));
 }
 
 /* The next number. One above "limit" is an error, and is not taken. */
@@ -105,12 +114,14 @@ int64
 segid_counter_next(const SegidCounter *counter, SegidScopeState *state, int64 limit)
 {
 	int64 floor = counter->definition.start - 1;
-	int64 number = counts_in_transaction(counter, state) ? segid_held_next(state, floor) : segid_claimed_next(state, floor, limit);
+	int64 number = counts_in_transaction(counter, state) ? segid_gapless_next(state, floor)
+														 : segid_claimed_next(state, floor, limit);
 
 	if (number == 0 || number > limit)
 		ereport(ERROR,
 				errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
-				errmsg("counter \"%s\" has reached %lld, the highest number that %s holds", counter->cached.name, (long long) limit,
+				errmsg("counter \"%s\" has reached %lld, the highest number that %s holds",
+					   counter->cached.name, (long long) limit,
 					   limit == PG_INT64_MAX ? "a bigint" : "its column"),
 				limit < PG_INT64_MAX ? errhint("Call segid_unnumber_column, widen the column, and call segid_number_column again.") : 0);
 	state->last_given = number;
@@ -122,7 +133,7 @@ void
 segid_counter_raise(const SegidCounter *counter, SegidScopeState *state, int64 past)
 {
 	if (counts_in_transaction(counter, state))
-		segid_held_raise(state, past);
+		segid_gapless_raise(state, past);
 	else
 		segid_claimed_raise(state, past);
 }

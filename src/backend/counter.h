@@ -6,7 +6,7 @@
 #define SEGID_COUNTER_H
 
 #include "backend/object_cache.h"
-#include "backend/scope.h"
+#include "backend/counter_scope.h"
 
 typedef struct SegidCounter
 {
@@ -26,9 +26,11 @@ typedef struct SegidMoment
 
 extern SegidCounter *segid_counter_find(const char *name);
 extern SegidCounter *segid_counter_get(const char *name);
-extern void segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_clock, SegidMoment *moment);
+extern void segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_clock,
+								 SegidMoment *moment);
 extern text *segid_counter_label(const SegidCounter *counter, SegidMoment *moment, int64 number);
-extern SegidScopeState *segid_counter_scope(const SegidCounter *counter, const char *scope, const char *period);
+extern SegidScopeState *segid_counter_scope(const SegidCounter *counter, const char *scope,
+											const char *period);
 extern int64 segid_counter_next(const SegidCounter *counter, SegidScopeState *state, int64 limit);
 extern void segid_counter_raise(const SegidCounter *counter, SegidScopeState *state, int64 past);
 

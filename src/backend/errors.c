@@ -39,12 +39,16 @@ segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 aft
 		return;
 	if (last - after >= left / LARGE_SHARES)
 		ereport(WARNING,
-				errmsg("this uses up %.0f%% of the IDs that tag \"%s\" had left", 100.0 * (double) (last - after) / (double) left, tag),
-				errdetail("The tag has gone from %lld to %lld, and cannot go back.", (long long) after, (long long) last));
+				errmsg("this uses up %.0f%% of the IDs that tag \"%s\" had left",
+					   100.0 * (double) (last - after) / (double) left, tag),
+				errdetail("The tag has gone from %lld to %lld, and cannot go back.",
+						  (long long) after, (long long) last));
 	else if (after <= LARGEST_EXACT_DOUBLE / 2 && last >= LARGEST_EXACT_DOUBLE)
 		ereport(WARNING,
-				errmsg("the IDs of tag \"%s\" are now too large for JavaScript to hold exactly", tag),
-				errdetail("The tag has gone from %lld to %lld, and cannot go back.", (long long) after, (long long) last));
+				errmsg("the IDs of tag \"%s\" are now too large for JavaScript to hold exactly",
+					   tag),
+				errdetail("The tag has gone from %lld to %lld, and cannot go back.",
+						  (long long) after, (long long) last));
 }
 
 /* Refuses a wait for a worker that can never start. */
@@ -123,27 +127,36 @@ explain_wait(const SegidFailure *failure, const char *upstream)
 							 .hint = "Bring back a standby that synchronous_standby_names lists."};
 	if (failure != NULL && status != SEGID_WORKER_CANNOT_CONNECT)
 		return (Explanation){.detail = psprintf("The last attempt failed: %s.", failure->message),
-							 .hint = failure->hint[0] != '\0' ? failure->hint : "See the server log."};
+							 .hint =
+								 failure->hint[0] != '\0' ? failure->hint : "See the server log."};
 	switch (status)
 	{
 		case SEGID_WORKER_CANNOT_CONNECT:
-			return (Explanation){.detail = "The segid worker could not connect to the database.", .hint = "See the server log."};
+			return (Explanation){.detail = "The segid worker could not connect to the database.",
+								 .hint = "See the server log."};
 		case SEGID_WORKER_HAS_NO_SLOT:
-			return (Explanation){.detail = "No background worker slot is free.",
-								 .hint = "Add segid to shared_preload_libraries, which reserves one, or raise max_worker_processes."};
+			return (Explanation){
+				.detail = "No background worker slot is free.",
+				.hint =
+					"Add segid to shared_preload_libraries, which reserves one, or raise max_worker_processes."};
 		case SEGID_WORKERS_ARE_ELSEWHERE:
-			return (Explanation){.detail = "segid's workers are all busy in other databases.",
-								 .hint = "See what they wait for in pg_stat_activity, or raise segid.max_workers and max_worker_processes."};
+			return (Explanation){
+				.detail = "segid's workers are all busy in other databases.",
+				.hint =
+					"See what they wait for in pg_stat_activity, or raise segid.max_workers and max_worker_processes."};
 		case SEGID_WORKER_STARTING:
-			return (Explanation){.detail = "The segid worker is still starting.", .hint = "Try again, or raise segid.claim_timeout."};
+			return (Explanation){.detail = "The segid worker is still starting.",
+								 .hint = "Try again, or raise segid.claim_timeout."};
 		case SEGID_WORKER_SERVING:
 			break;
 	}
 	if (upstream[0] != '\0')
 		return (Explanation){.detail = psprintf("Server \"%s\" has not answered.", upstream),
 							 .hint = "Check the authority; claims resume by themselves."};
-	return (Explanation){.detail = psprintf("The segid worker, process %d, has not kept up.", pid),
-						 .hint = "See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
+	return (Explanation){
+		.detail = psprintf("The segid worker, process %d, has not kept up.", pid),
+		.hint =
+			"See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
 }
 
 /* "what" follows "could not", and "failure" is why the last request failed, if it did. "upstream" may be empty. */
@@ -151,14 +164,15 @@ void
 segid_report_timeout(const char *what, const char *upstream, const SegidFailure *failure)
 {
 	Explanation why = explain_wait(failure, upstream);
-	char *limit = segid_claim_timeout_ms % 1000 == 0 ? psprintf("%d s", segid_claim_timeout_ms / 1000)
-													 : psprintf("%d ms", segid_claim_timeout_ms);
+	char *limit = segid_claim_timeout_ms % 1000 == 0
+					  ? psprintf("%d s", segid_claim_timeout_ms / 1000)
+					  : psprintf("%d ms", segid_claim_timeout_ms);
 
 	ereport(ERROR,
 			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 			errmsg("could not %s within %s", what, limit),
 			errdetail("%s", why.detail),
-			errhint("%s", segid_hint(why.hint)));
+			errhint("%s", why.hint));
 }
 
 void
@@ -186,7 +200,8 @@ segid_report_clock(const SegidTag *tag, int64 behind_ms)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("the clock is %lld ms behind the last ID of tag \"%s\"", (long long) behind_ms, tag->name),
+			errmsg("the clock is %lld ms behind the last ID of tag \"%s\"",
+				   (long long) behind_ms, tag->name),
 			errdetail("That is more than segid.clock_tolerance (%d ms).", segid_clock_tolerance_ms),
 			errhint("Correct the clock, wait for it, or run segid_alter(%s, on_clock_rollback => 'continue').",
 					quote_literal_cstr(tag->name)));

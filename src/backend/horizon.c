@@ -77,7 +77,8 @@ oldest_of(List *snapshots)
 	{
 		Snapshot other = lfirst(cell);
 
-		if (other->xmax == oldest->xmax ? other->xcnt > oldest->xcnt : TransactionIdPrecedes(other->xmax, oldest->xmax))
+		if (other->xmax == oldest->xmax ? other->xcnt > oldest->xcnt
+										: TransactionIdPrecedes(other->xmax, oldest->xmax))
 			oldest = other;
 	}
 	return oldest;
@@ -115,7 +116,11 @@ drop_stale_answers(void)
 static void
 refuse(const char *name, const char *detail, const char *hint)
 {
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg("\"%s\" has no horizon", name), errdetail("%s", detail), errhint("%s", hint));
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("\"%s\" has no horizon", name),
+			errdetail("%s", detail),
+			errhint("%s", hint));
 }
 
 static SegidHorizon
@@ -126,7 +131,8 @@ tag_horizon(const char *tag, Snapshot snapshot, bool polling)
 	SegidMark mark = {0};
 
 	/* Only this transaction has IDs of a private tag, and none of their rows has committed. */
-	if (segid_private_entry(tag) == NULL && !segid_draw_horizon(&name, NULL, snapshot, polling, &horizon))
+	if (segid_private_entry(tag) == NULL &&
+		!segid_draw_horizon(&name, NULL, snapshot, polling, &horizon))
 	{
 		/* A mark that this transaction has raised may be rolled back. */
 		if (segid_mark_locked_by_me(tag) || !segid_mark_read(tag, &mark))
@@ -152,7 +158,8 @@ unserved_column(Oid sequence)
 			const SegidUse *use = lfirst(cell);
 
 			if (use->sequence == sequence && !use->served)
-				return psprintf("%s.%s", get_rel_name(lfirst_oid(table)), get_attname(lfirst_oid(table), use->column, true));
+				return psprintf("%s.%s", get_rel_name(lfirst_oid(table)),
+								get_attname(lfirst_oid(table), use->column, true));
 		}
 	return NULL;
 }
@@ -210,11 +217,13 @@ may_read(Oid sequence)
 	AttrNumber column;
 	Oid table;
 
-	if (pg_class_aclcheck(sequence, GetUserId(), ACL_SELECT | ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK)
+	if (pg_class_aclcheck(sequence, GetUserId(), ACL_SELECT | ACL_USAGE | ACL_UPDATE) ==
+		ACLCHECK_OK)
 		return true;
 	table = segid_sequence_table(sequence, &column);
-	return OidIsValid(table) && (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
-								 pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
+	return OidIsValid(table) &&
+		   (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
+			pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
 }
 
 static int64
@@ -227,13 +236,15 @@ work_out(SegidTag *tag, Oid sequence, Snapshot snapshot)
 		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION), errmsg("cannot execute segid_horizon() on a standby"),
 				errdetail("Only the primary knows which transactions hold IDs."), errhint("Connect to the primary."));
 	if (segid_citus_has_workers())
-		refuse(tag != NULL ? tag->name : get_rel_name(sequence), "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
+		refuse(tag != NULL ? tag->name : get_rel_name(sequence),
+			   "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
 			   "Use logical decoding.");
 	if (tag != NULL)
 	{
 		segid_tag_refresh(tag);
 		if (tag->definition.cache == SEGID_CACHE_BACKEND)
-			refuse(tag->name, "With cache => 'backend', an idle connection keeps IDs for as long as it likes.",
+			refuse(tag->name,
+				   "With cache => 'backend', an idle connection keeps IDs for as long as it likes.",
 				   "Set cache => 'statement' with segid_alter.");
 		return tag_horizon(tag->name, snapshot, true).value;
 	}

@@ -6,7 +6,7 @@
 #define SEGID_HORIZON_H
 
 #include "backend/tag_cache.h"
-#include "shmem/hold.h"
+#include "shmem/horizon.h"
 
 extern int64 segid_horizon_of(SegidTag *tag, Oid sequence);
 extern bool segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon);

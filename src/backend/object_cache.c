@@ -32,7 +32,9 @@ segid_cached_find(SegidObjectCache *cache, const char *name)
 	uint64 count;
 
 	if (cache->table == NULL)
-		cache->table = hash_create("segid objects", INITIAL_OBJECTS, &(HASHCTL){.keysize = SEGID_TAG_SIZE, .entrysize = cache->size}, HASH_ELEM | HASH_STRINGS);
+		cache->table = hash_create("segid objects", INITIAL_OBJECTS,
+								   &(HASHCTL){.keysize = SEGID_TAG_SIZE, .entrysize = cache->size},
+								   HASH_ELEM | HASH_STRINGS);
 	AcceptInvalidationMessages();
 	count = segid_invalidation_count;
 	cached = hash_search(cache->table, name, HASH_FIND, NULL);

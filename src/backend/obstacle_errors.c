@@ -18,87 +18,105 @@ typedef struct Explanation
 
 /* For the obstacles that need no more than the tag's name. */
 static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
-	[SEGID_NO_MARK] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"has no mark",
-		"It is in segid.tags but not in segid.marks, as after an unfinished restore.",
-		"Restore segid.marks, or call segid_resume with a past above every ID ever issued.",
-	},
-	[SEGID_FROZEN] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is frozen",
-		"It was stopped with segid_freeze, and another server may have taken it over.",
-		"If no other server issues it, call segid_resume with the tag and nothing_lost => true.",
-	},
-	[SEGID_HELD] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held after a restore",
-		"Its mark comes from another cluster, database or timeline, and segid.hold_after is set.",
-		"Run SELECT * FROM segid_resume(), which releases the tags that an intact fence covers, and says what the others need.",
-	},
-	[SEGID_FENCE_UNSET] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held after a restore without its fence",
-		"Its mark comes from a database that had a fence, and segid.fence_directory is not set here, names another folder, or is inside the data directory.",
-		"Set segid.fence_directory to that folder, and run SELECT * FROM segid_resume().",
-	},
-	[SEGID_WRONG_SHAPE] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"has issued IDs in another mode or layout",
-		"Other servers could issue the same IDs after the change.",
-		"Create it as segid.marks.shape describes, or use a new tag that starts above every server's mark.",
-	},
-	[SEGID_UPSTREAM_BEHIND] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is held because its authority is behind this server",
-		"The authority offered IDs at or below this server's mark, as it would after a restore from an old backup, or if its marks are replicated here.",
-		"On the authority, call segid_resume with a past above every shard's mark. Then make the same call here.",
-	},
-	[SEGID_SUBSCRIBED] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"cannot issue IDs on a subscriber",
-		"Its mark is replicated here from a publisher, which may issue the same IDs.",
-		"To move the tag here, run segid_freeze on the publisher, let the subscription catch up, run segid_resume(nothing_lost => true) here, and drop the subscription.",
-	},
-	[SEGID_OTHER_GROUP] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"was not set up for this Citus node",
-		"Another node could issue the same IDs.",
-		"Run SELECT * FROM segid_distribute() on the coordinator.",
-	},
-	[SEGID_STANDBY] = {ERRCODE_READ_ONLY_SQL_TRANSACTION, "cannot issue IDs on a standby", NULL, "Connect to the primary."},
-	[SEGID_UNGUARDED] = {
-		ERRCODE_INSUFFICIENT_PRIVILEGE,
-		"cannot be used by the statement that wrote its row in segid.tags",
-		"The right to connect as its owner has not been checked yet.",
-		"Use it in a later statement.",
-	},
-	[SEGID_SHAPE_UNCOMMITTED] = {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot be used in the transaction that changed its mode", NULL, "Commit first."},
-	[SEGID_UPSTREAM_UNCOMMITTED] = {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE, "cannot draw from its upstream in the transaction that created it", NULL, "Commit first."},
-	[SEGID_FENCE_LOST] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"has no intact fence",
-		"Its fence file is missing, damaged or older than its mark.",
-		"Mend segid.fence_directory, or call segid_resume with a past above every ID ever issued.",
-	},
-	[SEGID_UPSTREAM_EXHAUSTED] = {
-		ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED,
-		"has reached its maximum value on its authority",
-		"The authority has too few IDs left to give.",
-		"Raise max_value there with segid_alter.",
-	},
-	[SEGID_UPSTREAM_IS_SELF] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"is its own upstream",
-		"Its foreign server leads back to this database.",
-		"Point the foreign server at the authority. On the authority itself, create the tag without an upstream.",
-	},
-	[SEGID_NO_FREE_NODE] = {
-		ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		"got no node number from its authority",
-		"Every number that fits the tag's node_bits is taken.",
-		"On the authority, delete the rows of retired servers from segid.nodes.",
-	},
+	[SEGID_NO_MARK] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"has no mark",
+			"It is in segid.tags but not in segid.marks, as after an unfinished restore.",
+			"Restore segid.marks, or call segid_resume with a past above every ID ever issued.",
+		},
+	[SEGID_FROZEN] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is frozen",
+			"It was stopped with segid_freeze, and another server may have taken it over.",
+			"If no other server issues it, call segid_resume with the tag and nothing_lost => true.",
+		},
+	[SEGID_HELD] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held after a restore",
+			"Its mark comes from another cluster, database or timeline, and segid.hold_after is set.",
+			"Run SELECT * FROM segid_resume(), which releases the tags that an intact fence covers, and says what the others need.",
+		},
+	[SEGID_FENCE_UNSET] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held after a restore without its fence",
+			"Its mark comes from a database that had a fence, and segid.fence_directory is not set here, names another folder, or is inside the data directory.",
+			"Set segid.fence_directory to that folder, and run SELECT * FROM segid_resume().",
+		},
+	[SEGID_WRONG_SHAPE] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"has issued IDs in another mode or layout",
+			"Other servers could issue the same IDs after the change.",
+			"Create it as segid.marks.shape describes, or use a new tag that starts above every server's mark.",
+		},
+	[SEGID_UPSTREAM_BEHIND] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held because its authority is behind this server",
+			"The authority offered IDs at or below this server's mark, as it would after a restore from an old backup, or if its marks are replicated here.",
+			"On the authority, call segid_resume with a past above every shard's mark. Then make the same call here.",
+		},
+	[SEGID_SUBSCRIBED] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"cannot issue IDs on a subscriber",
+			"Its mark is replicated here from a publisher, which may issue the same IDs.",
+			"To move the tag here, run segid_freeze on the publisher, let the subscription catch up, run segid_resume(nothing_lost => true) here, and drop the subscription.",
+		},
+	[SEGID_OTHER_GROUP] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"was not set up for this Citus node",
+			"Another node could issue the same IDs.",
+			"Run SELECT * FROM segid_distribute() on the coordinator.",
+		},
+	[SEGID_STANDBY] = {ERRCODE_READ_ONLY_SQL_TRANSACTION, "cannot issue IDs on a standby", NULL,
+					   "Connect to the primary."},
+	[SEGID_UNGUARDED] =
+		{
+			ERRCODE_INSUFFICIENT_PRIVILEGE,
+			"cannot be used by the statement that wrote its row in segid.tags",
+			"The right to connect as its owner has not been checked yet.",
+			"Use it in a later statement.",
+		},
+	[SEGID_SHAPE_UNCOMMITTED] = {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+								 "cannot be used in the transaction that changed its mode", NULL,
+								 "Commit first."},
+	[SEGID_UPSTREAM_UNCOMMITTED] =
+		{ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+		 "cannot draw from its upstream in the transaction that created it", NULL, "Commit first."},
+	[SEGID_FENCE_LOST] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"has no intact fence",
+			"Its fence file is missing, damaged or older than its mark.",
+			"Mend segid.fence_directory, or call segid_resume with a past above every ID ever issued.",
+		},
+	[SEGID_UPSTREAM_EXHAUSTED] =
+		{
+			ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED,
+			"has reached its maximum value on its authority",
+			"The authority has too few IDs left to give.",
+			"Raise max_value there with segid_alter.",
+		},
+	[SEGID_UPSTREAM_IS_SELF] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is its own upstream",
+			"Its foreign server leads back to this database.",
+			"Point the foreign server at the authority. On the authority itself, create the tag without an upstream.",
+		},
+	[SEGID_NO_FREE_NODE] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"got no node number from its authority",
+			"Every number that fits the tag's node_bits is taken.",
+			"On the authority, delete the rows of retired servers from segid.nodes.",
+		},
 };
 
 static void
@@ -123,7 +141,8 @@ report_rival(const char *tag, const SegidShape *shape, int node)
 
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("tag \"%s\" could have the same node number here as on \"%s\"", tag, rival != NULL ? rival : "?"),
+			errmsg("tag \"%s\" could have the same node number here as on \"%s\"",
+				   tag, rival != NULL ? rival : "?"),
 			errdetail("That server got its number from this database."),
 			segid_kind_of(shape)->has_upstream ? errhint("Give all servers one authority. Once none uses a number from here, empty segid.nodes.")
 											   : errhint("Set segid.node to what segid_register_node returns for a name of this server's own."));
@@ -142,17 +161,19 @@ segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidO
 	if (obstacle == SEGID_NO_UPSTREAM)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("server \"%s\", the upstream of tag \"%s\", does not exist", NameStr(definition->upstream), tag),
+				errmsg("server \"%s\", the upstream of tag \"%s\", does not exist",
+					   NameStr(definition->upstream), tag),
 				errhint("Create it with CREATE SERVER, and a user mapping for the tag's owner."));
 	if (obstacle == SEGID_NO_OWNER)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("role \"%s\", the owner of tag \"%s\", does not exist", NameStr(definition->owner), tag),
+				errmsg("role \"%s\", the owner of tag \"%s\", does not exist",
+					   NameStr(definition->owner), tag),
 				errhint("Give the tag an owner with a user mapping, with segid_alter."));
 
 	Assert(why->state != NULL);
 	ereport(ERROR, errcode(why->code), errmsg("tag \"%s\" %s", tag, why->state), why->detail != NULL ? errdetail("%s", why->detail) : 0,
-			errhint("%s", segid_hint(why->hint)));
+			errhint("%s", why->hint));
 }
 
 /* Raises the error of the first obstacle in a set, if there is any. */

@@ -7,7 +7,9 @@
 
 #include "store/obstacle.h"
 
-extern void segid_check_obstacles(const char *tag, const SegidDefinition *definition, SegidObstacles found);
-extern void segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidObstacle obstacle);
+extern void segid_check_obstacles(const char *tag, const SegidDefinition *definition,
+								  SegidObstacles found);
+extern void segid_report_obstacle(const char *tag, const SegidDefinition *definition,
+								  SegidObstacle obstacle);
 
 #endif /* SEGID_OBSTACLE_ERRORS_H */

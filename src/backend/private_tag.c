@@ -52,7 +52,8 @@ find(const char *tag)
 {
 	Latest *latest = by_tag != NULL ? hash_search(by_tag, tag, HASH_FIND, NULL) : NULL;
 
-	return latest != NULL && latest->change != NULL && !latest->change->deleted ? latest->change : NULL;
+	return latest != NULL && latest->change != NULL && !latest->change->deleted ? latest->change
+																				: NULL;
 }
 
 /* Adds an insertion or a deletion of a mark to the list that a rollback unwinds. */
@@ -67,9 +68,12 @@ record(const char *tag, bool deleted)
 
 	if (by_tag == NULL)
 	{
-		HASHCTL options = {.keysize = SEGID_TAG_SIZE, .entrysize = sizeof(Latest), .hcxt = TopTransactionContext};
+		HASHCTL options = {.keysize = SEGID_TAG_SIZE,
+						   .entrysize = sizeof(Latest),
+						   .hcxt = TopTransactionContext};
 
-		by_tag = hash_create("segid private tags", INITIAL_TAGS, &options, HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
+		by_tag = hash_create("segid private tags", INITIAL_TAGS, &options,
+							 HASH_ELEM | HASH_STRINGS | HASH_CONTEXT);
 	}
 	change->latest = hash_search(by_tag, tag, HASH_ENTER, &found);
 	if (!found)
@@ -123,7 +127,8 @@ read_own_mark(const char *tag, SegidMark *mark)
 	if (!segid_mark_read(tag, mark))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the mark of tag \"%s\" was removed by the transaction that created it", tag),
+				errmsg("the mark of tag \"%s\" was removed by the transaction that created it",
+					   tag),
 				errhint("Leave the triggers on segid.marks enabled."));
 }
 
@@ -138,7 +143,8 @@ segid_private_serve(const char *tag)
 	if (marks_written)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("tag \"%s\" cannot be used while the transaction that created it commits", tag),
+				errmsg("tag \"%s\" cannot be used while the transaction that created it commits",
+					   tag),
 				errhint("Create the tag in an earlier transaction."));
 
 	foreach (cell, segid_request_take(change->entry, NIL))
@@ -147,7 +153,8 @@ segid_private_serve(const char *tag)
 		SegidMark mark;
 
 		read_own_mark(tag, &mark);
-		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark, &request->answer))
+		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark,
+								  &request->answer))
 		{
 			change->fenced = mark.fenced;
 			if (request->operation.action == SEGID_CLAIM)
@@ -182,10 +189,11 @@ write_mark(const Private *change, const SegidEntryView *view)
 
 	/* This commit stands for a claim, so it waits for the standby as the worker's does. ForceSyncCommit would not. */
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_ON)
-		(void) set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+		(void) set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
 	shared = segid_entry_attach(tag, &view->shape, InvalidOid);
 	segid_draw_count(&shared, view->issued);
-	segid_hold_add(shared.source, 1);
+	segid_writer_register(shared.source, 1);
 }
 
 /* Called before a commit or a prepare, once every slice has ended. */

@@ -64,7 +64,8 @@ segid_sequence_get(Oid oid)
 	{
 		HASHCTL options = {.keysize = sizeof(Oid), .entrysize = sizeof(SegidSequence)};
 
-		sequences = hash_create("segid sequences", INITIAL_SEQUENCES, &options, HASH_ELEM | HASH_BLOBS);
+		sequences =
+			hash_create("segid sequences", INITIAL_SEQUENCES, &options, HASH_ELEM | HASH_BLOBS);
 		segid_watch_relations(relation_changed);
 	}
 	sequence = hash_search(sequences, &oid, HASH_FIND, NULL);
@@ -95,8 +96,10 @@ segid_sequence_peek(Oid oid)
 	if (!ConditionalLockRelationOid(oid, AccessShareLock))
 		return NULL;
 	rel = try_relation_open(oid, NoLock);
-	if (rel != NULL && rel->rd_rel->relkind == RELKIND_SEQUENCE && !RELATION_IS_OTHER_TEMP(rel) && (RelationIsPermanent(rel) || !RecoveryInProgress()) &&
-		(pg_class_aclcheck(oid, GetUserId(), ACL_SELECT | ACL_USAGE) == ACLCHECK_OK || has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
+	if (rel != NULL && rel->rd_rel->relkind == RELKIND_SEQUENCE && !RELATION_IS_OTHER_TEMP(rel) &&
+		(RelationIsPermanent(rel) || !RecoveryInProgress()) &&
+		(pg_class_aclcheck(oid, GetUserId(), ACL_SELECT | ACL_USAGE) == ACLCHECK_OK ||
+		 has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
 		return rel;
 	if (rel != NULL)
 		relation_close(rel, NoLock);
@@ -122,11 +125,15 @@ writes_former_identity(Oid sequence)
 		foreach (cell, segid_table_uses(lfirst_oid(table), &nextvals))
 		{
 			const SegidUse *use = lfirst(cell);
-			NullableDatum arguments[] = {segid_datum(ObjectIdGetDatum(lfirst_oid(table))), segid_datum(ObjectIdGetDatum(user))};
+			NullableDatum arguments[] = {segid_datum(ObjectIdGetDatum(lfirst_oid(table))),
+										 segid_datum(ObjectIdGetDatum(user))};
 
-			if (use->sequence == sequence && use->served && OidIsValid(segid_identity_root(lfirst_oid(table), use)) &&
-				(pg_class_aclcheck(lfirst_oid(table), user, ACL_INSERT | ACL_UPDATE) == ACLCHECK_OK ||
-				 pg_attribute_aclcheck(lfirst_oid(table), use->column, user, ACL_UPDATE) == ACLCHECK_OK ||
+			if (use->sequence == sequence && use->served &&
+				OidIsValid(segid_identity_root(lfirst_oid(table), use)) &&
+				(pg_class_aclcheck(lfirst_oid(table), user, ACL_INSERT | ACL_UPDATE) ==
+					 ACLCHECK_OK ||
+				 pg_attribute_aclcheck(lfirst_oid(table), use->column, user, ACL_UPDATE) ==
+					 ACLCHECK_OK ||
 				 segid_statement_run(&through_views, arguments, NULL, NULL) > 0))
 				return true;
 		}
@@ -165,7 +172,8 @@ is_native(Relation rel, SegidProgression *progression)
 	ReleaseSysCache(row);
 
 	/* The file of a sequence that this transaction has made or restarted may yet be rolled back. */
-	return cycles || progression->increment < 0 || !RelationIsPermanent(rel) || rel->rd_createSubid != InvalidSubTransactionId ||
+	return cycles || progression->increment < 0 || !RelationIsPermanent(rel) ||
+		   rel->rd_createSubid != InvalidSubTransactionId ||
 		   rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
 }
 
@@ -181,10 +189,13 @@ open_sequence(SegidSequence *sequence, bool for_identity)
 	CurrentResourceOwner = owner;
 	rel = relation_open(sequence->oid, NoLock);
 	if (rel->rd_rel->relkind != RELKIND_SEQUENCE)
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)));
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)));
 
-	if (for_identity ? !segid_sequence_may_use(sequence, ACL_USAGE | ACL_UPDATE)
-					 : pg_class_aclcheck(sequence->oid, GetUserId(), ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
+	if (for_identity
+			? !segid_sequence_may_use(sequence, ACL_USAGE | ACL_UPDATE)
+			: pg_class_aclcheck(sequence->oid, GetUserId(), ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, RelationGetRelationName(rel));
 	if (!rel->rd_islocaltemp)
 		PreventCommandIfReadOnly("nextval()");
@@ -207,21 +218,24 @@ await_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
 	if (!durable)
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("could not claim values of sequence \"%s\" within %d ms", RelationGetRelationName(rel), segid_claim_timeout_ms),
+				errmsg("could not claim values of sequence \"%s\" within %d ms",
+					   RelationGetRelationName(rel), segid_claim_timeout_ms),
 				errdetail("The claim is waiting for a synchronous standby."),
 				errhint("Bring back a standby that synchronous_standby_names lists."));
 }
 
 /* Gets a value through the buffer. False if the server's nextval must give it, or the error. Unlocks the page. */
 static bool
-draw_buffered(SegidSequence *sequence, SegidPage *page, const SegidProgression *progression, int64 *value)
+draw_buffered(SegidSequence *sequence, SegidPage *page, const SegidProgression *progression,
+			  int64 *value)
 {
 	SegidSlice *slice = &sequence->slice;
 	SegidCarveStatus status = SEGID_STALE;
 	XLogRecPtr needs = InvalidXLogRecPtr;
 	SegidCarve carve;
 
-	if (sequence->handle.entry != NULL && segid_slice_has_more(slice) && segid_sequence_is_in_step(&sequence->handle, page) &&
+	if (sequence->handle.entry != NULL && segid_slice_has_more(slice) &&
+		segid_sequence_is_in_step(&sequence->handle, page) &&
 		segid_slice_resume(slice, &sequence->handle))
 	{
 		segid_page_watch(page, &sequence->watch);
@@ -268,7 +282,9 @@ segid_sequence_draw(SegidSequence *sequence, bool for_identity)
 
 		/* Before the value exists, since the server's nextval tells nobody. */
 		segid_slice_hold(&sequence->slice, segid_source_of(&name),
-						 Max(page.position.last_value + (page.position.is_called && page.position.last_value < PG_INT64_MAX), PG_INT64_MIN + 1));
+						 Max(page.position.last_value + (page.position.is_called &&
+														 page.position.last_value < PG_INT64_MAX),
+							 PG_INT64_MIN + 1));
 		segid_page_unlock(&page);
 		native = true;
 	}

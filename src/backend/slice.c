@@ -132,16 +132,17 @@ open_slice(SegidSlice *slice)
 void
 segid_slice_hold(SegidSlice *slice, uint64 source, int64 lowest)
 {
-	if (slice->held_in != segid_hold_round)
-		segid_hold_add(source, lowest);
-	slice->held_in = segid_hold_round;
+	if (slice->held_in != segid_writer_round)
+		segid_writer_register(source, lowest);
+	slice->held_in = segid_writer_round;
 }
 
 /* For a caller who has passed the checks: opens the slice again if it has IDs left that are still good. */
 bool
 segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 {
-	if (!segid_slice_has_more(slice) || slice->source.entry != handle->entry || slice->source.generation != handle->generation)
+	if (!segid_slice_has_more(slice) || slice->source.entry != handle->entry ||
+		slice->source.generation != handle->generation)
 		return false;
 	if (slice->kept)
 		segid_slice_hold(slice, handle->source, slice->last + slice->stride);
@@ -153,7 +154,9 @@ segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 SegidCarve
 segid_slice_renew(SegidSlice *slice, bool may_grow)
 {
-	SegidCarve carve = {.count = 1, .hold = slice->held_in != segid_hold_round, .previous = slice->last};
+	SegidCarve carve = {.count = 1,
+						.hold = slice->held_in != segid_writer_round,
+						.previous = slice->last};
 
 	/* A slice that was cut short shows no demand, and may have been an earlier source's of this name. */
 	if (may_grow && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
@@ -164,7 +167,8 @@ segid_slice_renew(SegidSlice *slice, bool may_grow)
 
 /* Makes a slice of what was carved after segid_slice_renew, and returns its first ID. */
 int64
-segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve, int64 stride, bool kept)
+segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve,
+				 int64 stride, bool kept)
 {
 	slice->source = *handle;
 	slice->stride = stride;
@@ -176,7 +180,7 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 
 	/* A local entry takes no hold, and a rollback to a savepoint may bring back the shared one. */
 	if (handle->source != 0)
-		slice->held_in = segid_hold_round;
+		slice->held_in = segid_writer_round;
 	open_slice(slice);
 
 	if (kept && !exit_registered)
@@ -207,14 +211,20 @@ segid_slice_last_drawn(const SegidSlice *slice, int64 *id)
 
 /* A pooler sends DISCARD between two clients, and the second must not see the first one's last ID. */
 static void
-watch_for_discard(PlannedStmt *plan, const char *query, bool read_only_tree, ProcessUtilityContext context, ParamListInfo parameters,
-				  QueryEnvironment *environment, DestReceiver *destination, QueryCompletion *completion)
+watch_for_discard(PlannedStmt *plan, const char *query, bool read_only_tree,
+				  ProcessUtilityContext context, ParamListInfo parameters,
+				  QueryEnvironment *environment, DestReceiver *destination,
+				  QueryCompletion *completion)
 {
-	const DiscardStmt *discard = IsA(plan->utilityStmt, DiscardStmt) ? (DiscardStmt *) plan->utilityStmt : NULL;
-	bool forgets = discard != NULL && (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
+	const DiscardStmt *discard =
+		IsA(plan->utilityStmt, DiscardStmt) ? (DiscardStmt *) plan->utilityStmt : NULL;
+	bool forgets =
+		discard != NULL && (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
 
-	(next_utility_hook != NULL ? next_utility_hook : standard_ProcessUtility)(plan, query, read_only_tree, context, parameters, environment,
-																			  destination, completion);
+	(next_utility_hook != NULL ? next_utility_hook
+							   : standard_ProcessUtility)(plan, query, read_only_tree, context,
+														  parameters, environment, destination,
+														  completion);
 	if (forgets)
 	{
 		segid_slices_end();

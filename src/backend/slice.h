@@ -24,7 +24,7 @@ typedef struct SegidSlice
 	int64 counted;	 /* the last ID that is in the statistics */
 	int64 size;		 /* of the next slice */
 	uint64 discards; /* the count of DISCARD commands at the last draw; zero before the first */
-	uint64 held_in;	 /* the segid_hold_round in which it last took a hold */
+	uint64 held_in;	 /* the segid_writer_round in which it last took a hold */
 	bool kept;		 /* it outlasts the command */
 	bool noted;		 /* the entry has a note of it */
 	dlist_head *list;
@@ -35,7 +35,8 @@ typedef struct SegidSlice
 static inline bool
 segid_slice_ready(const SegidSlice *slice)
 {
-	return slice->last < slice->stop && segid_handle_is_current(&slice->source) && slice->user == GetUserId();
+	return slice->last < slice->stop && segid_handle_is_current(&slice->source) &&
+		   slice->user == GetUserId();
 }
 
 static inline int64
@@ -60,7 +61,8 @@ segid_slice_suspend(SegidSlice *slice)
 
 extern bool segid_slice_resume(SegidSlice *slice, const SegidHandle *handle);
 extern SegidCarve segid_slice_renew(SegidSlice *slice, bool may_grow);
-extern int64 segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve, int64 stride, bool kept);
+extern int64 segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve,
+							  int64 stride, bool kept);
 extern void segid_slice_hold(SegidSlice *slice, uint64 source, int64 lowest);
 extern int64 segid_slice_record(SegidSlice *slice, int64 id);
 extern void segid_slice_close(SegidSlice *slice);

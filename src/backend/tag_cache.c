@@ -14,8 +14,8 @@
 
 #include "backend/obstacle_errors.h"
 #include "backend/private_tag.h"
-#include "backend/recall.h"
-#include "backend/standing.h"
+#include "backend/definition_cache.h"
+#include "backend/tag_status.h"
 #include "backend/tag_cache.h"
 
 #define INITIAL_TAGS 16
@@ -38,7 +38,8 @@ typedef struct TagSlot
 #define SH_KEY_TYPE TagKey
 #define SH_KEY key
 #define SH_HASH_KEY(table, k) hash_bytes((const unsigned char *) (k).name, (k).length)
-#define SH_EQUAL(table, a, b) ((a).length == (b).length && memcmp((a).name, (b).name, (a).length) == 0)
+#define SH_EQUAL(table, a, b) \
+	((a).length == (b).length && memcmp((a).name, (b).name, (a).length) == 0)
 #define SH_SCOPE static inline
 #define SH_DECLARE
 #define SH_DEFINE
@@ -70,11 +71,12 @@ segid_tag_get(const char *name)
 
 	/* Names that do not exist must not pile up. */
 	AcceptInvalidationMessages();
-	segid_recall_definition(name, &definition);
+	segid_cached_definition(name, &definition);
 
 	if (tags == NULL)
 	{
-		cache_context = AllocSetContextCreate(TopMemoryContext, "segid tags", ALLOCSET_DEFAULT_SIZES);
+		cache_context =
+			AllocSetContextCreate(TopMemoryContext, "segid tags", ALLOCSET_DEFAULT_SIZES);
 		tags = tagmap_create(cache_context, INITIAL_TAGS, NULL);
 	}
 	tag = MemoryContextAllocZero(cache_context, offsetof(SegidTag, name) + length + 1);
@@ -100,13 +102,15 @@ attach(SegidTag *tag)
 
 	/* These must not even reach the entry. A tag that only cannot draw yet may still be advanced. */
 	segid_check_obstacles(tag->name, definition,
-						  segid_transaction_obstacles(tag->name, definition) & ~segid_obstacle_if(true, SEGID_UPSTREAM_UNCOMMITTED));
+						  segid_transaction_obstacles(tag->name, definition) &
+							  ~segid_obstacle_if(true, SEGID_UPSTREAM_UNCOMMITTED));
 	tag->terms = segid_terms_of(definition);
 	tag->is_private = private_entry != NULL;
 	if (tag->is_private)
 		tag->handle = segid_entry_attach_local(private_entry, &definition->shape);
 	else
-		tag->handle = segid_entry_attach(tag->name, &definition->shape, tag->terms.operation.server);
+		tag->handle =
+			segid_entry_attach(tag->name, &definition->shape, tag->terms.operation.server);
 }
 
 /* Reads a tag's definition again, and ends its slice if that has changed. */
@@ -122,14 +126,14 @@ load(SegidTag *tag)
 	tag->allowed = NIL;
 
 	/* Read again after the generation is taken, or a change that commits in between would go unnoticed. */
-	segid_recall_definition(tag->name, &definition);
+	segid_cached_definition(tag->name, &definition);
 	do
 	{
 		if (!same_definition(&definition, &tag->definition))
 			segid_slice_close(&tag->slice);
 		memcpy(&tag->definition, &definition, sizeof(definition));
 		attach(tag);
-		segid_recall_definition(tag->name, &definition);
+		segid_cached_definition(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));
 
 	tag->loaded_at_count = count;
@@ -153,7 +157,7 @@ segid_tag_check_user(SegidTag *tag)
 
 	if (list_member_oid(tag->allowed, user))
 		return;
-	if (!segid_owner_is(&tag->definition.owner, user) && !segid_recall_grant(tag->name, user))
+	if (!segid_owner_is(&tag->definition.owner, user) && !segid_cached_grant(tag->name, user))
 		segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);
@@ -168,6 +172,7 @@ segid_tag_check_draw(SegidTag *tag)
 	if (tag->may_issue)
 		return;
 	segid_check_obstacles(tag->name, &tag->definition,
-						  segid_setup_obstacles(tag->name, &tag->definition) | segid_transaction_obstacles(tag->name, &tag->definition));
+						  segid_setup_obstacles(tag->name, &tag->definition) |
+							  segid_transaction_obstacles(tag->name, &tag->definition));
 	tag->may_issue = true;
 }

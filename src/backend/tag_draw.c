@@ -21,7 +21,8 @@ wait_for_clock(int64 behind_ms)
 		wait_event = WaitEventExtensionNew("SegidClock");
 	if (behind_ms > 1)
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, (long) Min(behind_ms - 1, CLOCK_POLL_MS), wait_event);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 (long) Min(behind_ms - 1, CLOCK_POLL_MS), wait_event);
 		ResetLatch(MyLatch);
 		return;
 	}
@@ -34,7 +35,7 @@ wait_for_clock(int64 behind_ms)
 
 /* Waits for whatever a carve lacked, or raises its error. */
 static void
-overcome(SegidTag *tag, SegidCarveStatus status, const SegidCarve *carve, SegidWait *wait)
+wait_or_raise(SegidTag *tag, SegidCarveStatus status, const SegidCarve *carve, SegidWait *wait)
 {
 	switch (status)
 	{
@@ -70,7 +71,7 @@ supply(SegidTag *tag, SegidCarve *carve)
 
 	while ((status = segid_draw(&tag->handle, &tag->terms, carve, &wait.waiter)) != SEGID_CARVED)
 	{
-		overcome(tag, status, carve, &wait);
+		wait_or_raise(tag, status, carve, &wait);
 		CHECK_FOR_INTERRUPTS();
 		segid_tag_refresh(tag);
 		segid_tag_check_draw(tag);
@@ -97,7 +98,8 @@ segid_tag_draw(SegidTag *tag)
 
 	carve = segid_slice_renew(slice, definition->cache != SEGID_CACHE_NONE);
 	supply(tag, &carve);
-	return segid_slice_fill(slice, &tag->handle, &carve, definition->shape.nodes, definition->cache == SEGID_CACHE_BACKEND && !tag->is_private);
+	return segid_slice_fill(slice, &tag->handle, &carve, definition->shape.nodes,
+							definition->cache == SEGID_CACHE_BACKEND && !tag->is_private);
 }
 
 /* Returns the first ID of a block. */

@@ -7,8 +7,8 @@
 #include "access/xact.h"
 
 #include "backend/changes.h"
-#include "backend/claimed_scope.h"
-#include "backend/held_scope.h"
+#include "backend/counter_claimed.h"
+#include "backend/counter_gapless.h"
 #include "backend/horizon.h"
 #include "backend/private_tag.h"
 #include "backend/slice.h"
@@ -24,17 +24,18 @@ transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		segid_claimed_write_raises();
-		segid_held_before_commit();
+		segid_gapless_before_commit();
 		segid_changes_before_commit();
 		segid_private_write_marks();
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
-		segid_holds_end(event == XACT_EVENT_COMMIT ? SEGID_COMMITTED : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK
-																								 : SEGID_PREPARED);
+		segid_writers_end(event == XACT_EVENT_COMMIT  ? SEGID_COMMITTED
+						  : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK
+													  : SEGID_PREPARED);
 		segid_horizons_forget();
 		segid_claimed_end();
-		segid_held_end();
+		segid_gapless_end();
 		segid_scopes_end();
 		segid_deadline_end();
 		segid_fence_end_transaction(event == XACT_EVENT_COMMIT);
@@ -45,12 +46,13 @@ transaction_event(XactEvent event, void *arg)
 }
 
 static void
-subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent, void *arg)
+subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTransactionId parent,
+					 void *arg)
 {
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	segid_deadline_end();
-	segid_held_roll_back(subtransaction);
+	segid_gapless_roll_back(subtransaction);
 	segid_fence_roll_back(subtransaction);
 	segid_changes_rolled_back();
 	if (segid_private_roll_back(subtransaction))

@@ -46,8 +46,13 @@ time_out(const SegidTag *tag, const SegidWait *wait, double now)
 	SegidFailure failure;
 
 	segid_request_end_wait(&wait->waiter, now - wait->started, true);
-	segid_report_timeout(psprintf("%s tag \"%s\"", wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX ? "claim a segment for" : "write the mark of", tag->name),
-						 NameStr(tag->definition.upstream), segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
+	segid_report_timeout(psprintf("%s tag \"%s\"",
+								  wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX
+									  ? "claim a segment for"
+									  : "write the mark of",
+								  tag->name),
+						 NameStr(tag->definition.upstream),
+						 segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
 }
 
 /* Has the request that the waiter has just looked at served, and returns when it is worth looking again. */
@@ -76,6 +81,10 @@ segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 	if (now >= wait->deadline)
 		time_out(tag, wait, now);
 
-	until = !waiter->pending && waiter->retry_at > now ? Min(waiter->retry_at, wait->deadline) : wait->deadline;
-	segid_request_sleep(waiter, Min((long) ((until - now) * 1000) + 1, segid_wait_poll_ms(now - wait->started)), segid_wait_event());
+	until = !waiter->pending && waiter->retry_at > now ? Min(waiter->retry_at, wait->deadline)
+													   : wait->deadline;
+	segid_request_sleep(waiter,
+						Min((long) ((until - now) * 1000) + 1,
+							segid_wait_poll_ms(now - wait->started)),
+						segid_wait_event());
 }

@@ -18,7 +18,8 @@ segid_seconds(void)
 	return INSTR_TIME_GET_DOUBLE(now);
 }
 
-#define SEGID_UNIX_TO_POSTGRES_MS ((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
+#define SEGID_UNIX_TO_POSTGRES_MS \
+	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
 /* Milliseconds since 1970, rounded down. */
 static inline int64

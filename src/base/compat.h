@@ -43,7 +43,8 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 	return pg_database_ownercheck(object, role);
 }
 
-#define EvalPlanQualInit(state, parent, plan, marks, parameter, results) EvalPlanQualInit(state, parent, plan, marks, parameter)
+#define EvalPlanQualInit(state, parent, plan, marks, parameter, results) \
+	EvalPlanQualInit(state, parent, plan, marks, parameter)
 #define member_can_set_role is_member_of_role
 #define RelFileLocator RelFileNode
 #define relNumber relNode
@@ -72,7 +73,8 @@ extern PGDLLEXPORT void _PG_init(void);
 #define SEGID_PARTITIONS_SHARE_IDENTITY (PG_VERSION_NUM >= 170000)
 
 #if PG_VERSION_NUM < 180000
-#define StoreAttrDefault(rel, column, expression, internal) StoreAttrDefault(rel, column, expression, internal, false)
+#define StoreAttrDefault(rel, column, expression, internal) \
+	StoreAttrDefault(rel, column, expression, internal, false)
 #endif
 
 /* Gives an executor one table, in which it updates those columns. */
@@ -95,9 +97,12 @@ segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *update
 }
 
 /* The minor releases of May 2025 turned a boolean into flags, which are not set until the checkpointer has started. */
-#if PG_VERSION_NUM >= 170005 || (PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || (PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)
+#if PG_VERSION_NUM >= 170005 || (PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || \
+	(PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)
 #define SEGID_SYNC_STANDBYS_DEFINED(control) \
-	((control)->sync_standbys_status & SYNC_STANDBY_INIT ? (control)->sync_standbys_status & SYNC_STANDBY_DEFINED : SyncRepStandbyNames[0] != '\0')
+	((control)->sync_standbys_status & SYNC_STANDBY_INIT \
+		 ? (control)->sync_standbys_status & SYNC_STANDBY_DEFINED \
+		 : SyncRepStandbyNames[0] != '\0')
 #else
 #define SEGID_SYNC_STANDBYS_DEFINED(control) ((control)->sync_standbys_defined)
 #endif

@@ -20,15 +20,18 @@ static const char *const problems[] = {
 	[SEGID_TEMPLATE_UNCLOSED_BRACE] = "\"{\" is not closed",
 	[SEGID_TEMPLATE_STRAY_BRACE] = "\"}\" closes no field",
 	[SEGID_TEMPLATE_UNKNOWN_FIELD] = "unknown field",
-	[SEGID_TEMPLATE_BAD_WIDTH] = ("width must be a number between 1 and " CppAsString2(SEGID_TEMPLATE_MAX_WIDTH)),
+	[SEGID_TEMPLATE_BAD_WIDTH] =
+		("width must be a number between 1 and " CppAsString2(SEGID_TEMPLATE_MAX_WIDTH)),
 	[SEGID_TEMPLATE_SECOND_ID] = "the ID appears twice",
 	[SEGID_TEMPLATE_NO_ID] = "the template ends without an {id} field",
 };
 
 static const char *const hints[] = {
-	[SEGID_TEMPLATE_UNCLOSED_BRACE] = "End the field with \"}\", or write \"{{\" for a literal brace.",
+	[SEGID_TEMPLATE_UNCLOSED_BRACE] =
+		"End the field with \"}\", or write \"{{\" for a literal brace.",
 	[SEGID_TEMPLATE_STRAY_BRACE] = "Write \"}}\" for a literal brace.",
-	[SEGID_TEMPLATE_UNKNOWN_FIELD] = "Braces hold id, id:width, or date parts: YYYY, YY, Q, MM, DD, DDD, IYYY, IW, HH24, MI, SS.",
+	[SEGID_TEMPLATE_UNKNOWN_FIELD] =
+		"Braces hold id, id:width, or date parts: YYYY, YY, Q, MM, DD, DDD, IYYY, IW, HH24, MI, SS.",
 	[SEGID_TEMPLATE_BAD_WIDTH] = "Write {id:8} to pad the ID with zeros to 8 digits.",
 	[SEGID_TEMPLATE_SECOND_ID] = "Keep one {id} field.",
 	[SEGID_TEMPLATE_NO_ID] = "Add {id} or {id:width}, as in 'SO-{YYYYMMDD}-{id:8}'.",
@@ -46,7 +49,8 @@ segid_label_parse_template(const char *bytes, size_t length, SegidTemplate *pars
 	if (error == SEGID_TEMPLATE_TOO_LONG)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("template must be at most %d bytes long, not %zu", SEGID_TEMPLATE_MAX_BYTES, length),
+				errmsg("template must be at most %d bytes long, not %zu",
+					   SEGID_TEMPLATE_MAX_BYTES, length),
 				errhint("Join longer text to the result with ||."));
 
 	/* Given as an internal query, the template is shown by psql with a caret under the place. */
@@ -67,8 +71,9 @@ segid_label_set_time(uint64_t *values, TimestampTz at, pg_tz *zone, int year_sta
 	fsec_t fraction;
 	int utc_offset;
 
-	if (TIMESTAMP_NOT_FINITE(at) || timestamp2tm(at, &utc_offset, &tm, &fraction, NULL, zone) != 0 ||
-		tm.tm_year < MIN_YEAR || tm.tm_year > MAX_YEAR)
+	if (TIMESTAMP_NOT_FINITE(at) ||
+		timestamp2tm(at, &utc_offset, &tm, &fraction, NULL, zone) != 0 || tm.tm_year < MIN_YEAR ||
+		tm.tm_year > MAX_YEAR)
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("time \"%s\" is out of range for a template", timestamptz_to_str(at)),
@@ -80,7 +85,8 @@ segid_label_set_time(uint64_t *values, TimestampTz at, pg_tz *zone, int year_sta
 	values[SEGID_FIELD_QUARTER] = (tm.tm_mon - 1) / MONTHS_PER_QUARTER + 1;
 	values[SEGID_FIELD_MONTH] = tm.tm_mon;
 	values[SEGID_FIELD_DAY] = tm.tm_mday;
-	values[SEGID_FIELD_DAY_OF_YEAR] = date2j(tm.tm_year, tm.tm_mon, tm.tm_mday) - date2j(tm.tm_year, 1, 1) + 1;
+	values[SEGID_FIELD_DAY_OF_YEAR] =
+		date2j(tm.tm_year, tm.tm_mon, tm.tm_mday) - date2j(tm.tm_year, 1, 1) + 1;
 	values[SEGID_FIELD_ISO_YEAR] = date2isoyear(tm.tm_year, tm.tm_mon, tm.tm_mday);
 	values[SEGID_FIELD_ISO_WEEK] = date2isoweek(tm.tm_year, tm.tm_mon, tm.tm_mday);
 	values[SEGID_FIELD_HOUR] = tm.tm_hour;

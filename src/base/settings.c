@@ -85,7 +85,8 @@ host_ordinal(void)
 static bool
 check_node(char **value, void **extra, GucSource source)
 {
-	if (**value == '\0' || pg_strcasecmp(*value, "hostname") == 0 || parse_node_number(*value) != SEGID_NO_NODE)
+	if (**value == '\0' || pg_strcasecmp(*value, "hostname") == 0 ||
+		parse_node_number(*value) != SEGID_NO_NODE)
 		return true;
 	GUC_check_errdetail("The value must be a number from 0 to %d, or \"hostname\".", SEGID_MAX_NODES - 1);
 	return false;
@@ -162,14 +163,14 @@ define_settings(void)
 							   &node_setting, "",
 							   PGC_SUSET, 0, check_node, assign_node, NULL);
 	DefineCustomIntVariable("segid.clock_tolerance",
-							"Backward clock step that a snowflake tag waits out.",
-							NULL, &segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0, MAX_CLOCK_TOLERANCE_MS,
-							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable("segid.max_memory",
-							"Shared memory that segid uses at most.",
-							"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
-							&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB, MAX_KILOBYTES,
-							PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+							"Backward clock step that a snowflake tag waits out.", NULL,
+							&segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0,
+							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"segid.max_memory", "Shared memory that segid uses at most.",
+		"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
+		&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB, MAX_KILOBYTES, PGC_SIGHUP,
+		GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.health_ignore",
 							   "Codes that segid.health and the metrics leave out.",
 							   NULL, &health_ignore, "",

@@ -1,16 +1,17 @@
 /*
  * version.h
- *		The version of the SQL script that this library comes with.
+ *		The versions of the extension's SQL that this library works with.
+ *
+ * An upgrade has three steps: install the files, restart, and update each database. segid keeps
+ * working between them, so the library also serves databases that are at an earlier version.
  */
 #ifndef SEGID_VERSION_H
 #define SEGID_VERSION_H
 
-#define SEGID_SQL_VERSION "1.1"
-
-/* The earlier version that it also serves, until ALTER EXTENSION UPDATE. */
-#define SEGID_OLD_SQL_VERSION "1.0"
-
-/* A later version has a function of this name in the extension if this library can serve it. */
-#define SEGID_READABLE_MARKER "readable_by_1_1"
+#define SEGID_SQL_VERSION "1.2"
+#define SEGID_SERVED_SQL_VERSIONS \
+	{ \
+		"1.0", "1.1", SEGID_SQL_VERSION \
+	}
 
 #endif /* SEGID_VERSION_H */

@@ -22,24 +22,29 @@ typedef struct History
 static bool
 has_name(const SegidEntry *entry, const SegidName *name)
 {
-	return name == NULL || (entry->database == name->database && entry->relation == name->relation && strcmp(segid_entry_key(entry), name->key) == 0);
+	return name == NULL ||
+		   (entry->database == name->database && entry->relation == name->relation &&
+			strcmp(segid_entry_key(entry), name->key) == 0);
 }
 
 static int
 compare_seconds(const void *a, const void *b)
 {
-	return (*(const float4 *) a > *(const float4 *) b) - (*(const float4 *) a < *(const float4 *) b);
+	return (*(const float4 *) a > *(const float4 *) b) -
+		   (*(const float4 *) a < *(const float4 *) b);
 }
 
 static void
-copy_details(const SegidDetails *details, SegidEntryView *view, double now)
+copy_details(const SegidClaimState *details, SegidEntryView *view, double now)
 {
 	const SegidMailbox *claim = &details->mailboxes[SEGID_CLAIM_MAILBOX];
 	int timed = (int) Min(details->counts.claims, SEGID_TIMED_CLAIMS);
 	float4 seconds[SEGID_TIMED_CLAIMS];
 
 	view->claiming = claim->pending;
-	view->failing = claim->failures > 0 || (claim->pending && (claim->timed_out || (now - claim->posted_at) * 1000 > segid_claim_timeout_ms));
+	view->failing = claim->failures > 0 ||
+					(claim->pending && (claim->timed_out ||
+										(now - claim->posted_at) * 1000 > segid_claim_timeout_ms));
 	view->counts = details->counts;
 	view->has_failure = DsaPointerIsValid(details->failure);
 	if (view->has_failure)
@@ -57,7 +62,8 @@ view_segment(const SegidBuffer *buffer, SegidRange range, int64 cursor)
 {
 	int64 stride = Max(buffer->stride, 1);
 
-	return (SegidSegmentView){range, segid_stripe_count((SegidRange){cursor, range.last}, stride, Max(segid_node, 0) % stride)};
+	return (SegidSegmentView){range, segid_stripe_count((SegidRange){cursor, range.last}, stride,
+														Max(segid_node, 0) % stride)};
 }
 
 /* Copies a tag's entry. False if it is null, or no longer has that name. A null name matches any. */
@@ -87,8 +93,8 @@ segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *v
 		view->rate = segid_step_rate(&entry->step, now, entry->consumed);
 		view->issued = entry->issued;
 		view->wasted = buffer->wasted;
-		if (segid_details(entry) != NULL)
-			copy_details(segid_details(entry), view, now);
+		if (segid_claim_state(entry) != NULL)
+			copy_details(segid_claim_state(entry), view, now);
 	}
 	LWLockRelease(&entry->lock);
 	return found;
@@ -101,9 +107,10 @@ segid_activity_slices(SegidEntry *entry, const SegidName *name)
 	List *slices = NIL;
 
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	for (dsa_pointer at = has_name(entry, name) ? entry->notes : InvalidDsaPointer; DsaPointerIsValid(at);)
+	for (dsa_pointer at = has_name(entry, name) ? entry->slice_records : InvalidDsaPointer;
+		 DsaPointerIsValid(at);)
 	{
-		const SegidNote *note = segid_at(at);
+		const SegidSliceRecord *note = segid_at(at);
 
 		if (note->generation == pg_atomic_read_u64(&entry->generation) && note->remaining > 0)
 		{
@@ -125,7 +132,8 @@ segid_activity_memory(void)
 	SegidMemoryView view;
 
 	LWLockAcquire(&root->index_lock, LW_SHARED);
-	view = (SegidMemoryView){root->entry_count, root->free_count, SEGID_CELL_SIZE, (int64) pg_atomic_read_u64(&root->used_bytes),
+	view = (SegidMemoryView){root->entry_count, root->free_count,
+							 SEGID_CELL_SIZE, (int64) pg_atomic_read_u64(&root->used_bytes),
 							 root->evicted_in_use, root->evicted_in_use_at};
 	LWLockRelease(&root->index_lock);
 	return view;
@@ -138,7 +146,8 @@ segid_activity_add_claim(const SegidClaimView *claim)
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
 	if (!DsaPointerIsValid(root->history))
-		root->history = dsa_allocate_extended(segid_area(), sizeof(History), DSA_ALLOC_ZERO | DSA_ALLOC_NO_OOM);
+		root->history =
+			dsa_allocate_extended(segid_area(), sizeof(History), DSA_ALLOC_ZERO | DSA_ALLOC_NO_OOM);
 	if (DsaPointerIsValid(root->history))
 	{
 		History *history = segid_at(root->history);

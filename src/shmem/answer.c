@@ -23,10 +23,12 @@
 List *
 segid_request_take(SegidEntry *entry, List *requests)
 {
-	const SegidDetails *details;
+	const SegidClaimState *details;
 
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	details = entry->database == MyDatabaseId && segid_entry_is_tag(entry) ? segid_details(entry) : NULL;
+	details = entry->database == MyDatabaseId && segid_entry_is_tag(entry)
+				  ? segid_claim_state(entry)
+				  : NULL;
 	for (int mailbox_id = 0; details != NULL && mailbox_id < SEGID_MAILBOXES; mailbox_id++)
 	{
 		const SegidMailbox *mailbox = &details->mailboxes[mailbox_id];
@@ -45,7 +47,9 @@ segid_request_take(SegidEntry *entry, List *requests)
 			.operation = mailbox->operation,
 			.posted_at = mailbox->posted_at,
 			.repeated = mailbox->failures > 0,
-			.column_max = mailbox->posted_at - entry->tag.column_max_at < COLUMN_MAX_SECONDS ? entry->tag.column_max : 0,
+			.column_max = mailbox->posted_at - entry->tag.column_max_at < COLUMN_MAX_SECONDS
+							  ? entry->tag.column_max
+							  : 0,
 		};
 		segid_entry_copy_name(entry, &request->name);
 		request->operation.floor = Max(request->operation.floor, entry->buffer.highest);
@@ -71,7 +75,8 @@ segid_request_collect(void)
 	{
 		SegidEntry *entry = segid_at(*link);
 
-		if (entry->queued_for == MyDatabaseId && (entry->awaited || prefetches++ < PREFETCHES_PER_COMMIT))
+		if (entry->queued_for == MyDatabaseId &&
+			(entry->awaited || prefetches++ < PREFETCHES_PER_COMMIT))
 		{
 			entries = lappend(entries, entry);
 			entry->queued_for = InvalidOid;
@@ -93,10 +98,11 @@ segid_request_collect(void)
 static SegidMailbox *
 pending_mailbox(const SegidRequest *request)
 {
-	SegidDetails *details = segid_details(request->entry);
+	SegidClaimState *details = segid_claim_state(request->entry);
 	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
 
-	return mailbox != NULL && mailbox->pending && mailbox->number == request->number ? mailbox : NULL;
+	return mailbox != NULL && mailbox->pending && mailbox->number == request->number ? mailbox
+																					 : NULL;
 }
 
 /* False once a request has been answered or cancelled. */
@@ -126,14 +132,16 @@ end_request(SegidMailbox *mailbox, SegidObstacle obstacle, bool failed)
 		return;
 	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
 	if (failed || obstacle != SEGID_NO_OBSTACLE)
-		mailbox->retry_at = segid_seconds() +
-							FIRST_BACKOFF_SECONDS * (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS) : MAX_BACKOFF_DOUBLINGS));
+		mailbox->retry_at =
+			segid_seconds() + FIRST_BACKOFF_SECONDS *
+								  (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS)
+												: MAX_BACKOFF_DOUBLINGS));
 }
 
 static void
 publish_claim(SegidEntry *entry, const SegidRequest *request)
 {
-	SegidDetails *details = segid_details(entry);
+	SegidClaimState *details = segid_claim_state(entry);
 	double now = segid_seconds();
 
 	segid_buffer_install(&entry->buffer, request->answer.range);
@@ -144,7 +152,8 @@ publish_claim(SegidEntry *entry, const SegidRequest *request)
 		entry->tag.column_max_at = (uint32) now;
 	}
 
-	details->claim_seconds[details->counts.claims++ % SEGID_TIMED_CLAIMS] = (float4) (now - request->posted_at);
+	details->claim_seconds[details->counts.claims++ % SEGID_TIMED_CLAIMS] =
+		(float4) (now - request->posted_at);
 	entry->tag.slowest_claim = 0;
 	for (int i = 0; i < SEGID_TIMED_CLAIMS; i++)
 		entry->tag.slowest_claim = Max(entry->tag.slowest_claim, details->claim_seconds[i]);
@@ -190,7 +199,8 @@ segid_request_answer(const SegidRequest *request)
 		mailbox->mark = request->answer.range.last;
 	}
 	if (request->answer.obstacle == SEGID_NO_OBSTACLE &&
-		(mailbox != NULL || (request->mailbox_id == SEGID_COMMAND_MAILBOX && entry->incarnation == request->incarnation)))
+		(mailbox != NULL || (request->mailbox_id == SEGID_COMMAND_MAILBOX &&
+							 entry->incarnation == request->incarnation)))
 		carry_out(entry, request);
 	LWLockRelease(&entry->lock);
 	ConditionVariableBroadcast(&entry->answered);
@@ -212,7 +222,7 @@ segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const Se
 	mailbox = pending_mailbox(request);
 	if (mailbox != NULL)
 	{
-		SegidDetails *details = segid_details(entry);
+		SegidClaimState *details = segid_claim_state(entry);
 
 		if (!DsaPointerIsValid(details->failure))
 			details->failure = segid_allocate(sizeof(SegidFailure));
@@ -232,14 +242,15 @@ void
 segid_request_repeat(const SegidRequest *request)
 {
 	SegidEntry *entry = request->entry;
-	SegidDetails *details;
+	SegidClaimState *details;
 	SegidMailbox *mailbox;
 	bool repeat;
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	details = segid_details(entry);
+	details = segid_claim_state(entry);
 	mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
-	repeat = mailbox != NULL && mailbox->number == request->number && pg_atomic_read_u64(&entry->generation) == request->generation;
+	repeat = mailbox != NULL && mailbox->number == request->number &&
+			 pg_atomic_read_u64(&entry->generation) == request->generation;
 	if (repeat)
 		segid_request_post(entry, mailbox, &mailbox->operation, segid_seconds());
 	LWLockRelease(&entry->lock);

@@ -35,7 +35,8 @@ typedef struct Anchor
 	dsa_pointer root;
 } Anchor;
 
-#define SIZES ((uint32) ((sizeof(SegidRoot) << 14) ^ (sizeof(SegidEntry) << 7) ^ sizeof(SegidDetails)))
+#define SIZES \
+	((uint32) ((sizeof(SegidRoot) << 14) ^ (sizeof(SegidEntry) << 7) ^ sizeof(SegidClaimState)))
 
 static Anchor *anchor = NULL;
 static dsa_area *area = NULL;
@@ -100,13 +101,13 @@ make_root(dsa_area *dynamic, int tranche)
 	pg_atomic_init_u64(&made->used_bytes, 0);
 	pg_atomic_init_u32(&made->limit_kb, 0);
 	pg_atomic_init_u32(&made->allocations, 0);
-	pg_atomic_init_u32(&made->details_count, 0);
+	pg_atomic_init_u32(&made->claim_state_count, 0);
 	pg_atomic_init_u64(&made->eviction_hand, InvalidDsaPointer);
 	LWLockInitialize(&made->index_lock, tranche);
 	LWLockInitialize(&made->lock, tranche);
 	pg_atomic_init_u64(&made->first_xid, 0);
-	for (int i = 0; i < SEGID_HOLD_BUCKETS; i++)
-		LWLockInitialize(&made->holds[i].lock, tranche);
+	for (int i = 0; i < SEGID_WRITER_BUCKETS; i++)
+		LWLockInitialize(&made->writers[i].lock, tranche);
 	return pointer;
 }
 
@@ -225,7 +226,8 @@ reserve_memory(void)
 	shared->reserved = ShmemInitStruct(RESERVED_NAME, RESERVED_BYTES, &found);
 	if (!found)
 	{
-		dsa_area *made = dsa_create_in_place(shared->reserved, RESERVED_BYTES, shared->tranche, NULL);
+		dsa_area *made =
+			dsa_create_in_place(shared->reserved, RESERVED_BYTES, shared->tranche, NULL);
 		SegidRoot *made_root;
 
 		dsa_pin(made);

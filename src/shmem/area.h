@@ -5,7 +5,8 @@
 #ifndef SEGID_AREA_H
 #define SEGID_AREA_H
 
-#define SEGID_RESTART_DETAIL "Two releases of the segid library are loaded, and they cannot share memory."
+#define SEGID_RESTART_DETAIL \
+	"Two releases of the segid library are loaded, and they cannot share memory."
 #define SEGID_RESTART_HINT "Restart the server."
 
 extern void segid_area_preload(void);

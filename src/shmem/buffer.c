@@ -17,7 +17,8 @@ segid_stripe_count(SegidRange range, int64 stride, int64 residue)
 		return 0;
 	if (stride == 1)
 		return range.last - range.after;
-	return (range.last / stride + (range.last % stride >= residue)) - (range.after / stride + (range.after % stride >= residue));
+	return (range.last / stride + (range.last % stride >= residue)) -
+		   (range.after / stride + (range.after % stride >= residue));
 }
 
 static void
@@ -79,7 +80,8 @@ segid_buffer_install(SegidBuffer *buffer, SegidRange range)
 	range.after = Max(range.after, buffer->highest);
 	buffer->highest = range.last;
 
-	if (segid_buffer_is_primed(buffer) && range.after == top->last && (lease || top == &buffer->next))
+	if (segid_buffer_is_primed(buffer) && range.after == top->last &&
+		(lease || top == &buffer->next))
 		top->last = range.last;
 	else if (segid_buffer_is_primed(buffer) && !lease)
 	{

@@ -36,7 +36,8 @@ segid_buffer_is_lease(const SegidBuffer *buffer)
 	return buffer->stride == 0;
 }
 
-extern SegidCarveStatus segid_buffer_carve(SegidBuffer *buffer, const SegidLimits *limits, SegidCarve *carve);
+extern SegidCarveStatus segid_buffer_carve(SegidBuffer *buffer, const SegidLimits *limits,
+										   SegidCarve *carve);
 extern bool segid_buffer_give_back(SegidBuffer *buffer, int64 used, int64 last);
 extern void segid_buffer_install(SegidBuffer *buffer, SegidRange range);
 extern void segid_buffer_skip(SegidBuffer *buffer, int64 past);

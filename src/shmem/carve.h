@@ -21,9 +21,9 @@ typedef struct SegidLimits
 typedef struct SegidTerms
 {
 	SegidLimits limits;
-	int node;				  /* for a snowflake tag that has no upstream */
-	bool passes_the_clock;	  /* a snowflake tag goes on while the clock is behind */
-	SegidOperation operation; /* what all its requests have in common */
+	int node;					 /* for a snowflake tag that has no upstream */
+	bool ignores_clock_rollback; /* a snowflake tag goes on while the clock is behind */
+	SegidOperation operation;	 /* what all its requests have in common */
 } SegidTerms;
 
 typedef enum SegidCarveStatus

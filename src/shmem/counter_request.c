@@ -125,7 +125,8 @@ segid_counts_answer(const SegidCountsRequest *request, const SegidFailure *failu
 	Latch *latch = NULL;
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	for (dsa_pointer at = root->posted_counts; DsaPointerIsValid(at) && latch == NULL; at = posted_at(at)->next)
+	for (dsa_pointer at = root->posted_counts; DsaPointerIsValid(at) && latch == NULL;
+		 at = posted_at(at)->next)
 	{
 		SegidPostedCounts *posted = posted_at(at);
 

@@ -14,10 +14,10 @@
 static dsa_pointer *
 find_note(SegidEntry *entry)
 {
-	dsa_pointer *link = &entry->notes;
+	dsa_pointer *link = &entry->slice_records;
 
-	while (DsaPointerIsValid(*link) && ((SegidNote *) segid_at(*link))->pid != MyProcPid)
-		link = &((SegidNote *) segid_at(*link))->next;
+	while (DsaPointerIsValid(*link) && ((SegidSliceRecord *) segid_at(*link))->pid != MyProcPid)
+		link = &((SegidSliceRecord *) segid_at(*link))->next;
 	return link;
 }
 
@@ -29,10 +29,10 @@ static void
 note_slice(SegidEntry *entry, SegidCarve *carve)
 {
 	dsa_pointer *link = find_note(entry);
-	SegidNote *note;
+	SegidSliceRecord *note;
 
 	if (!DsaPointerIsValid(*link))
-		*link = segid_allocate(sizeof(SegidNote));
+		*link = segid_allocate(sizeof(SegidSliceRecord));
 	if (!DsaPointerIsValid(*link))
 	{
 		(void) segid_buffer_give_back(&entry->buffer, carve->first, carve->last);
@@ -41,7 +41,7 @@ note_slice(SegidEntry *entry, SegidCarve *carve)
 		return;
 	}
 	note = segid_at(*link);
-	*note = (SegidNote){note->next, MyProcPid, pg_atomic_read_u64(&entry->generation), carve->first, carve->last, carve->count - 1};
+	*note = (SegidSliceRecord){note->next, MyProcPid, pg_atomic_read_u64(&entry->generation), carve->first, carve->last, carve->count - 1};
 	carve->noted = true;
 }
 
@@ -52,8 +52,9 @@ segid_draw_record(const SegidHandle *handle, SegidCarve *carve)
 	SegidEntry *entry = handle->entry;
 
 	if (carve->hold && !segid_entry_is_local(entry))
-		segid_hold_add(handle->source, carve->first);
-	if (carve->count > 1 && !carve->block && segid_entry_is_tag(entry) && !segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
+		segid_writer_register(handle->source, carve->first);
+	if (carve->count > 1 && !carve->block && segid_entry_is_tag(entry) &&
+		!segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
 		note_slice(entry, carve);
 	entry->consumed += carve->count;
 	entry->issued += carve->block ? carve->count : 1;
@@ -79,8 +80,9 @@ runs_low(const SegidEntry *entry, const SegidLimits *limits)
 
 	/* In ID space, a segment is used up "stride" times as fast. */
 	return buffer->next.last == 0 && buffer->current.last < limits->max_value &&
-		   segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after, buffer->current.last - buffer->cursor,
-								 segid_prefetch_at, (double) entry->tag.slowest_claim * (double) buffer->stride);
+		   segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after,
+								 buffer->current.last - buffer->cursor, segid_prefetch_at,
+								 (double) entry->tag.slowest_claim * (double) buffer->stride);
 }
 
 /*
@@ -88,7 +90,8 @@ runs_low(const SegidEntry *entry, const SegidLimits *limits)
  * tells how the claim stands, and the caller has it served and comes again.
  */
 SegidCarveStatus
-segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve, SegidWaiter *waiter)
+segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve,
+		   SegidWaiter *waiter)
 {
 	SegidEntry *entry = handle->entry;
 	SegidCarveStatus status = SEGID_STALE;
@@ -100,7 +103,8 @@ segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve
 	if (status == SEGID_CARVED)
 	{
 		segid_draw_record(handle, carve);
-		prefetch = runs_low(entry, &terms->limits) && !segid_entry_is_local(entry) && segid_request_prefetch(entry, terms);
+		prefetch = runs_low(entry, &terms->limits) && !segid_entry_is_local(entry) &&
+				   segid_request_prefetch(entry, terms);
 	}
 	else if (status == SEGID_EMPTY)
 		segid_request_await_claim(entry, terms, carve->block ? carve->count : 1, waiter);
@@ -116,7 +120,8 @@ segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve
  * null, the copy gets what a claim above "mark" would bring.
  */
 SegidCarveStatus
-segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *terms, int64 mark, SegidCarve *carve)
+segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *terms, int64 mark,
+			   SegidCarve *carve)
 {
 	SegidBuffer copy = {.stride = segid_kind_of(shape)->uses_clock ? 0 : shape->nodes};
 	SegidCarveStatus status;
@@ -150,7 +155,8 @@ segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder)
 		entry->issued += remainder->drawn;
 		if (remainder->unused > 0 && !remainder->keep)
 		{
-			if (segid_handle_is_current(handle) && segid_buffer_give_back(&entry->buffer, remainder->used, remainder->last))
+			if (segid_handle_is_current(handle) &&
+				segid_buffer_give_back(&entry->buffer, remainder->used, remainder->last))
 				entry->consumed -= remainder->unused;
 			else
 				entry->buffer.wasted += remainder->unused;
@@ -160,7 +166,7 @@ segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder)
 	link = find_note(entry);
 	if (DsaPointerIsValid(*link))
 	{
-		SegidNote *note = segid_at(*link);
+		SegidSliceRecord *note = segid_at(*link);
 
 		note->remaining = remainder->unused;
 		if (!remainder->keep)
@@ -170,7 +176,7 @@ segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder)
 		}
 	}
 	LWLockRelease(&entry->lock);
-	segid_free(ended, sizeof(SegidNote));
+	segid_free(ended, sizeof(SegidSliceRecord));
 }
 
 /* Adds IDs that were issued without the entry to its statistics. */
@@ -185,10 +191,11 @@ segid_draw_count(const SegidHandle *handle, int64 issued)
  * null then. The entry's lock keeps IDs from being issued, or given back, while the holds are read.
  */
 bool
-segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling, SegidHorizon *horizon)
+segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling,
+				   SegidHorizon *horizon)
 {
 	SegidEntry *entry = segid_entry_lock(name);
-	const SegidDetails *details = entry != NULL ? segid_details(entry) : NULL;
+	const SegidClaimState *details = entry != NULL ? segid_claim_state(entry) : NULL;
 	bool primed = entry != NULL && segid_buffer_is_primed(&entry->buffer);
 
 	*horizon = (SegidHorizon){0};
@@ -200,11 +207,12 @@ segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, 
 	}
 
 	/* A claim that is under way may have raised the mark already, and its IDs are still to come. */
-	if (!primed && mark != NULL && (details == NULL || !details->mailboxes[SEGID_CLAIM_MAILBOX].pending))
+	if (!primed && mark != NULL &&
+		(details == NULL || !details->mailboxes[SEGID_CLAIM_MAILBOX].pending))
 		horizon->last_issued = Max(horizon->last_issued, *mark);
 	horizon->value = horizon->last_issued;
 	if (primed || mark != NULL)
-		segid_hold_lower(segid_source_of(name), snapshot, horizon);
+		segid_writers_limit_horizon(segid_source_of(name), snapshot, horizon);
 	if (entry != NULL)
 		LWLockRelease(&entry->lock);
 	return primed || mark != NULL;

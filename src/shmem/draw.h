@@ -5,7 +5,7 @@
 #ifndef SEGID_DRAW_H
 #define SEGID_DRAW_H
 
-#include "shmem/hold.h"
+#include "shmem/horizon.h"
 #include "shmem/request.h"
 
 /* What is left of a slice. */
@@ -18,10 +18,13 @@ typedef struct SegidRemainder
 	bool keep;	  /* the backend keeps those */
 } SegidRemainder;
 
-extern SegidCarveStatus segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve, SegidWaiter *waiter);
+extern SegidCarveStatus segid_draw(const SegidHandle *handle, const SegidTerms *terms,
+								   SegidCarve *carve, SegidWaiter *waiter);
 extern void segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder);
 extern void segid_draw_count(const SegidHandle *handle, int64 issued);
-extern bool segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling, SegidHorizon *horizon);
-extern SegidCarveStatus segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *terms, int64 mark, SegidCarve *carve);
+extern bool segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot,
+							   bool polling, SegidHorizon *horizon);
+extern SegidCarveStatus segid_draw_try(SegidEntry *entry, const SegidShape *shape,
+									   const SegidTerms *terms, int64 mark, SegidCarve *carve);
 
 #endif /* SEGID_DRAW_H */

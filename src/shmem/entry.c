@@ -31,7 +31,8 @@ segid_sequence_name(Oid sequence)
 uint64
 segid_source_of(const SegidName *name)
 {
-	return hash_bytes_extended((const unsigned char *) name, (int) (offsetof(SegidName, key) + strlen(name->key)), 0);
+	return hash_bytes_extended((const unsigned char *) name,
+							   (int) (offsetof(SegidName, key) + strlen(name->key)), 0);
 }
 
 /* For zeroed memory, shared or not. */
@@ -96,8 +97,14 @@ database_identity(void)
 		struct stat file;
 
 		if (stat(path, &file) != 0)
-			ereport(ERROR, errcode_for_file_access(), errmsg("could not stat file \"%s\": %m", path));
-		identity = hash_combine64(hash_bytes_extended((const unsigned char *) &SEGID_MODIFIED_AT(file), sizeof(struct timespec), 0), file.st_ino) | 1;
+			ereport(ERROR,
+					errcode_for_file_access(),
+					errmsg("could not stat file \"%s\": %m", path));
+		identity =
+			hash_combine64(hash_bytes_extended((const unsigned char *) &SEGID_MODIFIED_AT(file),
+											   sizeof(struct timespec), 0),
+						   file.st_ino) |
+			1;
 	}
 	return identity;
 }
@@ -152,7 +159,8 @@ segid_entry_lock(const SegidName *name)
 static SegidHandle
 close_entry(SegidEntry *entry, uint64 source)
 {
-	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry, entry->incarnation, source};
+	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry,
+						  entry->incarnation, source};
 
 	LWLockRelease(&entry->lock);
 	return handle;
@@ -162,7 +170,8 @@ close_entry(SegidEntry *entry, uint64 source)
 static void
 bind_to(SegidEntry *entry, const SegidShape *shape, Oid upstream)
 {
-	if (entry->tag.upstream == upstream && memcmp(&entry->tag.shape, shape, sizeof(SegidShape)) == 0)
+	if (entry->tag.upstream == upstream &&
+		memcmp(&entry->tag.shape, shape, sizeof(SegidShape)) == 0)
 		return;
 	segid_entry_discard_locked(entry);
 	entry->tag.shape = *shape;
@@ -221,7 +230,8 @@ segid_entry_after(const SegidEntry *previous, SegidName *name)
 	SegidEntry *entry = NULL;
 
 	LWLockAcquire(&root->index_lock, LW_SHARED);
-	for (dsa_pointer at = previous != NULL ? previous->next_allocated : root->last_allocated; DsaPointerIsValid(at); entry = NULL)
+	for (dsa_pointer at = previous != NULL ? previous->next_allocated : root->last_allocated;
+		 DsaPointerIsValid(at); entry = NULL)
 	{
 		entry = segid_at(at);
 		if (OidIsValid(entry->database))
@@ -264,7 +274,7 @@ segid_entry_end_slices(SegidEntry *entry)
 void
 segid_entry_discard_locked(SegidEntry *entry)
 {
-	SegidDetails *details = segid_details(entry);
+	SegidClaimState *details = segid_claim_state(entry);
 
 	segid_buffer_empty(&entry->buffer);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);

@@ -38,11 +38,13 @@ segid_index_find(const SegidName *name)
 {
 	if (segid_root()->bucket_count == 0)
 		return NULL;
-	for (dsa_pointer at = *bucket_of(name->database, name->relation, name->key); DsaPointerIsValid(at);)
+	for (dsa_pointer at = *bucket_of(name->database, name->relation, name->key);
+		 DsaPointerIsValid(at);)
 	{
 		SegidEntry *entry = segid_at(at);
 
-		if (entry->database == name->database && entry->relation == name->relation && strcmp(segid_entry_key(entry), name->key) == 0)
+		if (entry->database == name->database && entry->relation == name->relation &&
+			strcmp(segid_entry_key(entry), name->key) == 0)
 			return entry;
 		at = entry->next_in_bucket;
 	}
@@ -66,7 +68,8 @@ grow(SegidRoot *root)
 	dsa_pointer buckets;
 
 	/* Maps every entry first, since that can fail, and nothing may once the links change. */
-	for (dsa_pointer at = root->last_allocated; DsaPointerIsValid(at); at = ((SegidEntry *) segid_at(at))->next_allocated)
+	for (dsa_pointer at = root->last_allocated; DsaPointerIsValid(at);
+		 at = ((SegidEntry *) segid_at(at))->next_allocated)
 		(void) segid_entry_key(segid_at(at));
 	buckets = segid_allocate(count * sizeof(dsa_pointer));
 	if (!DsaPointerIsValid(buckets))
@@ -97,7 +100,7 @@ segid_index_remove(SegidEntry *entry)
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	segid_entry_discard_locked(entry);
-	segid_details_free(entry);
+	segid_claim_state_free(entry);
 	segid_free(entry->long_key, strlen(segid_entry_key(entry)) + 1);
 	*link = entry->next_in_bucket;
 	entry->long_key = InvalidDsaPointer;
@@ -122,7 +125,10 @@ segid_index_remove(SegidEntry *entry)
 static void
 report_no_memory(void)
 {
-	ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("segid has no shared memory left"), errhint("Raise segid.max_memory."));
+	ereport(ERROR,
+			errcode(ERRCODE_OUT_OF_MEMORY),
+			errmsg("segid has no shared memory left"),
+			errhint("Raise segid.max_memory."));
 }
 
 static void

@@ -32,13 +32,13 @@
 typedef struct Census
 {
 	int held;
-	int coming;			 /* workers that will take a database from the line */
-	int waiting;		 /* databases that a worker could take now */
-	double first_since;	 /* when the first of those joined */
-	SegidPlace *first;	 /* the one to take next */
-	SegidSlot *parked;	 /* a worker with no database */
-	SegidSlot *free;	 /* where a new worker would go */
-	SegidSlot *own_slot; /* the worker of this process's database */
+	int coming;					 /* workers that will take a database from the line */
+	int waiting;				 /* databases that a worker could take now */
+	double first_since;			 /* when the first of those joined */
+	SegidWaitingDatabase *first; /* the one to take next */
+	SegidSlot *parked;			 /* a worker with no database */
+	SegidSlot *free;			 /* where a new worker would go */
+	SegidSlot *own_slot;		 /* the worker of this process's database */
 } Census;
 
 static SegidSlot *my_slot = NULL;
@@ -85,7 +85,7 @@ take_census(SegidRoot *root, double now)
 	count_slots(root, &census);
 	for (int i = 0; i < root->line_length; i++)
 	{
-		SegidPlace *place = &root->line[i];
+		SegidWaitingDatabase *place = &root->line[i];
 
 		if (!place->wanted || now < place->not_before)
 			continue;
@@ -97,7 +97,7 @@ take_census(SegidRoot *root, double now)
 	return census;
 }
 
-static SegidPlace *
+static SegidWaitingDatabase *
 find_place(SegidRoot *root, Oid database)
 {
 	for (int i = 0; i < root->line_length; i++)
@@ -107,34 +107,35 @@ find_place(SegidRoot *root, Oid database)
 }
 
 static void
-leave_line(SegidRoot *root, SegidPlace *place)
+leave_line(SegidRoot *root, SegidWaitingDatabase *place)
 {
 	root->line_length--;
-	memmove(place, place + 1, (root->line + root->line_length - place) * sizeof(SegidPlace));
+	memmove(place, place + 1,
+			(root->line + root->line_length - place) * sizeof(SegidWaitingDatabase));
 }
 
 /* A database's place, at the end if it had none. Null if the line is full; waiters then ask again. */
-static SegidPlace *
+static SegidWaitingDatabase *
 join_line(SegidRoot *root, Oid database, double now)
 {
-	SegidPlace *place = find_place(root, database);
+	SegidWaitingDatabase *place = find_place(root, database);
 
 	if (place != NULL)
 		return place;
 	for (int i = root->line_length - 1; i >= 0; i--)
 		if (!root->line[i].wanted && now >= root->line[i].not_before)
 			leave_line(root, &root->line[i]);
-	if (root->line_length == SEGID_LINE_PLACES)
+	if (root->line_length == SEGID_MAX_WAITING_DATABASES)
 		return NULL;
 	place = &root->line[root->line_length++];
-	*place = (SegidPlace){.database = database, .since = now};
+	*place = (SegidWaitingDatabase){.database = database, .since = now};
 	return place;
 }
 
 static void
 ask_for_worker(SegidRoot *root, Oid database, bool awaited, double now)
 {
-	SegidPlace *place = join_line(root, database, now);
+	SegidWaitingDatabase *place = join_line(root, database, now);
 
 	if (place == NULL)
 		return;
@@ -190,7 +191,8 @@ give_up_on_starts(SegidRoot *root, double now)
 	{
 		SegidSlot *slot = &root->slots[i];
 
-		if (slot->state == SEGID_SLOT_STARTING && !is_reserved(root, slot) && (now - slot->since > START_SECONDS || refusals != root->refusals_seen))
+		if (slot->state == SEGID_SLOT_STARTING && !is_reserved(root, slot) &&
+			(now - slot->since > START_SECONDS || refusals != root->refusals_seen))
 		{
 			TerminateBackgroundWorker((BackgroundWorkerHandle *) &slot->handle);
 			set_state(slot, SEGID_SLOT_FREE);
@@ -212,7 +214,8 @@ dispatch(SegidRoot *root, double now)
 	if (census.waiting <= census.coming)
 		return census;
 
-	if (census.held < segid_max_workers && census.free != NULL && now >= root->no_slot_until && register_worker(root, census.free))
+	if (census.held < segid_max_workers && census.free != NULL && now >= root->no_slot_until &&
+		register_worker(root, census.free))
 	{
 		census.held++;
 		census.coming++;
@@ -272,7 +275,7 @@ segid_launcher_status(int *pid)
 {
 	SegidRoot *root = segid_root();
 	SegidWorkerStatus status = SEGID_WORKERS_ARE_ELSEWHERE;
-	const SegidPlace *place;
+	const SegidWaitingDatabase *place;
 	Census census;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
@@ -315,7 +318,8 @@ pass_on_slot(SegidRoot *root, double now)
 	if (is_reserved(root, my_slot))
 		return true;
 	census = take_census(root, now);
-	if (census.held >= segid_max_workers || (census.waiting <= census.coming && !(keeps_slot && census.held == 0)))
+	if (census.held >= segid_max_workers ||
+		(census.waiting <= census.coming && !(keeps_slot && census.held == 0)))
 		return false;
 
 	/* A restart writes a line to the log, so it is only for segid's last slot, when the server has no other. */
@@ -336,7 +340,7 @@ detach(int code, Datum arg)
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
 	if (OidIsValid(my_slot->database) && !connected)
 	{
-		SegidPlace *place = join_line(root, my_slot->database, now);
+		SegidWaitingDatabase *place = join_line(root, my_slot->database, now);
 
 		if (place != NULL)
 			place->not_before = now + FAILED_START_SECONDS;
@@ -413,7 +417,8 @@ segid_launcher_attach(void)
 	wait_event = WaitEventExtensionNew("SegidWorkerIdle");
 	while (take_database(segid_root()) && !OidIsValid(my_slot->database))
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, (long) (FAILED_START_SECONDS * 1000), wait_event);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 (long) (FAILED_START_SECONDS * 1000), wait_event);
 		ResetLatch(MyLatch);
 
 		/* With no database there is nothing to report, so a shutdown is met in silence. */
@@ -475,7 +480,8 @@ must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load,
 	if (is_reserved(root, my_slot) && census->held > 1)
 	{
 		for (int i = 0; i < SEGID_MAX_WORKERS; i++)
-			if (root->slots[i].state != SEGID_SLOT_FREE && now - root->slots[i].since < 2 * CALLING_TURN_SECONDS)
+			if (root->slots[i].state != SEGID_SLOT_FREE &&
+				now - root->slots[i].since < 2 * CALLING_TURN_SECONDS)
 				return false;
 		turn = Max(turn, 2 * CALLING_TURN_SECONDS);
 	}
@@ -502,7 +508,8 @@ segid_launcher_should_leave(SegidWorkerLoad load, double idle_seconds)
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
 	census = dispatch(root, now);
-	spare = !is_reserved(root, my_slot) && !my_slot->has_work && load == SEGID_WORKER_IDLE && census.held - census.coming > 1 &&
+	spare = !is_reserved(root, my_slot) && !my_slot->has_work && load == SEGID_WORKER_IDLE &&
+			census.held - census.coming > 1 &&
 			(idle_seconds > IDLE_SECONDS || census.held > segid_max_workers);
 	keeps_slot = spare || must_make_way(root, &census, load, now);
 	if (keeps_slot)

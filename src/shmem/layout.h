@@ -19,24 +19,24 @@
 #include "shmem/counter_request.h"
 #include "shmem/entry.h"
 #include "shmem/leftover.h"
-#include "shmem/memo.h"
+#include "shmem/definition_cache.h"
 #include "shmem/request.h"
 
 /* Raise it when anything here changes its place or its meaning. Release 1.0 had no number. */
 #ifndef SEGID_LAYOUT
-#define SEGID_LAYOUT 2
+#define SEGID_LAYOUT 3
 #endif
 
 /* Entries and details have one size, so that the memory of one can become the other. */
 #define SEGID_CELL_SIZE 384
 #define SEGID_SHORT_KEY_SIZE 32
 #define SEGID_TIMED_CLAIMS 32
-#define SEGID_LINE_PLACES 1024
+#define SEGID_MAX_WAITING_DATABASES 1024
 #define SEGID_LOGGED_MOVES 1024
 #define SEGID_LEFTOVERS 256
-#define SEGID_MEMOS 256
-#define SEGID_HOLD_BUCKETS 8
-#define SEGID_FINISHED_HOLDS 1024
+#define SEGID_CACHED_ROWS 256
+#define SEGID_WRITER_BUCKETS 8
+#define SEGID_FINISHED_WRITERS 1024
 
 /* An entry's one request of a kind, and how the last one ended. Times are from segid_seconds. */
 typedef struct SegidMailbox
@@ -56,13 +56,13 @@ typedef struct SegidMailbox
 } SegidMailbox;
 
 /* The part of an entry that can be evicted at no cost in IDs. Guarded by the entry's lock. */
-typedef struct SegidDetails
+typedef struct SegidClaimState
 {
 	SegidMailbox mailboxes[SEGID_MAILBOXES];
 	SegidClaimCounts counts;
 	dsa_pointer failure; /* the latest SegidFailure, if any */
 	float4 claim_seconds[SEGID_TIMED_CLAIMS];
-} SegidDetails;
+} SegidClaimState;
 
 /* What only a tag's entry has. */
 typedef struct SegidTagState
@@ -125,13 +125,13 @@ struct SegidEntry
 	SegidStepState step;
 	int64 consumed; /* IDs taken from the buffer and not given back */
 	int64 issued;
-	uint64 last_request; /* the number of the latest, in either mailbox */
-	dsa_pointer details; /* also read with no lock, to choose what to evict */
-	dsa_pointer notes;	 /* the first SegidNote */
+	uint64 last_request;	   /* the number of the latest, in either mailbox */
+	dsa_pointer claim_state;   /* also read with no lock, to choose what to evict */
+	dsa_pointer slice_records; /* the first SegidSliceRecord */
 };
 
 /* A slice that a backend holds. The backend frees it. Guarded by the entry's lock. */
-typedef struct SegidNote
+typedef struct SegidSliceRecord
 {
 	dsa_pointer next;
 	int pid;
@@ -139,10 +139,10 @@ typedef struct SegidNote
 	int64 first;
 	int64 last;
 	int64 remaining;
-} SegidNote;
+} SegidSliceRecord;
 
 /* An open transaction's lowest ID of one source. */
-typedef struct SegidHold
+typedef struct SegidOpenWriter
 {
 	dsa_pointer previous;
 	dsa_pointer next;
@@ -151,26 +151,26 @@ typedef struct SegidHold
 	TimestampTz since;
 	int pid;					/* zero once it is prepared */
 	FullTransactionId prepared; /* valid from then on */
-} SegidHold;
+} SegidOpenWriter;
 
 /* The same once the transaction has committed, for snapshots that are older than that. */
-typedef struct SegidFinishedHold
+typedef struct SegidFinishedWriter
 {
 	uint64 source;
 	int64 lowest;
 	FullTransactionId xid;
-} SegidFinishedHold;
+} SegidFinishedWriter;
 
 /* The holds of the sources that hash to one place. */
-typedef struct SegidHoldBucket
+typedef struct SegidWriterBucket
 {
 	LWLock lock;
 	dsa_pointer open;
-	int blanket_holds;			 /* open transactions that had no room for a hold, and so hold everything */
+	int unlisted_writers;		 /* open transactions that had no room for a hold, and so hold everything */
 	FullTransactionId forgotten; /* the latest of the finished transactions that are not in the ring */
 	uint64 finished_count;
-	SegidFinishedHold finished[SEGID_FINISHED_HOLDS];
-} SegidHoldBucket;
+	SegidFinishedWriter finished[SEGID_FINISHED_WRITERS];
+} SegidWriterBucket;
 
 /* A backend's request for counters' rows. The backend frees it. Guarded by the root's lock. */
 typedef struct SegidPostedCounts
@@ -209,14 +209,14 @@ typedef struct SegidSlot
 } SegidSlot;
 
 /* A database in the line for a worker. */
-typedef struct SegidPlace
+typedef struct SegidWaitingDatabase
 {
 	Oid database;
 	bool wanted;  /* false after a worker could not connect, until someone asks again */
 	bool awaited; /* a caller waits, as opposed to a prefetch */
 	double since;
 	double not_before; /* the end of the pause after a worker that could not connect */
-} SegidPlace;
+} SegidWaitingDatabase;
 
 typedef struct SegidRoot
 {
@@ -224,7 +224,7 @@ typedef struct SegidRoot
 	pg_atomic_uint64 used_bytes;
 	pg_atomic_uint32 limit_kb; /* the value of segid.max_memory that the area was last given */
 	pg_atomic_uint32 allocations;
-	pg_atomic_uint32 details_count;
+	pg_atomic_uint32 claim_state_count;
 	pg_atomic_uint64 eviction_hand; /* the entry at which the search for cold memory goes on */
 
 	LWLock index_lock; /* guards the fields up to the next lock */
@@ -246,20 +246,21 @@ typedef struct SegidRoot
 	TimestampTz slot_awaited_at;
 	SegidSlot slots[SEGID_MAX_WORKERS];
 	int line_length;
-	SegidPlace line[SEGID_LINE_PLACES]; /* in the order of arrival */
+	SegidWaitingDatabase line[SEGID_MAX_WAITING_DATABASES]; /* in the order of arrival */
 	uint32 move_count;
 	uint64 logged_moves[SEGID_LOGGED_MOVES];
 	dsa_pointer posted_counts;
 	uint64 last_posted_counts; /* the number of the latest */
 	SegidLeftover leftovers[SEGID_LEFTOVERS];
-	SegidMemo memos[SEGID_MEMOS];
+	SegidCachedRow cached_rows[SEGID_CACHED_ROWS];
 
 	pg_atomic_uint64 first_xid; /* every transaction from this one on has registered its holds; set once */
-	SegidHoldBucket holds[SEGID_HOLD_BUCKETS];
+	SegidWriterBucket writers[SEGID_WRITER_BUCKETS];
 } SegidRoot;
 
 StaticAssertDecl(sizeof(SegidEntry) <= SEGID_CELL_SIZE, "SegidEntry has outgrown its cell");
-StaticAssertDecl(sizeof(SegidDetails) <= SEGID_CELL_SIZE, "SegidDetails has outgrown its cell");
+StaticAssertDecl(sizeof(SegidClaimState) <= SEGID_CELL_SIZE,
+				 "SegidClaimState has outgrown its cell");
 
 /* area.c */
 extern SegidRoot *segid_root(void);
@@ -280,9 +281,9 @@ extern void segid_free(dsa_pointer pointer, size_t size);
 extern dsa_pointer segid_allocate_entry(void);
 extern dsa_pointer segid_allocate_key(size_t size);
 extern SegidEntry *segid_coldest_entry(bool with_long_key);
-extern SegidDetails *segid_details(const SegidEntry *entry);
-extern SegidDetails *segid_details_ensure(SegidEntry *entry);
-extern void segid_details_free(SegidEntry *entry);
+extern SegidClaimState *segid_claim_state(const SegidEntry *entry);
+extern SegidClaimState *segid_claim_state_ensure(SegidEntry *entry);
+extern void segid_claim_state_free(SegidEntry *entry);
 extern void segid_entry_touch(SegidEntry *entry);
 
 /* index.c */
@@ -310,7 +311,7 @@ extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);
 typedef struct SegidLocalEntry
 {
 	SegidEntry entry;
-	SegidDetails details;
+	SegidClaimState claim_state;
 	char key[SEGID_TAG_SIZE];
 } SegidLocalEntry;
 
@@ -322,7 +323,9 @@ segid_entry_is_local(const SegidEntry *entry)
 
 /* request.c; the caller holds the entry's lock */
 extern bool segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms);
-extern void segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed, SegidWaiter *waiter);
-extern void segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation, double now);
+extern void segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed,
+									  SegidWaiter *waiter);
+extern void segid_request_post(SegidEntry *entry, SegidMailbox *mailbox,
+							   const SegidOperation *operation, double now);
 
 #endif /* SEGID_LAYOUT_H */

@@ -35,11 +35,12 @@ check_clock(const SegidBuffer *buffer, const SegidTerms *terms, int64 behind_ms)
 		return SEGID_CARVED;
 	if (behind_ms <= patience_ms)
 		return SEGID_CLOCK_WAIT;
-	return terms->passes_the_clock ? SEGID_CARVED : SEGID_CLOCK_TOO_LATE;
+	return terms->ignores_clock_rollback ? SEGID_CARVED : SEGID_CLOCK_TOO_LATE;
 }
 
 SegidCarveStatus
-segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms *terms, SegidCarve *carve)
+segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms *terms,
+				  SegidCarve *carve)
 {
 	const SegidLayout *layout = &shape->layout;
 	int64 max_value = terms->limits.max_value;
@@ -60,7 +61,9 @@ segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms
 	if (status != SEGID_CARVED)
 		return status;
 
-	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, segid_kind_of(shape)->has_upstream ? buffer->node : terms->node, &first);
+	outcome =
+		segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms,
+						 segid_kind_of(shape)->has_upstream ? buffer->node : terms->node, &first);
 	carve->behind_ms = 0;
 	if (outcome == SEGID_FLAKE_FULL)
 		return SEGID_CLOCK_WAIT;
@@ -91,5 +94,7 @@ segid_lease_runs_low(const SegidBuffer *buffer, const SegidShape *shape, const S
 	const SegidLayout *layout = &shape->layout;
 
 	return buffer->current.last < limits->max_value &&
-		   segid_flake_time(layout, buffer->current.last) - segid_flake_time(layout, buffer->cursor) < RENEW_WITH_MS_LEFT;
+		   segid_flake_time(layout, buffer->current.last) -
+				   segid_flake_time(layout, buffer->cursor) <
+			   RENEW_WITH_MS_LEFT;
 }

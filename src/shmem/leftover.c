@@ -45,7 +45,8 @@ segid_leftover_may_exist(uint32 scope_hash)
 
 /* The numbers that are left of the claim that wrote this version of a row. With "take", only the caller has them now. */
 bool
-segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take, SegidRange *numbers)
+segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take,
+				   SegidRange *numbers)
 {
 	SegidRoot *root = segid_root();
 	SegidLeftover *leftover = place_of(scope_hash);
@@ -55,7 +56,9 @@ segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take,
 	found = leftover->database == MyDatabaseId && leftover->scope_hash == scope_hash;
 	if (found && take)
 		leftover->database = InvalidOid;
-	found = found && leftover->version.writer == version->writer && ItemPointerCompare(&leftover->version.place, unconstify(ItemPointerData *, &version->place)) == 0;
+	found = found && leftover->version.writer == version->writer &&
+			ItemPointerCompare(&leftover->version.place,
+							   unconstify(ItemPointerData *, &version->place)) == 0;
 	if (found)
 		*numbers = leftover->numbers;
 	LWLockRelease(&root->lock);

@@ -16,8 +16,10 @@ typedef struct SegidLeftover
 	SegidRange numbers;
 } SegidLeftover;
 
-extern void segid_leftover_put(uint32 scope_hash, const SegidRowVersion *version, SegidRange numbers);
+extern void segid_leftover_put(uint32 scope_hash, const SegidRowVersion *version,
+							   SegidRange numbers);
 extern bool segid_leftover_may_exist(uint32 scope_hash);
-extern bool segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take, SegidRange *numbers);
+extern bool segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take,
+							   SegidRange *numbers);
 
 #endif /* SEGID_LEFTOVER_H */

@@ -11,7 +11,7 @@
 
 #include "shmem/layout.h"
 
-/* What is not counted: the root with its memos, the histories of claims and holds, and the allocator's own pages. */
+/* What is not counted: the root with its cached_rows, the histories of claims and holds, and the allocator's own pages. */
 #define FIXED_BYTES (INT64CONST(1024) * 1024)
 #define COUNTED_SHARE 0.94
 
@@ -40,7 +40,8 @@ fits(int64 bytes)
 static int64
 spare_details(void)
 {
-	return (int64) pg_atomic_read_u32(&segid_root()->details_count) - budget() / SEGID_CELL_SIZE / CELLS_PER_RESERVED;
+	return (int64) pg_atomic_read_u32(&segid_root()->claim_state_count) -
+		   budget() / SEGID_CELL_SIZE / CELLS_PER_RESERVED;
 }
 
 /* Zeroed memory, or an invalid pointer at the limit. Small and short-lived things may exceed the budget. */
@@ -81,7 +82,7 @@ segid_entry_touch(SegidEntry *entry)
 static bool
 has_details(const SegidEntry *entry)
 {
-	return DsaPointerIsValid(entry->details);
+	return DsaPointerIsValid(entry->claim_state);
 }
 
 static bool
@@ -108,7 +109,8 @@ coldest(bool (*qualifies)(const SegidEntry *))
 	SegidEntry *found = NULL;
 	int sampled = 0;
 
-	for (int64 left = root->entry_count + root->free_count; left > 0 && sampled < SAMPLE_SIZE; left--)
+	for (int64 left = root->entry_count + root->free_count; left > 0 && sampled < SAMPLE_SIZE;
+		 left--)
 	{
 		SegidEntry *entry = segid_at(DsaPointerIsValid(at) ? at : root->last_allocated);
 
@@ -133,28 +135,28 @@ segid_coldest_entry(bool with_long_key)
 }
 
 /* Null if the entry has none. The caller holds its lock. */
-SegidDetails *
-segid_details(const SegidEntry *entry)
+SegidClaimState *
+segid_claim_state(const SegidEntry *entry)
 {
 	if (segid_entry_is_local(entry))
-		return &((SegidLocalEntry *) entry)->details;
-	return has_details(entry) ? segid_at(entry->details) : NULL;
+		return &((SegidLocalEntry *) entry)->claim_state;
+	return has_details(entry) ? segid_at(entry->claim_state) : NULL;
 }
 
 /* Takes the details off a locked entry, and returns their cell. */
 static dsa_pointer
 detach_details(SegidEntry *entry)
 {
-	dsa_pointer cell = entry->details;
+	dsa_pointer cell = entry->claim_state;
 
-	segid_free(segid_details(entry)->failure, sizeof(SegidFailure));
-	entry->details = InvalidDsaPointer;
-	pg_atomic_fetch_sub_u32(&segid_root()->details_count, 1);
+	segid_free(segid_claim_state(entry)->failure, sizeof(SegidFailure));
+	entry->claim_state = InvalidDsaPointer;
+	pg_atomic_fetch_sub_u32(&segid_root()->claim_state_count, 1);
 	return cell;
 }
 
 void
-segid_details_free(SegidEntry *entry)
+segid_claim_state_free(SegidEntry *entry)
 {
 	if (has_details(entry))
 		segid_free(detach_details(entry), SEGID_CELL_SIZE);
@@ -169,12 +171,13 @@ take_cold_details(void)
 	for (int attempt = 0; attempt < SAMPLE_SIZE && !DsaPointerIsValid(cell); attempt++)
 	{
 		SegidEntry *entry = coldest(has_details);
-		const SegidDetails *details;
+		const SegidClaimState *details;
 
 		if (entry == NULL || !LWLockConditionalAcquire(&entry->lock, LW_EXCLUSIVE))
 			continue;
-		details = segid_details(entry);
-		if (details != NULL && !details->mailboxes[SEGID_CLAIM_MAILBOX].pending && !details->mailboxes[SEGID_COMMAND_MAILBOX].pending)
+		details = segid_claim_state(entry);
+		if (details != NULL && !details->mailboxes[SEGID_CLAIM_MAILBOX].pending &&
+			!details->mailboxes[SEGID_COMMAND_MAILBOX].pending)
 			cell = detach_details(entry);
 		LWLockRelease(&entry->lock);
 	}
@@ -184,22 +187,24 @@ take_cold_details(void)
 }
 
 /* Gives a locked entry details if it has none. Null if all memory is in requests under way. */
-SegidDetails *
-segid_details_ensure(SegidEntry *entry)
+SegidClaimState *
+segid_claim_state_ensure(SegidEntry *entry)
 {
 	SegidRoot *root = segid_root();
 
-	if (segid_details(entry) == NULL)
+	if (segid_claim_state(entry) == NULL)
 	{
-		dsa_pointer cell = fits(SEGID_CELL_SIZE) || spare_details() < 0 ? segid_allocate(SEGID_CELL_SIZE) : InvalidDsaPointer;
+		dsa_pointer cell = fits(SEGID_CELL_SIZE) || spare_details() < 0
+							   ? segid_allocate(SEGID_CELL_SIZE)
+							   : InvalidDsaPointer;
 
-		entry->details = DsaPointerIsValid(cell) ? cell : take_cold_details();
+		entry->claim_state = DsaPointerIsValid(cell) ? cell : take_cold_details();
 		if (has_details(entry))
-			pg_atomic_fetch_add_u32(&root->details_count, 1);
+			pg_atomic_fetch_add_u32(&root->claim_state_count, 1);
 		pg_atomic_fetch_add_u32(&root->allocations, 1);
 	}
 	segid_entry_touch(entry);
-	return segid_details(entry);
+	return segid_claim_state(entry);
 }
 
 /* A zeroed cell for a new entry, at the cost of cold details if need be. Invalid if an entry must go. */
@@ -207,7 +212,9 @@ dsa_pointer
 segid_allocate_entry(void)
 {
 	int64 spare = spare_details();
-	dsa_pointer cell = fits((1 + Max(-spare, 0)) * SEGID_CELL_SIZE) ? segid_allocate(SEGID_CELL_SIZE) : InvalidDsaPointer;
+	dsa_pointer cell = fits((1 + Max(-spare, 0)) * SEGID_CELL_SIZE)
+						   ? segid_allocate(SEGID_CELL_SIZE)
+						   : InvalidDsaPointer;
 
 	pg_atomic_fetch_add_u32(&segid_root()->allocations, 1);
 	return DsaPointerIsValid(cell) || spare <= 0 ? cell : take_cold_details();

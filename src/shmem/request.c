@@ -17,7 +17,8 @@
 #define REMIND_SECONDS 0.05
 
 void
-segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation, double now)
+segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation,
+				   double now)
 {
 	Assert(!mailbox->pending);
 	mailbox->number = ++entry->last_request;
@@ -35,7 +36,8 @@ choose_step(SegidEntry *entry, const SegidMailbox *mailbox, const SegidLimits *l
 	SegidStepLimits step_limits = {
 		.min_step = limits->min_step,
 		.max_step = limits->max_step,
-		.room = Max(limits->max_value - Max(entry->buffer.highest, limits->start - 1), 0) / entry->tag.shape.nodes,
+		.room = Max(limits->max_value - Max(entry->buffer.highest, limits->start - 1), 0) /
+				entry->tag.shape.nodes,
 		.duration = segid_segment_duration_ms / 1000.0,
 	};
 	int64 step = entry->step.step;
@@ -67,7 +69,7 @@ post_claim(SegidEntry *entry, SegidMailbox *mailbox, const SegidTerms *terms, do
 bool
 segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms)
 {
-	SegidDetails *details = segid_details_ensure(entry);
+	SegidClaimState *details = segid_claim_state_ensure(entry);
 	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[SEGID_CLAIM_MAILBOX] : NULL;
 	double now = segid_seconds();
 
@@ -84,7 +86,7 @@ segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms)
 static SegidMailbox *
 look(SegidEntry *entry, SegidMailboxId mailbox_id, SegidWaiter *waiter)
 {
-	SegidDetails *details = segid_details_ensure(entry);
+	SegidClaimState *details = segid_claim_state_ensure(entry);
 
 	if (waiter->entry != entry || waiter->incarnation != entry->incarnation)
 		*waiter = (SegidWaiter){entry, entry->incarnation, mailbox_id, entry->last_request};
@@ -103,7 +105,8 @@ may_post(const SegidWaiter *waiter, const SegidMailbox *mailbox, double now)
 
 /* For a caller that needs so many IDs in one piece, and found too few. Posts a claim unless one was refused. */
 void
-segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed, SegidWaiter *waiter)
+segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed,
+						  SegidWaiter *waiter)
 {
 	SegidMailbox *mailbox = look(entry, SEGID_CLAIM_MAILBOX, waiter);
 	double now = segid_seconds();
@@ -112,7 +115,8 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
 		return;
 
 	/* An authority that cannot give someone else's block may still have enough for this call. */
-	if (mailbox->answered > waiter->after && !(mailbox->obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > needed))
+	if (mailbox->answered > waiter->after &&
+		!(mailbox->obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > needed))
 		waiter->obstacle = mailbox->obstacle;
 
 	/* Other callers that wait for a block say so again when they next look. */
@@ -129,7 +133,8 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
  * repeated safely, so one whose answer was overwritten is simply posted again.
  */
 bool
-segid_request_command(const SegidHandle *handle, const SegidOperation *operation, SegidWaiter *waiter)
+segid_request_command(const SegidHandle *handle, const SegidOperation *operation,
+					  SegidWaiter *waiter)
 {
 	SegidEntry *entry = handle->entry;
 	double now = segid_seconds();
@@ -143,7 +148,8 @@ segid_request_command(const SegidHandle *handle, const SegidOperation *operation
 		*waiter = (SegidWaiter){entry, handle->incarnation, SEGID_COMMAND_MAILBOX};
 	if (mailbox != NULL)
 	{
-		answered = waiter->posted != 0 && mailbox->answered == waiter->posted && mailbox->failures == 0;
+		answered =
+			waiter->posted != 0 && mailbox->answered == waiter->posted && mailbox->failures == 0;
 		if (answered)
 		{
 			waiter->obstacle = mailbox->obstacle;
@@ -162,17 +168,18 @@ segid_request_command(const SegidHandle *handle, const SegidOperation *operation
 }
 
 /* The details of a waiter's entry, which the caller has locked, or null if they are gone. */
-static SegidDetails *
+static SegidClaimState *
 watched_details(const SegidWaiter *waiter)
 {
-	return waiter->entry->incarnation == waiter->incarnation ? segid_details(waiter->entry) : NULL;
+	return waiter->entry->incarnation == waiter->incarnation ? segid_claim_state(waiter->entry)
+															 : NULL;
 }
 
 /* Cancels the command of a caller that has met an error. */
 void
 segid_request_withdraw(const SegidWaiter *waiter)
 {
-	SegidDetails *details;
+	SegidClaimState *details;
 
 	/* An error while the lock was held has not released it yet. */
 	if (waiter->posted == 0 || LWLockHeldByMe(&waiter->entry->lock))
@@ -214,7 +221,7 @@ segid_request_sleep(const SegidWaiter *waiter, long milliseconds, uint32 wait_ev
 void
 segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out)
 {
-	SegidDetails *details;
+	SegidClaimState *details;
 
 	ConditionVariableCancelSleep();
 	if (waiter->mailbox_id != SEGID_CLAIM_MAILBOX)
@@ -235,12 +242,13 @@ segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out
 bool
 segid_request_failure(const SegidWaiter *waiter, SegidFailure *failure)
 {
-	const SegidDetails *details;
+	const SegidClaimState *details;
 	bool failed;
 
 	LWLockAcquire(&waiter->entry->lock, LW_SHARED);
 	details = watched_details(waiter);
-	failed = details != NULL && details->mailboxes[waiter->mailbox_id].failures > 0 && DsaPointerIsValid(details->failure);
+	failed = details != NULL && details->mailboxes[waiter->mailbox_id].failures > 0 &&
+			 DsaPointerIsValid(details->failure);
 	if (failed)
 		*failure = *(SegidFailure *) segid_at(details->failure);
 	LWLockRelease(&waiter->entry->lock);

@@ -75,7 +75,8 @@ typedef struct SegidRequest
 } SegidRequest;
 
 /* For backends. */
-extern bool segid_request_command(const SegidHandle *handle, const SegidOperation *operation, SegidWaiter *waiter);
+extern bool segid_request_command(const SegidHandle *handle, const SegidOperation *operation,
+								  SegidWaiter *waiter);
 extern void segid_request_withdraw(const SegidWaiter *waiter);
 extern void segid_request_deliver(SegidEntry *entry, bool awaited);
 extern void segid_request_sleep(const SegidWaiter *waiter, long milliseconds, uint32 wait_event);
@@ -87,7 +88,8 @@ extern List *segid_request_collect(void);
 extern List *segid_request_take(SegidEntry *entry, List *requests);
 extern bool segid_request_is_wanted(const SegidRequest *request);
 extern void segid_request_answer(const SegidRequest *request);
-extern int segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const SegidFailure *failure);
+extern int segid_request_fail(const SegidRequest *request, SegidObstacle obstacle,
+							  const SegidFailure *failure);
 extern SegidFailure segid_failure_of(const char *message, const char *hint);
 extern void segid_request_repeat(const SegidRequest *request);
 

@@ -57,7 +57,8 @@ follow(SegidHandle *handle, const SegidPage *page, int64 increment)
 		return;
 	if (!in_step(entry, page))
 	{
-		entry->buffer.wasted += segid_stripe_count(entry->sequence.pending, Max(entry->buffer.stride, 1), 0);
+		entry->buffer.wasted +=
+			segid_stripe_count(entry->sequence.pending, Max(entry->buffer.stride, 1), 0);
 		segid_entry_discard_locked(entry);
 		handle->generation = pg_atomic_read_u64(&entry->generation);
 		memset(&entry->step, 0, sizeof(entry->step));
@@ -72,7 +73,8 @@ follow(SegidHandle *handle, const SegidPage *page, int64 increment)
 static int64
 room_of(const SegidPosition *position, const SegidProgression *progression, int64 *next)
 {
-	if (position->is_called && position->last_value > progression->max_value - progression->increment)
+	if (position->is_called &&
+		position->last_value > progression->max_value - progression->increment)
 		return 0;
 	*next = position->last_value + (position->is_called ? progression->increment : 0);
 	return (progression->max_value - *next) / progression->increment + 1;
@@ -82,7 +84,7 @@ room_of(const SegidPosition *position, const SegidProgression *progression, int6
 static void
 note_claim(SegidEntry *entry, const SegidPage *page)
 {
-	SegidDetails *details = segid_details_ensure(entry);
+	SegidClaimState *details = segid_claim_state_ensure(entry);
 
 	entry->sequence.lsn = page->position.lsn;
 	if (details != NULL)
@@ -95,12 +97,14 @@ claim_block(SegidEntry *entry, SegidPage *page, const SegidProgression *progress
 {
 	int64 next = 0;
 	int64 room = room_of(&page->position, progression, &next);
-	SegidStepLimits limits = {Min(Max(MIN_STEP, progression->cache), MAX_STEP), MAX_STEP, room, segid_segment_duration_ms / 1000.0};
+	SegidStepLimits limits = {Min(Max(MIN_STEP, progression->cache), MAX_STEP), MAX_STEP, room,
+							  segid_segment_duration_ms / 1000.0};
 	int64 count;
 
 	if (room == 0)
 		return false;
-	count = Min(segid_step_choose(&entry->step, &limits, segid_seconds(), entry->consumed), Max(room / ROOM_SHARES, 1));
+	count = Min(segid_step_choose(&entry->step, &limits, segid_seconds(), entry->consumed),
+				Max(room / ROOM_SHARES, 1));
 	entry->sequence.pending = (SegidRange){next - 1, next + (count - 1) * progression->increment};
 	segid_page_claim(page, entry->sequence.pending.last, 0, progression->increment);
 	entry->buffer.highest = page->position.last_value;
@@ -130,10 +134,17 @@ take_single(SegidEntry *entry, SegidPage *page, const SegidProgression *progress
 static int64
 take_pending(SegidEntry *entry, int64 residue)
 {
-	SegidBuffer block = {.cursor = entry->sequence.pending.after, .current = entry->sequence.pending, .highest = PG_INT64_MAX, .stride = entry->buffer.stride};
+	SegidBuffer block = {.cursor = entry->sequence.pending.after,
+						 .current = entry->sequence.pending,
+						 .highest = PG_INT64_MAX,
+						 .stride = entry->buffer.stride};
 	SegidCarve carve = {.count = 1};
 
-	(void) segid_buffer_carve(&block, &(SegidLimits){.start = 1, .max_value = PG_INT64_MAX, .residue = residue}, &carve);
+	(void) segid_buffer_carve(&block,
+							  &(SegidLimits){.start = 1,
+											 .max_value = PG_INT64_MAX,
+											 .residue = residue},
+							  &carve);
 	entry->sequence.pending.after = carve.first;
 
 	/* No slice's tail may come back now, to be issued after this value. */
@@ -165,10 +176,13 @@ carve_durable(SegidEntry *entry, const SegidLimits *limits, SegidCarve *carve)
 
 /* Gets one value or more. Sets "needs" if they may be used only once that WAL record is durable. */
 static bool
-supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs)
+supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, SegidCarve *carve,
+	   XLogRecPtr *needs)
 {
 	const SegidBuffer *buffer = &entry->buffer;
-	SegidLimits limits = {.start = 1, .max_value = progression->max_value, .residue = page->position.last_value % progression->increment};
+	SegidLimits limits = {.start = 1,
+						  .max_value = progression->max_value,
+						  .residue = page->position.last_value % progression->increment};
 
 	if (entry->sequence.singles_left > 0)
 	{
@@ -178,8 +192,9 @@ supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, 
 	else if (carve_durable(entry, &limits, carve))
 	{
 		if (!has_pending(entry) &&
-			segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after, buffer->current.last - buffer->cursor,
-								  segid_prefetch_at, FLUSH_SECONDS * (double) buffer->stride) &&
+			segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after,
+								  buffer->current.last - buffer->cursor, segid_prefetch_at,
+								  FLUSH_SECONDS * (double) buffer->stride) &&
 			claim_block(entry, page, progression))
 			segid_wal_flush_soon(entry->sequence.lsn);
 		return true;
@@ -200,7 +215,8 @@ supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, 
  * must wait for the WAL gets its value first, so that a busy nextval cannot starve it.
  */
 SegidCarveStatus
-segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs)
+segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression,
+					 SegidCarve *carve, XLogRecPtr *needs)
 {
 	SegidEntry *entry = handle->entry;
 	SegidCarveStatus status = SEGID_STALE;
@@ -221,7 +237,8 @@ segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgressio
 void
 segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out)
 {
-	segid_request_end_wait(&(SegidWaiter){handle->entry, handle->incarnation, SEGID_CLAIM_MAILBOX}, seconds, timed_out);
+	segid_request_end_wait(&(SegidWaiter){handle->entry, handle->incarnation, SEGID_CLAIM_MAILBOX},
+						   seconds, timed_out);
 }
 
 /* The highest value that may have been issued. Every later one is above it. */
@@ -232,7 +249,8 @@ last_issued(const SegidEntry *entry, const SegidPage *page)
 		return entry->buffer.cursor;
 	if (entry != NULL && in_step(entry, page) && has_pending(entry))
 		return entry->sequence.pending.after;
-	return page->position.last_value - (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
+	return page->position.last_value -
+		   (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
 }
 
 SegidSequenceView
@@ -241,18 +259,19 @@ segid_sequence_view(const SegidPage *page)
 	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
 	SegidEntry *entry = segid_entry_lock(&name);
 	SegidSequenceView view = {.reached = last_issued(entry, page)};
-	const SegidDetails *details;
+	const SegidClaimState *details;
 
 	if (entry == NULL)
 		return view;
 	view.in_step = in_step(entry, page);
-	view.buffered = view.in_step ? (page->position.last_value - view.reached) / entry->buffer.stride : 0;
+	view.buffered =
+		view.in_step ? (page->position.last_value - view.reached) / entry->buffer.stride : 0;
 	view.rate = segid_step_rate(&entry->step, segid_seconds(), entry->consumed);
 	view.issued = entry->issued;
 	view.wasted = entry->buffer.wasted;
 	view.foreign_draws = entry->sequence.foreign_draws;
 	view.contended = entry->sequence.singles_left > 0 || !view.in_step;
-	details = segid_details(entry);
+	details = segid_claim_state(entry);
 	if (details != NULL)
 	{
 		view.claims = details->counts.claims;
@@ -273,7 +292,7 @@ segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling)
 	SegidHorizon horizon = {0};
 
 	horizon.value = horizon.last_issued = last_issued(entry, page);
-	segid_hold_lower(segid_source_of(&name), snapshot, &horizon);
+	segid_writers_limit_horizon(segid_source_of(&name), snapshot, &horizon);
 	if (entry != NULL)
 	{
 		entry->polled |= polling;

@@ -9,7 +9,7 @@
 
 #include "shmem/carve.h"
 #include "shmem/entry.h"
-#include "shmem/hold.h"
+#include "shmem/horizon.h"
 #include "store/sequence_page.h"
 
 /* What a sequence's definition allows. Its values are above zero and rise. */
@@ -37,7 +37,9 @@ typedef struct SegidSequenceView
 } SegidSequenceView;
 
 extern bool segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page);
-extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs);
+extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidPage *page,
+											 const SegidProgression *progression, SegidCarve *carve,
+											 XLogRecPtr *needs);
 extern void segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out);
 extern SegidSequenceView segid_sequence_view(const SegidPage *page);
 extern SegidHorizon segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling);

@@ -60,7 +60,8 @@ segid_citus_group(void)
 {
 	/* A first draw asks this. It has just read pg_extension, and needs the names in pg_class for nothing else. */
 	bool installed = OidIsValid(get_extension_oid("citus", true));
-	Oid catalog = installed ? get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE) : InvalidOid;
+	Oid catalog =
+		installed ? get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE) : InvalidOid;
 	int64 group = 0;
 
 	if (!OidIsValid(catalog))
@@ -68,7 +69,8 @@ segid_citus_group(void)
 	if (!OidIsValid(group_catalog))
 		segid_watch_relations(relation_changed);
 	group_catalog = catalog;
-	return find_in_catalog("pg_dist_local_group", "groupid", 0, PG_INT32_MAX, &group) ? (int) group : 0;
+	return find_in_catalog("pg_dist_local_group", "groupid", 0, PG_INT32_MAX, &group) ? (int) group
+																					  : 0;
 }
 
 bool

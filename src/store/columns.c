@@ -73,7 +73,8 @@ find_calls(Node *node, void *context)
 	{
 		const Const *tag = (Const *) segid_without_casts(linitial(((FuncExpr *) node)->args));
 
-		if (IsA(tag, Const) && !tag->constisnull && (tag->consttype == TEXTOID || tag->consttype == VARCHAROID))
+		if (IsA(tag, Const) && !tag->constisnull &&
+			(tag->consttype == TEXTOID || tag->consttype == VARCHAROID))
 		{
 			SegidCall *call = palloc(sizeof(SegidCall));
 
@@ -117,7 +118,8 @@ segid_type_max(Oid type, int32 modifier)
 		case INT8OID:
 			return PG_INT64_MAX;
 		case NUMERICOID:
-			digits = modifier < 0 ? BIGINT_DIGITS : NUMERIC_PRECISION(modifier) - NUMERIC_SCALE(modifier);
+			digits = modifier < 0 ? BIGINT_DIGITS
+								  : NUMERIC_PRECISION(modifier) - NUMERIC_SCALE(modifier);
 			if (digits >= BIGINT_DIGITS)
 				return PG_INT64_MAX;
 			while (digits-- > 0)
@@ -165,21 +167,25 @@ only_for(const char *tag, List *calls)
 
 /* Calls "visit" for each default of a table, or of every table if that is invalid. */
 static List *
-scan_defaults(Oid table, Oid function, const char *tag, List *(*visit)(List *, const FormData_pg_attrdef *, List *), List *result)
+scan_defaults(Oid table, Oid function, const char *tag,
+			  List *(*visit)(List *, const FormData_pg_attrdef *, List *), List *result)
 {
 	Relation rel = table_open(AttrDefaultRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&key, Anum_pg_attrdef_adrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	scan = systable_beginscan(rel, AttrDefaultIndexId, OidIsValid(table), NULL, OidIsValid(table), &key);
+	ScanKeyInit(&key, Anum_pg_attrdef_adrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(rel, AttrDefaultIndexId, OidIsValid(table), NULL, OidIsValid(table),
+							  &key);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 	{
 		char *expression = TextDatumGetCString(segid_table_column(rel, row, Anum_pg_attrdef_adbin));
 
 		CHECK_FOR_INTERRUPTS();
-		result = visit(result, (Form_pg_attrdef) GETSTRUCT(row), only_for(tag, segid_calls_in(expression, function)));
+		result = visit(result, (Form_pg_attrdef) GETSTRUCT(row),
+					   only_for(tag, segid_calls_in(expression, function)));
 		pfree(expression);
 	}
 	systable_endscan(scan);
@@ -252,13 +258,15 @@ start_notes(Oid function)
 
 	if (notes_context == NULL)
 	{
-		notes_context = AllocSetContextCreate(TopMemoryContext, "segid columns", ALLOCSET_DEFAULT_SIZES);
+		notes_context =
+			AllocSetContextCreate(TopMemoryContext, "segid columns", ALLOCSET_DEFAULT_SIZES);
 		segid_watch_relations(table_changed);
 		CacheRegisterSyscacheCallback(TYPEOID, type_changed, (Datum) 0);
 	}
 	MemoryContextReset(notes_context);
 	options.hcxt = notes_context;
-	notes = hash_create("segid columns", INITIAL_NOTES, &options, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	notes = hash_create("segid columns", INITIAL_NOTES, &options,
+						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	domains = NIL;
 	domains_known = false;
 	changed_count = 0;
@@ -350,8 +358,10 @@ add_domain_columns(List *columns, Oid domain, Oid function, const char *tag)
 		const FormData_pg_depend *user = lfirst(cell);
 		char kind = get_rel_relkind(user->objid);
 
-		if (user->classid == RelationRelationId && user->objsubid > 0 && get_atttype(user->objid, (AttrNumber) user->objsubid) == domain &&
-			(kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE || kind == RELKIND_FOREIGN_TABLE))
+		if (user->classid == RelationRelationId && user->objsubid > 0 &&
+			get_atttype(user->objid, (AttrNumber) user->objsubid) == domain &&
+			(kind == RELKIND_RELATION || kind == RELKIND_PARTITIONED_TABLE ||
+			 kind == RELKIND_FOREIGN_TABLE))
 			columns = add_column(columns, user->objid, (AttrNumber) user->objsubid, calls, true);
 	}
 	return columns;

@@ -38,7 +38,8 @@ enum NumbersColumn
 
 /* The first three parameters of a statement on one row. An empty scope or period is no null. */
 #define KEY_ARGUMENTS(key) \
-	segid_text((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), segid_datum(CStringGetTextDatum((key)->period))
+	segid_text((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), \
+		segid_datum(CStringGetTextDatum((key)->period))
 
 const char *const segid_reset_names[] = {"never", "hour", "day", "month", "year", NULL};
 
@@ -64,12 +65,16 @@ segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition 
 
 		*owner = *DatumGetName(segid_table_column(rel, row, DEFINITIONS_OWNER));
 		definition->gapless = DatumGetBool(segid_table_column(rel, row, DEFINITIONS_GAPLESS));
-		definition->calendar.reset = segid_table_option(rel, row, DEFINITIONS_RESET, segid_reset_names);
-		definition->calendar.year_starts = DatumGetInt32(segid_table_column(rel, row, DEFINITIONS_YEAR_STARTS));
+		definition->calendar.reset =
+			segid_table_option(rel, row, DEFINITIONS_RESET, segid_reset_names);
+		definition->calendar.year_starts =
+			DatumGetInt32(segid_table_column(rel, row, DEFINITIONS_YEAR_STARTS));
 		definition->start = DatumGetInt64(segid_table_column(rel, row, DEFINITIONS_START));
-		strlcpy(definition->time_zone, text_column(rel, row, DEFINITIONS_TIME_ZONE), sizeof(definition->time_zone));
+		strlcpy(definition->time_zone, text_column(rel, row, DEFINITIONS_TIME_ZONE),
+				sizeof(definition->time_zone));
 		strlcpy(definition->format, format != NULL ? format : "", sizeof(definition->format));
-		definition->uncommitted = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+		definition->uncommitted =
+			TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	}
 	segid_table_close(rel);
 	return row != NULL;
@@ -77,7 +82,8 @@ segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition 
 
 /* False if the counter exists. */
 bool
-segid_counter_insert(const char *counter, const char *owner, const SegidCounterDefinition *definition, const char *description)
+segid_counter_insert(const char *counter, const char *owner,
+					 const SegidCounterDefinition *definition, const char *description)
 {
 	static SegidStatement statement = {
 		"INSERT INTO segid.counter_definitions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
@@ -102,12 +108,15 @@ segid_counter_insert(const char *counter, const char *owner, const SegidCounterD
 char *
 segid_counter_any_period(const char *counter)
 {
-	static SegidStatement statement = {"SELECT period FROM segid.counter_numbers WHERE counter = $1 LIMIT 1", {TEXTOID}};
+	static SegidStatement statement =
+		{"SELECT period FROM segid.counter_numbers WHERE counter = $1 LIMIT 1", {TEXTOID}};
 	NullableDatum argument = segid_text(counter);
 	TupleDesc description;
 	HeapTuple row;
 
-	return segid_statement_run(&statement, &argument, &row, &description) > 0 ? SPI_getvalue(row, description, 1) : NULL;
+	return segid_statement_run(&statement, &argument, &row, &description) > 0
+			   ? SPI_getvalue(row, description, 1)
+			   : NULL;
 }
 
 /* False for a row whose key the table's constraints are about to refuse. */
@@ -169,7 +178,8 @@ segid_scope_lock_now(const SegidScope *scope)
 	if (row != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("the scope's row in segid.counter_numbers is locked by %s", segid_row_locker(row)),
+				errmsg("the scope's row in segid.counter_numbers is locked by %s",
+					   segid_row_locker(row)),
 				errhint("Wait for that transaction to end, or end it."));
 	return 0;
 }
@@ -186,7 +196,8 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 		" DO UPDATE SET last_number = greatest(n.last_number, $4) + $5 RETURNING last_number, ctid",
 		{TEXTOID, TEXTOID, TEXTOID, INT8OID, INT8OID},
 	};
-	NullableDatum arguments[] = {KEY_ARGUMENTS(scope), segid_datum(Int64GetDatum(floor)), segid_datum(Int64GetDatum(count))};
+	NullableDatum arguments[] = {KEY_ARGUMENTS(scope), segid_datum(Int64GetDatum(floor)),
+								 segid_datum(Int64GetDatum(count))};
 	TupleDesc description;
 	HeapTuple row;
 	Datum values[2];
@@ -198,7 +209,9 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 				errmsg("could not write the count of counter \"%s\"", scope->counter),
 				errhint("Remove any trigger, rule or policy that was added to segid.counter_numbers."));
 	heap_deform_tuple(row, description, values, nulls);
-	return (SegidScopeRow){DatumGetInt64(values[0]), {GetCurrentTransactionId(), *(ItemPointer) DatumGetPointer(values[1])}, true};
+	return (SegidScopeRow){DatumGetInt64(values[0]),
+						   {GetCurrentTransactionId(), *(ItemPointer) DatumGetPointer(values[1])},
+						   true};
 }
 
 /*
@@ -208,7 +221,8 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 void
 segid_counts_lock_for_load(bool of_counts)
 {
-	LockDatabaseObject(RelationRelationId, segid_table_oid(SEGID_COUNTER_NUMBERS), 0, of_counts ? ExclusiveLock : ShareLock);
+	LockDatabaseObject(RelationRelationId, segid_table_oid(SEGID_COUNTER_NUMBERS), 0,
+					   of_counts ? ExclusiveLock : ShareLock);
 }
 
 /* Orders scopes, as strcmp does texts. */

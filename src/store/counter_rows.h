@@ -46,8 +46,10 @@ typedef struct SegidScopeRow
 	bool mine; /* the open transaction has written or locked it */
 } SegidScopeRow;
 
-extern bool segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition *definition);
-extern bool segid_counter_insert(const char *counter, const char *owner, const SegidCounterDefinition *definition, const char *description);
+extern bool segid_counter_read(const char *counter, NameData *owner,
+							   SegidCounterDefinition *definition);
+extern bool segid_counter_insert(const char *counter, const char *owner,
+								 const SegidCounterDefinition *definition, const char *description);
 extern char *segid_counter_any_period(const char *counter);
 
 extern void segid_counts_lock_for_load(bool of_counts);

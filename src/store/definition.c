@@ -52,17 +52,21 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	definition->max_step = DatumGetInt64(segid_table_column(rel, row, TAGS_MAX_STEP));
 	definition->max_value = DatumGetInt64(segid_table_column(rel, row, TAGS_MAX_VALUE));
 	definition->cache = segid_table_option(rel, row, TAGS_CACHE, segid_cache_names);
-	definition->uncommitted = TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
+	definition->uncommitted =
+		TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data));
 	shape->nodes = DatumGetInt32(segid_table_column(rel, row, TAGS_NODES));
 	if (upstream != NULL)
 		definition->upstream = *upstream;
 	shape->layout.sequence_bits = DatumGetInt32(segid_table_column(rel, row, TAGS_SEQUENCE_BITS));
-	shape->kind = segid_kind_for(strcmp(mode, segid_kinds[SEGID_SNOWFLAKE].mode) == 0, shape->nodes, upstream != NULL);
+	shape->kind = segid_kind_for(strcmp(mode, segid_kinds[SEGID_SNOWFLAKE].mode) == 0, shape->nodes,
+								 upstream != NULL);
 	if (segid_kind_of(shape)->uses_clock)
 	{
-		shape->layout.epoch_ms = segid_unix_ms(DatumGetTimestampTz(segid_table_column(rel, row, TAGS_EPOCH)));
+		shape->layout.epoch_ms =
+			segid_unix_ms(DatumGetTimestampTz(segid_table_column(rel, row, TAGS_EPOCH)));
 		shape->layout.node_bits = DatumGetInt32(segid_table_column(rel, row, TAGS_NODE_BITS));
-		definition->on_clock_rollback = segid_table_option(rel, row, TAGS_ON_CLOCK_ROLLBACK, segid_rollback_names);
+		definition->on_clock_rollback =
+			segid_table_option(rel, row, TAGS_ON_CLOCK_ROLLBACK, segid_rollback_names);
 	}
 }
 
@@ -86,7 +90,10 @@ void
 segid_definition_complete(const char *tag, SegidDefinition *definition)
 {
 	definition->group = segid_citus_tag_group(tag, &definition->group_uncommitted);
-	definition->node = definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP ? definition->group : segid_node;
+	definition->node =
+		definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP
+			? definition->group
+			: segid_node;
 }
 
 /* The definition as committed now, or as this transaction has changed it. */
@@ -125,7 +132,9 @@ segid_definition_may_exist(const char *tag)
 Oid
 segid_definition_server(const SegidDefinition *definition)
 {
-	return segid_kind_of(&definition->shape)->has_upstream ? get_foreign_server_oid(NameStr(definition->upstream), true) : InvalidOid;
+	return segid_kind_of(&definition->shape)->has_upstream
+			   ? get_foreign_server_oid(NameStr(definition->upstream), true)
+			   : InvalidOid;
 }
 
 /* A tag's owner needs USAGE on its upstream, at creation and at every claim. */
@@ -135,14 +144,17 @@ segid_definition_check_upstream(Oid server, Oid owner)
 	if (object_aclcheck(ForeignServerRelationId, server, owner, ACL_USAGE) != ACLCHECK_OK)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for foreign server %s", GetForeignServer(server)->servername),
+				errmsg("permission denied for foreign server %s",
+					   GetForeignServer(server)->servername),
 				errhint("Grant USAGE on it to the tag's owner."));
 }
 
 static NullableDatum
 rollback_datum(const SegidDefinition *definition)
 {
-	return segid_text(segid_kind_of(&definition->shape)->uses_clock ? segid_rollback_names[definition->on_clock_rollback] : NULL);
+	return segid_text(segid_kind_of(&definition->shape)->uses_clock
+						  ? segid_rollback_names[definition->on_clock_rollback]
+						  : NULL);
 }
 
 /* False if the tag exists. */
@@ -167,7 +179,8 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 		segid_text(segid_cache_names[definition->cache]),
 		segid_datum(Int32GetDatum(definition->shape.nodes)),
 		segid_text(NameStr(definition->upstream)),
-		segid_datum_if(snowflake, TimestampTzGetDatum((layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000)),
+		segid_datum_if(snowflake,
+					   TimestampTzGetDatum((layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->node_bits)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->sequence_bits)),
 		rollback_datum(definition),

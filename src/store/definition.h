@@ -46,7 +46,8 @@ typedef struct SegidDefinition
 	bool group_uncommitted;
 } SegidDefinition;
 
-extern bool segid_definition_read_row(const char *tag, SegidDefinition *definition, SegidRowStamp *stamp);
+extern bool segid_definition_read_row(const char *tag, SegidDefinition *definition,
+									  SegidRowStamp *stamp);
 extern void segid_definition_complete(const char *tag, SegidDefinition *definition);
 extern bool segid_definition_read(const char *tag, SegidDefinition *definition);
 extern void segid_definition_require(const char *tag, SegidDefinition *definition);
@@ -54,7 +55,9 @@ extern bool segid_definition_may_exist(const char *tag);
 extern Oid segid_definition_server(const SegidDefinition *definition);
 extern void segid_definition_check_upstream(Oid server, Oid owner);
 
-extern bool segid_definition_insert(const char *tag, const SegidDefinition *definition, const char *description);
-extern void segid_definition_update(const char *tag, const SegidDefinition *definition, const char *description);
+extern bool segid_definition_insert(const char *tag, const SegidDefinition *definition,
+									const char *description);
+extern void segid_definition_update(const char *tag, const SegidDefinition *definition,
+									const char *description);
 
 #endif /* SEGID_DEFINITION_H */

@@ -49,15 +49,18 @@ segid_column_default(Oid table, AttrNumber column)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&keys[0], Anum_pg_attrdef_adrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	ScanKeyInit(&keys[1], Anum_pg_attrdef_adnum, BTEqualStrategyNumber, F_INT2EQ, Int16GetDatum(column));
+	ScanKeyInit(&keys[0], Anum_pg_attrdef_adrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	ScanKeyInit(&keys[1], Anum_pg_attrdef_adnum, BTEqualStrategyNumber, F_INT2EQ,
+				Int16GetDatum(column));
 	scan = systable_beginscan(catalog, AttrDefaultIndexId, true, NULL, lengthof(keys), keys);
 	row = systable_getnext(scan);
 	if (HeapTupleIsValid(row))
 	{
 		bool null;
 
-		expression = stringToNode(TextDatumGetCString(heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &null)));
+		expression = stringToNode(TextDatumGetCString(
+			heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &null)));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
@@ -74,8 +77,10 @@ segid_dependents(Oid class, Oid object)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(class));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(class));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(object));
 	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 		found = lappend(found, GETSTRUCT(heap_copytuple(row)));

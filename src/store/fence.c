@@ -40,7 +40,8 @@ segid_fence_was_lost(const SegidMark *mark)
 {
 	SegidFence fence;
 
-	return mark->fenced && (!segid_fence_locate(&fence, mark->tag) || segid_fence_file_read(&fence, &fence.stored) != SEGID_FENCE_READ);
+	return mark->fenced && (!segid_fence_locate(&fence, mark->tag) ||
+							segid_fence_file_read(&fence, &fence.stored) != SEGID_FENCE_READ);
 }
 
 /* Whether the folder is one that a restore of the data directory would take back too. */
@@ -56,7 +57,8 @@ segid_fence_is_in_data_directory(void)
 
 	/* Compared as files, since a mount can give the data directory a second path. */
 	for (; strlen(path) > 1; get_parent_directory(path))
-		if (stat(path, &folder) == 0 && folder.st_dev == data.st_dev && folder.st_ino == data.st_ino)
+		if (stat(path, &folder) == 0 && folder.st_dev == data.st_dev &&
+			folder.st_ino == data.st_ino)
 			return true;
 	return false;
 }
@@ -98,7 +100,8 @@ segid_fence_covers(const SegidMark *mark)
 	SegidFence fence;
 	SegidFenceFile found;
 
-	if (!(mark->fenced || mark->awaits_fence) || !segid_fence_locate(&fence, mark->tag) || segid_fence_is_in_data_directory())
+	if (!(mark->fenced || mark->awaits_fence) || !segid_fence_locate(&fence, mark->tag) ||
+		segid_fence_is_in_data_directory())
 		return false;
 	found = segid_fence_file_read(&fence, &fence.stored);
 
@@ -131,7 +134,10 @@ take_lock(SegidFence *fence)
 				errmsg("could not use fence directory \"%s\": %m", segid_fence_directory()),
 				errhint(SEGID_HINT_MEND_FENCE));
 	if (!segid_fence_file_lock(fence->lock))
-		ereport(ERROR, errcode_for_file_access(), errmsg("could not lock fence file \"%s\": %m", path), errhint(SEGID_HINT_MEND_FENCE));
+		ereport(ERROR,
+				errcode_for_file_access(),
+				errmsg("could not lock fence file \"%s\": %m", path),
+				errhint(SEGID_HINT_MEND_FENCE));
 }
 
 /*
@@ -154,7 +160,9 @@ segid_fence_lock(SegidFence *fence, const char *tag, bool must_exist)
 	}
 	take_lock(fence);
 	forgetting = find_forgotten(fence);
-	fence->stored = forgetting != NULL && forgetting->fence.stored < 0 ? 0 : segid_fence_file_require(fence, must_exist);
+	fence->stored = forgetting != NULL && forgetting->fence.stored < 0
+						? 0
+						: segid_fence_file_require(fence, must_exist);
 	fence->max_id = forgetting != NULL ? forgetting->fence.max_id : fence->stored;
 }
 
@@ -170,7 +178,8 @@ segid_fence_raise(SegidFence *fence, int64 max_id)
 	fence->max_id = max_id;
 	fence->stored = Max(fence->stored, max_id);
 	segid_fence_file_write(fence, "new", fence->stored);
-	(void) durable_rename(psprintf("%s.new", fence->path), psprintf("%s.fence", fence->path), ERROR);
+	(void) durable_rename(psprintf("%s.new", fence->path), psprintf("%s.fence", fence->path),
+						  ERROR);
 
 	forgetting = find_forgotten(fence);
 	if (forgetting != NULL)
@@ -241,7 +250,9 @@ finish_forgetting(const SegidFence *fence)
 		if (fence->max_id > 0)
 			(void) durable_rename(psprintf("%s.next", fence->path), path, WARNING);
 		else if (unlink(path) != 0 && errno != ENOENT)
-			ereport(WARNING, errcode_for_file_access(), errmsg("could not remove fence file \"%s\": %m", path));
+			ereport(WARNING,
+					errcode_for_file_access(),
+					errmsg("could not remove fence file \"%s\": %m", path));
 	}
 	if (lock >= 0)
 		close(lock);

@@ -34,7 +34,8 @@
 #define LOCK_ATTEMPTS 20
 #define LOCK_POLL_US 500
 
-#define HINT_REPLACE "Put the fence file back. If it is lost, remove what is left of it and call segid_resume with a past above every ID ever issued."
+#define HINT_REPLACE \
+	"Put the fence file back. If it is lost, remove what is left of it and call segid_resume with a past above every ID ever issued."
 
 static char *
 file_name(const char *tag)
@@ -45,7 +46,9 @@ file_name(const char *tag)
 	int length = 0;
 
 	for (; length < READABLE_NAME_BYTES && tag[length] != '\0'; length++)
-		name[length] = (char) (!IS_HIGHBIT_SET(tag[length]) && isalnum((unsigned char) tag[length]) ? tag[length] : '_');
+		name[length] = (char) (!IS_HIGHBIT_SET(tag[length]) && isalnum((unsigned char) tag[length])
+								   ? tag[length]
+								   : '_');
 	name[length++] = '-';
 	(void) hex_encode(VARDATA_ANY(hash), hash_bytes, name + length);
 	return name;
@@ -63,7 +66,9 @@ segid_fence_locate(SegidFence *fence, const char *tag)
 		return false;
 
 	/* The same tag must find the same file after a restore into another encoding. */
-	fence->tag = pstrdup(GetDatabaseEncoding() == PG_SQL_ASCII ? tag : pg_server_to_any(tag, (int) strlen(tag), PG_UTF8));
+	fence->tag = pstrdup(GetDatabaseEncoding() == PG_SQL_ASCII
+							 ? tag
+							 : pg_server_to_any(tag, (int) strlen(tag), PG_UTF8));
 	fence->path = psprintf("%s/%s", segid_fence_directory(), file_name(fence->tag));
 
 	/* The nodes of a Citus cluster share the setting, and each has a mark of its own. */
@@ -76,7 +81,8 @@ segid_fence_locate(SegidFence *fence, const char *tag)
 static char *
 contents(const SegidFence *fence, int64 max_id)
 {
-	char *body = psprintf(MAGIC "%d\ntag %s" MAX_ID_LINE "%lld\n", FORMAT_VERSION, fence->tag, (long long) max_id);
+	char *body = psprintf(MAGIC "%d\ntag %s" MAX_ID_LINE "%lld\n", FORMAT_VERSION, fence->tag,
+						  (long long) max_id);
 	pg_crc32c crc;
 
 	INIT_CRC32C(crc);
@@ -88,7 +94,10 @@ contents(const SegidFence *fence, int64 max_id)
 static void
 report_file_error(const char *verb, const char *path)
 {
-	ereport(ERROR, errcode_for_file_access(), errmsg("could not %s fence file \"%s\": %m", verb, path), errhint(SEGID_HINT_MEND_FENCE));
+	ereport(ERROR,
+			errcode_for_file_access(),
+			errmsg("could not %s fence file \"%s\": %m", verb, path),
+			errhint(SEGID_HINT_MEND_FENCE));
 }
 
 /* Sets "max_id" to the file's value, or to its format version if that is too new. */
@@ -143,18 +152,25 @@ segid_fence_file_require(const SegidFence *fence, bool must_exist)
 			break;
 		case SEGID_FENCE_MISSING:
 			if (must_exist)
-				ereport(ERROR, errcode(ERRCODE_UNDEFINED_FILE), errmsg("fence file \"%s\" is missing", path), errhint(HINT_REPLACE));
+				ereport(ERROR,
+						errcode(ERRCODE_UNDEFINED_FILE),
+						errmsg("fence file \"%s\" is missing", path),
+						errhint(HINT_REPLACE));
 			break;
 		case SEGID_FENCE_UNREADABLE:
 			report_file_error("read", path);
 			break;
 		case SEGID_FENCE_CORRUPT:
-			ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED), errmsg("fence file \"%s\" is truncated or corrupt", path), errhint(HINT_REPLACE));
+			ereport(ERROR,
+					errcode(ERRCODE_DATA_CORRUPTED),
+					errmsg("fence file \"%s\" is truncated or corrupt", path),
+					errhint(HINT_REPLACE));
 			break;
 		case SEGID_FENCE_TOO_NEW:
 			ereport(ERROR,
 					errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("fence file \"%s\" has format version %lld, and this segid reads up to %d", path, (long long) max_id, FORMAT_VERSION),
+					errmsg("fence file \"%s\" has format version %lld, and this segid reads up to %d",
+						   path, (long long) max_id, FORMAT_VERSION),
 					errhint("Install the segid that wrote it, or a later one."));
 			break;
 	}

@@ -107,7 +107,8 @@ segid_lock_relation(Oid relation, LOCKMODE mode)
 	{
 		if (never_wait || segid_seconds() >= deadline)
 			report_locked(relation, mode);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS, wait_event);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, POLL_MS,
+						 wait_event);
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 	}
@@ -140,5 +141,6 @@ bool
 segid_row_locked_by_me(HeapTuple row)
 {
 	return TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) ||
-		   (TransactionIdIsCurrentTransactionId(sole_locker(row)) && !HEAP_XMAX_IS_KEYSHR_LOCKED(row->t_data->t_infomask));
+		   (TransactionIdIsCurrentTransactionId(sole_locker(row)) &&
+			!HEAP_XMAX_IS_KEYSHR_LOCKED(row->t_data->t_infomask));
 }

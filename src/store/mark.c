@@ -45,7 +45,8 @@ check_columns(TupleDesc description)
 	if (description->natts < MARKS_COLUMNS)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("segid.marks has %d columns, and the segid library expects %d", description->natts, MARKS_COLUMNS),
+				errmsg("segid.marks has %d columns, and the segid library expects %d",
+					   description->natts, MARKS_COLUMNS),
 				errhint("Do not alter segid's tables."));
 }
 
@@ -93,7 +94,9 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->lineage.table = DatumGetObjectId(values[MARKS_TABLE_OID]);
 	copy_text(values[MARKS_RESTORED], restored, sizeof(restored));
 	if (restored[0] != '\0')
-		mark->restored = strcmp(restored, segid_lineage_change_name(SEGID_LINEAGE_RECOVERY)) == 0 ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_RESTORE;
+		mark->restored = strcmp(restored, segid_lineage_change_name(SEGID_LINEAGE_RECOVERY)) == 0
+							 ? SEGID_LINEAGE_RECOVERY
+							 : SEGID_LINEAGE_RESTORE;
 	mark->node = nulls[MARKS_NODE] ? SEGID_NO_NODE : DatumGetInt32(values[MARKS_NODE]);
 	copy_text(values[MARKS_NODE_NAME], mark->node_name, sizeof(mark->node_name));
 	mark->awaits_fence = DatumGetBool(values[MARKS_AWAITS_FENCE]);
@@ -183,8 +186,10 @@ segid_mark_locked_by_me(const char *tag)
 bool
 segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
 {
-	static SegidStatement waiting = {"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE", {TEXTOID}};
-	static SegidStatement skipping = {"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE SKIP LOCKED", {TEXTOID}};
+	static SegidStatement waiting = {"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE",
+									 {TEXTOID}};
+	static SegidStatement skipping =
+		{"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE SKIP LOCKED", {TEXTOID}};
 	NullableDatum argument = segid_text(tag);
 	HeapTuple row;
 	TupleDesc description;
@@ -216,7 +221,8 @@ segid_mark_write(const SegidMark *mark)
 		"UPDATE segid.marks SET max_id = $2, version = $3 + 1, shape = $4, frozen = $5, upstream_behind = $6, fenced = $7,"
 		" system_id = $8, timeline = $9, database_oid = $10, table_oid = $11, restored = $12, node = $13, node_name = $14,"
 		" awaits_fence = $15 WHERE tag = $1 AND max_id <= $2",
-		{TEXTOID, INT8OID, INT8OID, TEXTOID, BOOLOID, BOOLOID, BOOLOID, INT8OID, INT8OID, OIDOID, OIDOID, TEXTOID, INT4OID, TEXTOID, BOOLOID},
+		{TEXTOID, INT8OID, INT8OID, TEXTOID, BOOLOID, BOOLOID, BOOLOID, INT8OID, INT8OID, OIDOID,
+		 OIDOID, TEXTOID, INT4OID, TEXTOID, BOOLOID},
 	};
 	NullableDatum columns[MARKS_COLUMNS];
 
@@ -304,7 +310,8 @@ segid_lineage_change(const SegidLineage *lineage)
 {
 	SegidLineage here = segid_lineage_here();
 
-	if (lineage->system_id != here.system_id || lineage->database != here.database || lineage->table != here.table)
+	if (lineage->system_id != here.system_id || lineage->database != here.database ||
+		lineage->table != here.table)
 		return SEGID_LINEAGE_RESTORE;
 	return lineage->timeline != here.timeline ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_SAME;
 }

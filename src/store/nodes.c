@@ -34,7 +34,9 @@ segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
 		return NULL;
 
 	/* These rows are copies of the authority's: a database that has its number has given none since. */
-	if (segid_kind_of(shape)->has_upstream && (segid_table_subscribed(SEGID_NODES) || (segid_mark_read(tag, &mark) && mark.node != SEGID_NO_NODE)))
+	if (segid_kind_of(shape)->has_upstream &&
+		(segid_table_subscribed(SEGID_NODES) ||
+		 (segid_mark_read(tag, &mark) && mark.node != SEGID_NO_NODE)))
 		return NULL;
 
 	rel = segid_table_open(SEGID_NODES);
@@ -42,8 +44,12 @@ segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
 	{
 		HeapTuple row = lfirst(cell);
 
-		if (rival == NULL && (segid_kind_of(shape)->has_upstream || DatumGetInt32(segid_table_column(rel, row, NODES_NODE)) == node) &&
-			DatumGetBool(DirectFunctionCall2(jsonb_exists, segid_table_column(rel, row, NODES_HOLDERS), CStringGetTextDatum(tag))))
+		if (rival == NULL &&
+			(segid_kind_of(shape)->has_upstream ||
+			 DatumGetInt32(segid_table_column(rel, row, NODES_NODE)) == node) &&
+			DatumGetBool(DirectFunctionCall2(jsonb_exists,
+											 segid_table_column(rel, row, NODES_HOLDERS),
+											 CStringGetTextDatum(tag))))
 			rival = TextDatumGetCString(segid_table_column(rel, row, NODES_NAME));
 	}
 	segid_table_close(rel);

@@ -64,7 +64,9 @@ segid_object_find(const char *name, SegidObject *object)
 {
 	HeapTuple row = NULL;
 
-	for (SegidObjectKind kind = 0; kind < SEGID_OBJECT_KINDS && row == NULL && (kind == SEGID_TAG || segid_table_exists(kinds[kind].table)); kind++)
+	for (SegidObjectKind kind = 0; kind < SEGID_OBJECT_KINDS && row == NULL &&
+								   (kind == SEGID_TAG || segid_table_exists(kinds[kind].table));
+		 kind++)
 	{
 		Relation rel = segid_table_open(kinds[kind].table);
 
@@ -142,7 +144,8 @@ segid_object_report_missing(const char *name, SegidObjectKind kind)
 void
 segid_object_check_name_is_free(const char *name, SegidObjectKind kind)
 {
-	for (SegidObjectKind other = 0; other < SEGID_OBJECT_KINDS && segid_table_exists(kinds[other].table); other++)
+	for (SegidObjectKind other = 0;
+		 other < SEGID_OBJECT_KINDS && segid_table_exists(kinds[other].table); other++)
 	{
 		Relation rel;
 		SnapshotData dirty;
@@ -230,7 +233,8 @@ segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for %s \"%s\"", kinds[kind].noun, name),
-				errhint("Have its owner run segid_grant(%s, %s).", quote_literal_cstr(name), quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
+				errhint("Have its owner run segid_grant(%s, %s).", quote_literal_cstr(name),
+						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
 }
 
 /* Keeps others from altering or dropping it until this transaction ends. It may be gone on return. */
@@ -240,10 +244,12 @@ segid_object_lock(const char *name, SegidObjectKind kind)
 	NullableDatum argument = segid_text(name);
 	SegidObject object;
 
-	if (segid_statement_run(&kinds[kind].lock, &argument, NULL, NULL) == 0 && segid_object_find(name, &object))
+	if (segid_statement_run(&kinds[kind].lock, &argument, NULL, NULL) == 0 &&
+		segid_object_find(name, &object))
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("%s \"%s\" was created by a concurrent transaction", kinds[object.kind].noun, name),
+				errmsg("%s \"%s\" was created by a concurrent transaction",
+					   kinds[object.kind].noun, name),
 				errhint("Try the transaction again."));
 }
 
@@ -276,7 +282,8 @@ segid_object_forget(const char *name)
 	};
 	NullableDatum argument = segid_text(name);
 
-	return segid_table_exists(SEGID_COUNTERS) && segid_statement_run(&statement, &argument, NULL, NULL) > 0;
+	return segid_table_exists(SEGID_COUNTERS) &&
+		   segid_statement_run(&statement, &argument, NULL, NULL) > 0;
 }
 
 /* The names of the roles that were granted a tag. */
@@ -288,7 +295,8 @@ segid_grants_read(const char *tag)
 	ListCell *cell;
 
 	foreach (cell, segid_table_rows(rel, tag))
-		roles = lappend(roles, NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
+		roles = lappend(roles,
+						NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
 	segid_table_close(rel);
 	return roles;
 }
@@ -296,7 +304,8 @@ segid_grants_read(const char *tag)
 void
 segid_grants_add(const char *tag, const char *role)
 {
-	static SegidStatement statement = {"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	static SegidStatement statement =
+		{"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
 	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
@@ -306,7 +315,8 @@ segid_grants_add(const char *tag, const char *role)
 bool
 segid_grants_remove(const char *tag, const char *role)
 {
-	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2", {TEXTOID, TEXTOID}};
+	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2",
+									   {TEXTOID, TEXTOID}};
 	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) > 0;

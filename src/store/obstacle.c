@@ -2,7 +2,7 @@
  * obstacle.c
  *		Why a tag cannot issue IDs: the reasons that lie in the catalog and the settings.
  *
- * Draws, the worker and the views all ask here. backend/standing.c adds the reasons that lie in memory.
+ * Draws, the worker and the views all ask here. backend/tag_status.c adds the reasons that lie in memory.
  */
 #include "postgres.h"
 
@@ -54,22 +54,24 @@ segid_first_obstacle(SegidObstacles obstacles)
  * was made to run beside the original.
  */
 SegidLineageChange
-segid_mark_doubt(const SegidMark *mark)
+segid_mark_lineage_change(const SegidMark *mark)
 {
 	SegidLineageChange change = segid_lineage_change(&mark->lineage);
 
-	return change == SEGID_LINEAGE_RECOVERY && segid_fence_covers(mark) ? SEGID_LINEAGE_SAME : change;
+	return change == SEGID_LINEAGE_RECOVERY && segid_fence_covers(mark) ? SEGID_LINEAGE_SAME
+																		: change;
 }
 
 /* Why a mark that has moved must wait for segid_resume, if it must. */
 SegidObstacles
 segid_mark_holds(const SegidMark *mark)
 {
-	SegidLineageChange doubt = segid_mark_doubt(mark);
+	SegidLineageChange doubt = segid_mark_lineage_change(mark);
 
 	/* A dump does not carry the setting, and a restore is just what the fence is for. */
 	return segid_obstacle_if(segid_holds_after(doubt), SEGID_HELD) |
-		   segid_obstacle_if(doubt != SEGID_LINEAGE_SAME && segid_fence_is_absent(mark), SEGID_FENCE_UNSET);
+		   segid_obstacle_if(doubt != SEGID_LINEAGE_SAME && segid_fence_is_absent(mark),
+							 SEGID_FENCE_UNSET);
 }
 
 /* Why a mark may not be claimed from. It is null if the tag has none. */
@@ -81,10 +83,12 @@ segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 
 	/* A mark that another server keeps writing has always moved, so that is no reason to hold it. */
 	if (segid_shape_has_one_writer(shape) && segid_mark_is_received(mark))
-		return segid_obstacle_if(mark->frozen, SEGID_FROZEN) | segid_obstacle_if(true, SEGID_SUBSCRIBED);
+		return segid_obstacle_if(mark->frozen, SEGID_FROZEN) |
+			   segid_obstacle_if(true, SEGID_SUBSCRIBED);
 	return segid_obstacle_if(mark->frozen, SEGID_FROZEN) |
 		   segid_obstacle_if(mark->upstream_behind, SEGID_UPSTREAM_BEHIND) |
-		   segid_obstacle_if(!segid_shape_may_follow(mark->shape, mark->max_id, shape), SEGID_WRONG_SHAPE) |
+		   segid_obstacle_if(!segid_shape_may_follow(mark->shape, mark->max_id, shape),
+							 SEGID_WRONG_SHAPE) |
 		   segid_mark_holds(mark);
 }
 
@@ -108,10 +112,18 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 	int nodes = segid_shape_node_count(shape);
 
 	return segid_obstacle_if(RecoveryInProgress(), SEGID_STANDBY) |
-		   segid_obstacle_if(segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS), SEGID_SUBSCRIBED) |
-		   segid_obstacle_if(nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes), SEGID_NO_NODE_NUMBER) |
+		   segid_obstacle_if(segid_shape_has_one_writer(shape) &&
+								 segid_table_subscribed(SEGID_MARKS),
+							 SEGID_SUBSCRIBED) |
+		   segid_obstacle_if(nodes > 1 &&
+								 (definition->node == SEGID_NO_NODE || definition->node >= nodes),
+							 SEGID_NO_NODE_NUMBER) |
 		   segid_obstacle_if(is_of_other_group(definition), SEGID_OTHER_GROUP) |
-		   segid_obstacle_if(segid_nodes_rival(tag, shape, definition->node) != NULL, SEGID_NODE_SHARED) |
-		   segid_obstacle_if(upstream && !OidIsValid(segid_definition_server(definition)), SEGID_NO_UPSTREAM) |
-		   segid_obstacle_if(upstream && !OidIsValid(get_role_oid(NameStr(definition->owner), true)), SEGID_NO_OWNER);
+		   segid_obstacle_if(segid_nodes_rival(tag, shape, definition->node) != NULL,
+							 SEGID_NODE_SHARED) |
+		   segid_obstacle_if(upstream && !OidIsValid(segid_definition_server(definition)),
+							 SEGID_NO_UPSTREAM) |
+		   segid_obstacle_if(upstream &&
+								 !OidIsValid(get_role_oid(NameStr(definition->owner), true)),
+							 SEGID_NO_OWNER);
 }

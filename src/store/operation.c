@@ -23,7 +23,8 @@ raise_mark(SegidMark *mark, SegidFence *fence, int64 max_id)
 
 /* The next segment or lease, above the mark, the fence and all that the buffer has had. */
 static SegidRange
-choose_range(const SegidOperation *operation, const SegidShape *shape, const SegidMark *mark, const SegidFence *fence)
+choose_range(const SegidOperation *operation, const SegidShape *shape, const SegidMark *mark,
+			 const SegidFence *fence)
 {
 	int64 base = Max(Max(mark->max_id, fence->max_id), operation->floor);
 	SegidRange range = {base, base};
@@ -45,7 +46,8 @@ choose_range(const SegidOperation *operation, const SegidShape *shape, const Seg
 
 /* Claims a range, or records the one that an authority offered. Returns whether the mark must be written. */
 static bool
-claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
+claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer,
+	  SegidMark *mark, SegidAnswer *answer)
 {
 	bool segment_offered = shape->kind == SEGID_UPSTREAM;
 	SegidFence fence;
@@ -57,7 +59,10 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 	segid_fence_lock(&fence, mark->tag, mark->fenced);
 
 	/* A fence that is no higher than the mark may have been raised with it while the authority was being asked. */
-	if (segment_offered && offer->range.after < Max(Max(offer->mark_before, fence.max_id > mark->max_id ? fence.max_id : 0), operation->floor))
+	if (segment_offered &&
+		offer->range.after <
+			Max(Max(offer->mark_before, fence.max_id > mark->max_id ? fence.max_id : 0),
+				operation->floor))
 	{
 		/* Asking again would soon pass this mark, but not the other shards'. So the tag stays held. */
 		mark->upstream_behind = true;
@@ -72,9 +77,10 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 	}
 	else
 	{
-		answer->range = segment_offered ? offer->range : choose_range(operation, shape, mark, &fence);
+		answer->range =
+			segment_offered ? offer->range : choose_range(operation, shape, mark, &fence);
 		answer->change = segid_lineage_change(&mark->lineage);
-		answer->fence_covered = segid_mark_doubt(mark) != answer->change;
+		answer->fence_covered = segid_mark_lineage_change(mark) != answer->change;
 		if (!answer->fence_covered)
 			mark->restored = Max(mark->restored, answer->change);
 		if (segid_shape_has_one_writer(shape))
@@ -118,7 +124,8 @@ freeze(const SegidOperation *operation, SegidMark *mark)
 
 /* Returns whether the mark must be written. "offer" is needed for an upstream tag's claim only. */
 bool
-segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
+segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,
+					  const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)
 {
 	*answer = (SegidAnswer){.obstacle = SEGID_NO_OBSTACLE, .node = SEGID_NO_NODE};
 	if (operation->action == SEGID_CLAIM)

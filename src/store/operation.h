@@ -54,7 +54,7 @@ typedef struct SegidAnswer
 	bool fence_covered;		   /* that lost nothing */
 } SegidAnswer;
 
-extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer,
-								  SegidMark *mark, SegidAnswer *answer);
+extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,
+								  const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer);
 
 #endif /* SEGID_OPERATION_H */

@@ -43,7 +43,8 @@ segid_prefix_check_key(const char *prefix, const bytea *key)
 {
 	const bytea *stored = segid_prefix_read_key(prefix);
 
-	if (stored != NULL && !DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(stored), PointerGetDatum(key))))
+	if (stored != NULL &&
+		!DatumGetBool(DirectFunctionCall2(byteaeq, PointerGetDatum(stored), PointerGetDatum(key))))
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("prefix \"%s\" has another key", prefix),
@@ -58,7 +59,8 @@ segid_prefix_check_key(const char *prefix, const bytea *key)
 bool
 segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
 {
-	static SegidStatement definition = {"INSERT INTO segid.prefixes VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	static SegidStatement definition =
+		{"INSERT INTO segid.prefixes VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
 	static SegidStatement secret = {
 		"INSERT INTO segid.prefix_keys VALUES ($1, coalesce($2, sha256("
 		"uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",

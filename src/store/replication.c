@@ -41,7 +41,8 @@ has_enabled_subscription(Relation rel, Oid table)
 	HeapTuple row;
 	bool enabled = false;
 
-	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
+	ScanKeyInit(&key, Anum_pg_subscription_rel_srrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
 	scan = systable_beginscan(rel, SubscriptionRelSrrelidSrsubidIndexId, true, NULL, 1, &key);
 	while (!enabled && HeapTupleIsValid(row = systable_getnext(scan)))
 	{
@@ -78,8 +79,9 @@ segid_mark_note_origin(SegidMark *mark)
 {
 	char *origin;
 
-	if (IsLogicalWorker() || replorigin_session_origin == InvalidRepOriginId || replorigin_session_origin == DoNotReplicateId ||
-		segid_shape_is_multi_writer(mark->shape) || !replorigin_by_oid(replorigin_session_origin, true, &origin))
+	if (IsLogicalWorker() || replorigin_session_origin == InvalidRepOriginId ||
+		replorigin_session_origin == DoNotReplicateId || segid_shape_is_multi_writer(mark->shape) ||
+		!replorigin_by_oid(replorigin_session_origin, true, &origin))
 		return false;
 	snprintf(mark->node_name, sizeof(mark->node_name), ORIGIN_PREFIX "%s", origin);
 	return true;
@@ -98,13 +100,16 @@ void
 segid_notice_publications(const char *tag)
 {
 	Oid tags = segid_table_oid(SEGID_TAGS);
-	List *publications = list_concat_unique_oid(GetAllTablesPublications(), GetSchemaPublications(get_rel_namespace(tags)));
+	List *publications = list_concat_unique_oid(GetAllTablesPublications(),
+												GetSchemaPublications(get_rel_namespace(tags)));
 	ListCell *cell;
 
 	publications = list_concat_unique_oid(publications, GetRelationPublications(tags));
-	publications = list_concat_unique_oid(publications, GetRelationPublications(segid_table_oid(SEGID_MARKS)));
+	publications =
+		list_concat_unique_oid(publications, GetRelationPublications(segid_table_oid(SEGID_MARKS)));
 	foreach (cell, publications)
 		ereport(NOTICE,
-				errmsg("publication \"%s\" carries segid's tables, and so \"%s\"", get_publication_name(lfirst_oid(cell), false), tag),
+				errmsg("publication \"%s\" carries segid's tables, and so \"%s\"",
+					   get_publication_name(lfirst_oid(cell), false), tag),
 				errhint("Its subscribers stop unless they have the extension, at this version."));
 }

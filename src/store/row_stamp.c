@@ -24,15 +24,18 @@ is_settled(Page page, HeapTuple copy)
 	ItemId item = offset <= PageGetMaxOffsetNumber(page) ? PageGetItemId(page, offset) : NULL;
 
 	return item != NULL && ItemIdIsNormal(item) && ItemIdGetLength(item) == copy->t_len &&
-		   memcmp(PageGetItem(page, item), copy->t_data, copy->t_len) == 0 && HeapTupleHeaderXminCommitted(copy->t_data) &&
-		   (copy->t_data->t_infomask & HEAP_XMAX_INVALID || HEAP_XMAX_IS_LOCKED_ONLY(copy->t_data->t_infomask));
+		   memcmp(PageGetItem(page, item), copy->t_data, copy->t_len) == 0 &&
+		   HeapTupleHeaderXminCommitted(copy->t_data) &&
+		   (copy->t_data->t_infomask & HEAP_XMAX_INVALID ||
+			HEAP_XMAX_IS_LOCKED_ONLY(copy->t_data->t_infomask));
 }
 
 /* Stamps a row that was read from a table which is still open. */
 SegidRowStamp
 segid_row_stamp(Relation rel, HeapTuple row)
 {
-	SegidRowStamp stamp = {.file = rel->rd_locator, .block = ItemPointerGetBlockNumber(&row->t_self)};
+	SegidRowStamp stamp = {.file = rel->rd_locator,
+						   .block = ItemPointerGetBlockNumber(&row->t_self)};
 
 	if (!RelationNeedsWAL(rel) || rel->rd_rel->relam != HEAP_TABLE_AM_OID)
 		return stamp;
@@ -51,7 +54,8 @@ is_in_file(Oid table, const RelFileLocator *file)
 	const FormData_pg_class *stored = HeapTupleIsValid(row) ? (Form_pg_class) GETSTRUCT(row) : NULL;
 
 	return stored != NULL && stored->relfilenode == file->relNumber &&
-		   (OidIsValid(stored->reltablespace) ? stored->reltablespace : MyDatabaseTableSpace) == file->spcOid;
+		   (OidIsValid(stored->reltablespace) ? stored->reltablespace : MyDatabaseTableSpace) ==
+			   file->spcOid;
 }
 
 /* False also when that cannot be told, as after the page has left the shared buffers. */
@@ -59,7 +63,8 @@ bool
 segid_row_is_unchanged(SegidTable table, const SegidRowStamp *stamp)
 {
 	Oid oid = segid_table_lock(table);
-	bool unchanged = is_in_file(oid, &stamp->file) && ReadRecentBuffer(stamp->file, MAIN_FORKNUM, stamp->block, stamp->buffer);
+	bool unchanged = is_in_file(oid, &stamp->file) &&
+					 ReadRecentBuffer(stamp->file, MAIN_FORKNUM, stamp->block, stamp->buffer);
 
 	if (unchanged)
 	{

@@ -41,7 +41,8 @@ begin_update(Relation rel, AttrNumber column, ResultRelInfo *target)
 	entry->relid = RelationGetRelid(rel);
 	entry->relkind = rel->rd_rel->relkind;
 	entry->rellockmode = RowExclusiveLock;
-	segid_init_range_table(executor, entry, bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber));
+	segid_init_range_table(executor, entry,
+						   bms_make_singleton(column - FirstLowInvalidHeapAttributeNumber));
 	InitResultRelInfo(target, rel, 1, NULL, 0);
 	executor->es_opened_result_relations = list_make1(target);
 	executor->es_output_cid = GetCurrentCommandId(true);

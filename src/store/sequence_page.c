@@ -21,7 +21,8 @@
 /* What the server writes at the end of a sequence's page. Its headers do not have it. */
 #define SEQUENCE_MAGIC 0x1717
 
-StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(((Relation) NULL)->rd_locator), "a sequence's WAL record has changed");
+StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(((Relation) NULL)->rd_locator),
+				 "a sequence's WAL record has changed");
 
 static Form_pg_sequence_data
 row_of(SegidPage *page)
@@ -48,10 +49,12 @@ segid_page_lock(SegidPage *page, Relation sequence)
 	LockBuffer(page->buffer, BUFFER_LOCK_EXCLUSIVE);
 	contents = BufferGetPage(page->buffer);
 	item = PageGetItemId(contents, FirstOffsetNumber);
-	if (PageIsNew(contents) || *(uint32 *) PageGetSpecialPointer(contents) != SEQUENCE_MAGIC || !ItemIdIsNormal(item))
+	if (PageIsNew(contents) || *(uint32 *) PageGetSpecialPointer(contents) != SEQUENCE_MAGIC ||
+		!ItemIdIsNormal(item))
 		ereport(ERROR,
 				errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("the page of sequence \"%s\" is damaged", RelationGetRelationName(sequence)));
+				errmsg("the page of sequence \"%s\" is damaged",
+					   RelationGetRelationName(sequence)));
 	page->row.t_data = (HeapTupleHeader) PageGetItem(contents, item);
 	page->row.t_len = ItemIdGetLength(item);
 	read_position(page);

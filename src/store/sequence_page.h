@@ -39,7 +39,8 @@ typedef struct SegidPageWatch
 static inline bool
 segid_page_is_unchanged(const SegidPageWatch *watch)
 {
-	return *watch->lsn_at == watch->lsn && memcmp(watch->tag_at, &watch->tag, sizeof(BufferTag)) == 0;
+	return *watch->lsn_at == watch->lsn &&
+		   memcmp(watch->tag_at, &watch->tag, sizeof(BufferTag)) == 0;
 }
 
 extern void segid_page_lock(SegidPage *page, Relation sequence);

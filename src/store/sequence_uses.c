@@ -43,8 +43,10 @@ segid_nextvals(void)
 	Oid found[lengthof(types)];
 
 	for (int count = 1; count <= (int) lengthof(types); count++)
-		found[count - 1] = GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("segid_nextval"),
-										   PointerGetDatum(buildoidvector(types, count)), ObjectIdGetDatum(schema));
+		found[count - 1] =
+			GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("segid_nextval"),
+							PointerGetDatum(buildoidvector(types, count)),
+							ObjectIdGetDatum(schema));
 	return (SegidNextvals){.plain = found[0], .identity = found[1]};
 }
 
@@ -73,7 +75,8 @@ segid_sequence_table(Oid sequence, AttrNumber *column)
 	Oid table;
 	int32 number;
 
-	if (!sequenceIsOwned(sequence, DEPENDENCY_AUTO, &table, &number) && !sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &number))
+	if (!sequenceIsOwned(sequence, DEPENDENCY_AUTO, &table, &number) &&
+		!sequenceIsOwned(sequence, DEPENDENCY_INTERNAL, &table, &number))
 		return InvalidOid;
 	*column = (AttrNumber) number;
 	return table;
@@ -98,7 +101,8 @@ identity_sequence(Oid table, const char *column_name)
 	{
 		Form_pg_depend link = lfirst(cell);
 
-		if (link->classid == RelationRelationId && link->refobjsubid == column && link->deptype == DEPENDENCY_INTERNAL &&
+		if (link->classid == RelationRelationId && link->refobjsubid == column &&
+			link->deptype == DEPENDENCY_INTERNAL &&
 			get_rel_relkind(link->objid) == RELKIND_SEQUENCE)
 			return link->objid;
 	}
@@ -160,7 +164,8 @@ find_calls(Node *node, void *context)
 	if (node == NULL)
 		return false;
 	if (IsA(node, FuncExpr) &&
-		(call->funcid == F_NEXTVAL || call->funcid == search->nextvals->plain || call->funcid == search->nextvals->identity))
+		(call->funcid == F_NEXTVAL || call->funcid == search->nextvals->plain ||
+		 call->funcid == search->nextvals->identity))
 	{
 		const Const *sequence = constant_argument(call, REGCLASSOID);
 		const Const *identity = constant_argument(call, TEXTOID);
@@ -178,7 +183,8 @@ find_calls(Node *node, void *context)
 static bool
 stores_rows(char relkind)
 {
-	return relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE || relkind == RELKIND_FOREIGN_TABLE;
+	return relkind == RELKIND_RELATION || relkind == RELKIND_PARTITIONED_TABLE ||
+		   relkind == RELKIND_FOREIGN_TABLE;
 }
 
 static void
@@ -195,7 +201,9 @@ search_column(Search *search, Form_pg_attribute column)
 	}
 	else if (column->atthasdef || get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
 	{
-		Node *expression = column->atthasdef ? segid_column_default(column->attrelid, column->attnum) : get_typdefault(column->atttypid);
+		Node *expression = column->atthasdef
+							   ? segid_column_default(column->attrelid, column->attnum)
+							   : get_typdefault(column->atttypid);
 
 		/* A view's column has the domain too, but the table behind it is what draws. */
 		search->common.of_domain = !column->atthasdef;
@@ -216,8 +224,10 @@ segid_table_uses(Oid table, const SegidNextvals *nextvals)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(table));
-	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTGreaterStrategyNumber, F_INT2GT, Int16GetDatum(0));
+	ScanKeyInit(&keys[0], Anum_pg_attribute_attrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	ScanKeyInit(&keys[1], Anum_pg_attribute_attnum, BTGreaterStrategyNumber, F_INT2GT,
+				Int16GetDatum(0));
 	scan = systable_beginscan(catalog, AttributeRelidNumIndexId, true, NULL, lengthof(keys), keys);
 	while (HeapTupleIsValid(row = systable_getnext(scan)))
 		search_column(&search, (Form_pg_attribute) GETSTRUCT(row));

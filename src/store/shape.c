@@ -16,9 +16,15 @@ StaticAssertDecl(sizeof(SegidShape) == sizeof(int64) + 4 * sizeof(int32), "Segid
 const SegidKindInfo segid_kinds[] = {
 	[SEGID_PLAIN] = {.mode = "segment", .label = "segment", .contiguous = true},
 	[SEGID_STRIPED] = {.mode = "segment", .label = "striped"},
-	[SEGID_UPSTREAM] = {.mode = "segment", .label = "upstream", .has_upstream = true, .contiguous = true},
+	[SEGID_UPSTREAM] = {.mode = "segment",
+						.label = "upstream",
+						.has_upstream = true,
+						.contiguous = true},
 	[SEGID_SNOWFLAKE] = {.mode = "snowflake", .label = "snowflake", .uses_clock = true},
-	[SEGID_UPSTREAM_SNOWFLAKE] = {.mode = "snowflake", .label = "snowflake", .uses_clock = true, .has_upstream = true},
+	[SEGID_UPSTREAM_SNOWFLAKE] = {.mode = "snowflake",
+								  .label = "snowflake",
+								  .uses_clock = true,
+								  .has_upstream = true},
 };
 
 /* The kind that a tag's options make. */
@@ -69,8 +75,10 @@ segid_shape_name(const SegidShape *shape, char *name)
 			break;
 		case SEGID_SNOWFLAKE:
 		case SEGID_UPSTREAM_SNOWFLAKE:
-			snprintf(name, SEGID_SHAPE_SIZE, "snowflake node_bits=%d sequence_bits=%d epoch_ms=%lld%s", layout->node_bits,
-					 layout->sequence_bits, (long long) layout->epoch_ms, segid_kind_of(shape)->has_upstream ? " upstream" : "");
+			snprintf(name, SEGID_SHAPE_SIZE,
+					 "snowflake node_bits=%d sequence_bits=%d epoch_ms=%lld%s", layout->node_bits,
+					 layout->sequence_bits, (long long) layout->epoch_ms,
+					 segid_kind_of(shape)->has_upstream ? " upstream" : "");
 			break;
 	}
 }
@@ -86,7 +94,8 @@ segid_shape_has_one_writer(const SegidShape *shape)
 bool
 segid_shape_is_multi_writer(const char *name)
 {
-	return name[0] != '\0' && strcmp(name, PLAIN) != 0 && strncmp(name, SOLE_SNOWFLAKE, strlen(SOLE_SNOWFLAKE)) != 0;
+	return name[0] != '\0' && strcmp(name, PLAIN) != 0 &&
+		   strncmp(name, SOLE_SNOWFLAKE, strlen(SOLE_SNOWFLAKE)) != 0;
 }
 
 /*

@@ -34,7 +34,8 @@ tables_owner(void)
 static void
 set_for_statement(const char *name, const char *value)
 {
-	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true, 0,
+							 false);
 }
 
 static void
@@ -52,7 +53,8 @@ execute(SegidStatement *statement, const NullableDatum *arguments)
 	}
 	if (statement->plan == NULL)
 	{
-		SPIPlanPtr plan = SPI_prepare_cursor(statement->sql, count, statement->types, CURSOR_OPT_GENERIC_PLAN);
+		SPIPlanPtr plan =
+			SPI_prepare_cursor(statement->sql, count, statement->types, CURSOR_OPT_GENERIC_PLAN);
 
 		if (plan == NULL || SPI_keepplan(plan) != 0)
 			elog(ERROR, "could not prepare \"%s\"", statement->sql);
@@ -68,7 +70,8 @@ execute(SegidStatement *statement, const NullableDatum *arguments)
  * out the first row. The guards let its writes through, so the caller does what they would do.
  */
 uint64
-segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, HeapTuple *first_row, TupleDesc *description)
+segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, HeapTuple *first_row,
+					TupleDesc *description)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	bool was_running = running;
@@ -79,7 +82,8 @@ segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, H
 
 	/* An error restores the user, the settings and the snapshots as the transaction aborts. */
 	GetUserIdAndSecContext(&user, &security);
-	SetUserIdAndSecContext(tables_owner(), security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
+	SetUserIdAndSecContext(tables_owner(),
+						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	nest_level = NewGUCNestLevel();
 	set_for_statement("search_path", "pg_catalog, pg_temp");
 	/* A kept plan that was made for a few tags must still suit many. */

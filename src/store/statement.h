@@ -17,7 +17,8 @@ typedef struct SegidStatement
 	SPIPlanPtr plan;
 } SegidStatement;
 
-extern uint64 segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, HeapTuple *first_row, TupleDesc *description);
+extern uint64 segid_statement_run(SegidStatement *statement, const NullableDatum *arguments,
+								  HeapTuple *first_row, TupleDesc *description);
 extern bool segid_statement_is_running(void);
 
 /* Arguments for segid_statement_run. */

@@ -64,7 +64,8 @@ system_catalog_changed(Datum arg, int cache, uint32 hash)
 void
 segid_tables_init(void)
 {
-	static const int caches[] = {AUTHOID, AUTHMEMROLEMEM, DATABASEOID, SUBSCRIPTIONOID, SUBSCRIPTIONRELMAP, FOREIGNSERVEROID};
+	static const int caches[] = {AUTHOID, AUTHMEMROLEMEM, DATABASEOID,
+								 SUBSCRIPTIONOID, SUBSCRIPTIONRELMAP, FOREIGNSERVEROID};
 
 	for (size_t i = 0; i < lengthof(caches); i++)
 		CacheRegisterSyscacheCallback(caches[i], system_catalog_changed, (Datum) 0);
@@ -75,12 +76,16 @@ segid_tables_init(void)
 static void
 check_version(const char *version)
 {
-	if (strcmp(version, SEGID_SQL_VERSION) != 0 && strcmp(version, SEGID_OLD_SQL_VERSION) != 0 &&
-		!OidIsValid(segid_function_find(SEGID_READABLE_MARKER)))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("extension \"segid\" is at version %s, and the loaded library knows only %s", version, SEGID_SQL_VERSION),
-				errhint("Install the segid release that has that version, and restart the server."));
+	static const char *const served[] = SEGID_SERVED_SQL_VERSIONS;
+
+	for (size_t i = 0; i < lengthof(served); i++)
+		if (strcmp(version, served[i]) == 0)
+			return;
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("extension \"segid\" is at version %s, and the loaded library knows only %s",
+				   version, SEGID_SQL_VERSION),
+			errhint("Install the segid release that has that version, and restart the server."));
 }
 
 /*
@@ -96,12 +101,14 @@ read_extension(char **version)
 	SysScanDesc scan;
 	HeapTuple row;
 
-	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum("segid"));
+	ScanKeyInit(&key, Anum_pg_extension_extname, BTEqualStrategyNumber, F_NAMEEQ,
+				CStringGetDatum("segid"));
 	scan = systable_beginscan(rel, ExtensionNameIndexId, true, NULL, 1, &key);
 	row = systable_getnext(scan);
 	if (HeapTupleIsValid(row) && !heap_attisnull(row, Anum_pg_extension_extconfig, NULL))
 	{
-		ArrayType *dumped = DatumGetArrayTypeP(segid_table_column(rel, row, Anum_pg_extension_extconfig));
+		ArrayType *dumped =
+			DatumGetArrayTypeP(segid_table_column(rel, row, Anum_pg_extension_extconfig));
 
 		for (int i = 0; i < ArrayGetNItems(ARR_NDIM(dumped), ARR_DIMS(dumped)); i++)
 			tables = lappend_oid(tables, ((const Oid *) ARR_DATA_PTR(dumped))[i]);
@@ -125,7 +132,8 @@ own_table_named(const List *own_tables, Oid schema, const char *name)
 	{
 		const char *found = get_rel_name(lfirst_oid(cell));
 
-		if (found != NULL && strcmp(found, name) == 0 && get_rel_namespace(lfirst_oid(cell)) == schema)
+		if (found != NULL && strcmp(found, name) == 0 &&
+			get_rel_namespace(lfirst_oid(cell)) == schema)
 			return lfirst_oid(cell);
 	}
 	return InvalidOid;
@@ -182,7 +190,9 @@ segid_tables_exist(void)
 bool
 segid_table_exists(SegidTable table)
 {
-	return table < SEGID_COUNTERS ? segid_tables_exist() : find_tables(&later_tables_known, SEGID_COUNTERS, SEGID_TABLE_COUNT);
+	return table < SEGID_COUNTERS
+			   ? segid_tables_exist()
+			   : find_tables(&later_tables_known, SEGID_COUNTERS, SEGID_TABLE_COUNT);
 }
 
 Oid
@@ -227,15 +237,6 @@ segid_function_oid(const char *name)
 				errmsg("extension \"segid\" has no function %s", name),
 				errhint("If it was renamed, rename it back."));
 	return found;
-}
-
-/* A hint that can be followed here: at version 1.0, one that names segid_resume needs a step before it. */
-const char *
-segid_hint(const char *hint)
-{
-	if (strstr(hint, "segid_resume") == NULL || OidIsValid(segid_function_find("segid_resume")))
-		return hint;
-	return psprintf("Run ALTER EXTENSION segid UPDATE. %s", hint);
 }
 
 /* Has every backend read the definitions again once this transaction commits. */
@@ -296,7 +297,8 @@ scan_rows(Relation rel, const char *const *key, int key_count, Snapshot snapshot
 	List *rows = NIL;
 
 	for (int i = 0; i < key_count; i++)
-		ScanKeyInit(&keys[i], (AttrNumber) (i + 1), BTEqualStrategyNumber, F_TEXTEQ, CStringGetTextDatum(key[i]));
+		ScanKeyInit(&keys[i], (AttrNumber) (i + 1), BTEqualStrategyNumber, F_TEXTEQ,
+					CStringGetTextDatum(key[i]));
 	if (key_count > 0)
 	{
 		list_free(RelationGetIndexList(rel));
@@ -365,7 +367,8 @@ segid_table_fetch(Relation rel, const char *tag)
 	if (list_length(rows) > 1)
 		ereport(ERROR,
 				errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("segid.%s has %d rows for tag \"%s\"", RelationGetRelationName(rel), list_length(rows), tag),
+				errmsg("segid.%s has %d rows for tag \"%s\"",
+					   RelationGetRelationName(rel), list_length(rows), tag),
 				errhint("Check the table's primary key."));
 	return rows == NIL ? NULL : linitial(rows);
 }

@@ -35,7 +35,6 @@ extern bool segid_table_exists(SegidTable table);
 extern Oid segid_table_oid(SegidTable table);
 extern Oid segid_function_find(const char *name);
 extern Oid segid_function_oid(const char *name);
-extern const char *segid_hint(const char *hint);
 extern void segid_tables_announce_change(void);
 
 extern Oid segid_table_lock(SegidTable table);
@@ -44,7 +43,8 @@ extern void segid_table_close(Relation rel);
 extern void segid_table_lock_key(SegidTable table);
 extern List *segid_table_scan(Relation rel, const char *tag, Snapshot snapshot);
 extern List *segid_table_rows(Relation rel, const char *tag);
-extern List *segid_table_search(Relation rel, const char *const *key, int key_count, Snapshot snapshot);
+extern List *segid_table_search(Relation rel, const char *const *key, int key_count,
+								Snapshot snapshot);
 extern HeapTuple segid_table_fetch(Relation rel, const char *tag);
 extern Datum segid_table_column(Relation rel, HeapTuple row, int number);
 extern int segid_table_option(Relation rel, HeapTuple row, int number, const char *const *names);

@@ -53,7 +53,9 @@ segid_user_table_open(Oid relation, List *columns)
 		AttrNumber place = get_attnum(relation, column);
 
 		if (place <= 0)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN), errmsg("table \"%s\" has no column \"%s\"", name, column));
+			ereport(ERROR,
+					errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("table \"%s\" has no column \"%s\"", name, column));
 		if (pg_class_aclcheck(relation, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
 			pg_attribute_aclcheck(relation, place, GetUserId(), ACL_SELECT) != ACLCHECK_OK)
 			aclcheck_error(ACLCHECK_NO_PRIV, get_relkind_objtype(rel->rd_rel->relkind), name);
@@ -61,7 +63,8 @@ segid_user_table_open(Oid relation, List *columns)
 	if (check_enable_rls(relation, InvalidOid, true) == RLS_ENABLED)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("query would be affected by row-level security policy for table \"%s\"", name));
+				errmsg("query would be affected by row-level security policy for table \"%s\"",
+					   name));
 	return rel;
 }
 
@@ -75,7 +78,8 @@ reading_role(Relation rel)
 	Oid owner = rel->rd_rel->relowner;
 	char kind = rel->rd_rel->relkind;
 
-	if ((kind != RELKIND_VIEW && kind != RELKIND_FOREIGN_TABLE) || has_privs_of_role(GetUserId(), owner))
+	if ((kind != RELKIND_VIEW && kind != RELKIND_FOREIGN_TABLE) ||
+		has_privs_of_role(GetUserId(), owner))
 		return owner;
 	return GetUserId();
 }
@@ -93,8 +97,10 @@ check_owner_gains_nothing(Oid relation)
 	if (!has_privs_of_role(owner, GetUserId()))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("cannot read \"%s\" as role \"%s\"", get_rel_name(relation), GetUserNameFromId(GetUserId(), false)),
-				errdetail("It belongs to role \"%s\", whose code would run with the other's rights.", GetUserNameFromId(owner, false)),
+				errmsg("cannot read \"%s\" as role \"%s\"",
+					   get_rel_name(relation), GetUserNameFromId(GetUserId(), false)),
+				errdetail("It belongs to role \"%s\", whose code would run with the other's rights.",
+						  GetUserNameFromId(owner, false)),
 				errhint("Have its owner copy the rows into a table of that role's own, and use the copy."));
 }
 
@@ -117,13 +123,16 @@ plan_checked(Relation rel, const char *sql)
 	if (!list_member_oid(relations, RelationGetRelid(rel)))
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-				errmsg("the schema of \"%s\" was renamed while it was being read", RelationGetRelationName(rel)),
+				errmsg("the schema of \"%s\" was renamed while it was being read",
+					   RelationGetRelationName(rel)),
 				errhint("Try again."));
 	foreach (cell, relations)
 	{
 		Oid relation = lfirst_oid(cell);
 
-		foreach (child, relation == RelationGetRelid(rel) ? list_make1_oid(relation) : find_all_inheritors(relation, AccessShareLock, NULL))
+		foreach (child, relation == RelationGetRelid(rel)
+							? list_make1_oid(relation)
+							: find_all_inheritors(relation, AccessShareLock, NULL))
 			check_owner_gains_nothing(lfirst_oid(child));
 	}
 	return pg_plan_query(linitial_node(Query, queries), sql, 0, NULL);
@@ -147,14 +156,16 @@ become_reader(Relation rel)
 		context |= SECURITY_NOFORCE_RLS;
 	SetUserIdAndSecContext(reading_role(rel), context);
 	for (size_t i = 0; i < lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION, GUC_ACTION_LOCAL, true, 0, false);
+		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_LOCAL, true, 0, false);
 }
 
 /* Runs the reader's query on one relation. The caller's rollback restores the user and the settings. */
 static void
 run_query(Relation rel, SegidReader *reader)
 {
-	const char *name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(rel)), RelationGetRelationName(rel));
+	const char *name = quote_qualified_identifier(get_namespace_name(RelationGetNamespace(rel)),
+												  RelationGetRelationName(rel));
 	const char *sql = reader->query(reader, rel, psprintf("ONLY %s", name));
 	PlannedStmt *plan;
 	Portal portal;
@@ -186,7 +197,8 @@ changed_since_snapshot(Oid relation)
 	TransactionId writer = HeapTupleHeaderGetXmin(row->t_data);
 
 	ReleaseSysCache(row);
-	return !TransactionIdIsCurrentTransactionId(writer) && XidInMVCCSnapshot(writer, GetActiveSnapshot());
+	return !TransactionIdIsCurrentTransactionId(writer) &&
+		   XidInMVCCSnapshot(writer, GetActiveSnapshot());
 }
 
 static void
@@ -198,7 +210,8 @@ lock_and_read(Oid relation, SegidReader *reader, bool catch_up)
 		return;
 	if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE && !RELATION_IS_OTHER_TEMP(rel))
 	{
-		PushActiveSnapshot(catch_up && changed_since_snapshot(relation) ? GetTransactionSnapshot() : GetActiveSnapshot());
+		PushActiveSnapshot(catch_up && changed_since_snapshot(relation) ? GetTransactionSnapshot()
+																		: GetActiveSnapshot());
 		run_query(rel, reader);
 		PopActiveSnapshot();
 	}

@@ -22,7 +22,8 @@ static int blocking_pid = 0;		  /* whose lock caused the running batch's latest 
 
 /* Tells the waiters, and now and then the log. Given an obstacle, waiters give up at once. */
 void
-segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint)
+segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message,
+				 const char *hint)
 {
 	static double logged_at = -LOG_FAILURE_SECONDS;
 	static int unlogged = 0;
@@ -96,7 +97,8 @@ write_mark(void *piece)
 	}
 	if (!segid_kind_of(&request->shape)->has_upstream)
 		segid_claim_fit_to_columns(request, &mark);
-	if (segid_operation_apply(&request->operation, &request->shape, &request->offer, &mark, &request->answer))
+	if (segid_operation_apply(&request->operation, &request->shape, &request->offer, &mark,
+							  &request->answer))
 		segid_mark_write(&mark);
 }
 
@@ -106,14 +108,20 @@ log_move(const SegidRequest *request)
 {
 	const SegidAnswer *answer = &request->answer;
 
-	if (answer->change == SEGID_LINEAGE_SAME || !segid_activity_is_new_move(request->name.relation, 2 * (int) answer->change + answer->fence_covered))
+	if (answer->change == SEGID_LINEAGE_SAME ||
+		!segid_activity_is_new_move(request->name.relation,
+									2 * (int) answer->change + answer->fence_covered))
 		return;
 	if (answer->fence_covered)
-		ereport(LOG, errmsg("segid continues above its fence after a recovery, in database %u", request->name.database));
+		ereport(LOG,
+				errmsg("segid continues above its fence after a recovery, in database %u",
+					   request->name.database));
 	else
 		ereport(LOG,
-				errmsg("segid continues after a %s, in database %u", segid_lineage_change_name(answer->change), request->name.database),
-				errdetail("The mark of tag \"%s\" was last raised in another cluster, database or timeline.", request->name.key),
+				errmsg("segid continues after a %s, in database %u",
+					   segid_lineage_change_name(answer->change), request->name.database),
+				errdetail("The mark of tag \"%s\" was last raised in another cluster, database or timeline.",
+						  request->name.key),
 				errhint("Run SELECT * FROM segid_resume() there."));
 }
 
@@ -122,17 +130,19 @@ publish(void *piece)
 {
 	const SegidRequest *request = piece;
 	const SegidAnswer *answer = &request->answer;
-	SegidClaimView claim = {request->name, GetCurrentTimestamp(), answer->range, segid_seconds() - request->posted_at};
+	SegidClaimView claim = {request->name, GetCurrentTimestamp(), answer->range,
+							segid_seconds() - request->posted_at};
 
 	/* Recorded first, so that whoever has an ID can find its claim. */
 	log_move(request);
-	if (answer->obstacle == SEGID_NO_OBSTACLE && request->operation.action == SEGID_CLAIM && answer->range.last > answer->range.after)
+	if (answer->obstacle == SEGID_NO_OBSTACLE && request->operation.action == SEGID_CLAIM &&
+		answer->range.last > answer->range.after)
 	{
 		segid_activity_add_claim(&claim);
 		if (segid_log_claims)
-			ereport(LOG,
-					errmsg("segid claimed %lld to %lld for tag \"%s\" in %.3f ms",
-						   (long long) answer->range.after + 1, (long long) answer->range.last, request->name.key, claim.seconds * 1000));
+			ereport(LOG, errmsg("segid claimed %lld to %lld for tag \"%s\" in %.3f ms",
+								(long long) answer->range.after + 1, (long long) answer->range.last,
+								request->name.key, claim.seconds * 1000));
 	}
 	segid_request_answer(request);
 }

@@ -9,6 +9,7 @@
 
 extern void segid_claim_serve(List *requests);
 extern void segid_claim_fit_to_columns(SegidRequest *request, const SegidMark *mark);
-extern void segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message, const char *hint);
+extern void segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle,
+							 const char *message, const char *hint);
 
 #endif /* SEGID_CLAIM_H */

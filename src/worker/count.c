@@ -23,7 +23,10 @@ raise_rows(void *piece)
 	SegidCountsRequest *request = piece;
 
 	if (request->table != segid_table_oid(SEGID_COUNTER_NUMBERS))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE), errmsg("the extension was created again"), errhint("Commit first."));
+		ereport(ERROR,
+				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("the extension was created again"),
+				errhint("Commit first."));
 	for (int i = 0; i < request->count; i++)
 	{
 		SegidCountChange *change = &request->changes[i];

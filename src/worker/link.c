@@ -41,8 +41,11 @@ is_option(const char *name)
 	if (known == NULL)
 		known = PQconndefaults();
 	if (known == NULL)
-		ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY), errmsg("could not get libpq's connection options"));
-	for (const PQconninfoOption *option = known; option != NULL && option->keyword != NULL; option++)
+		ereport(ERROR,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("could not get libpq's connection options"));
+	for (const PQconninfoOption *option = known; option != NULL && option->keyword != NULL;
+		 option++)
 		if (strcmp(option->keyword, name) == 0)
 			return strcmp(name, "replication") != 0;
 	return false;
@@ -110,7 +113,8 @@ items_of(const SegidLink *link, int option)
 	const char *value = segid_route_option(link->route, per_host_names[option]);
 	List *items = NIL;
 
-	for (const char *at = value; at != NULL && value[0] != '\0'; at = strchr(at, ','), at += at != NULL)
+	for (const char *at = value; at != NULL && value[0] != '\0';
+		 at = strchr(at, ','), at += at != NULL)
 		items = lappend(items, pnstrdup(at, strcspn(at, ",")));
 	for (int turns = items != NIL ? link->rotation % list_length(items) : 0; turns > 0; turns--)
 		items = list_delete_first(lappend(items, linitial(items)));
@@ -121,7 +125,9 @@ items_of(const SegidLink *link, int option)
 static char *
 item_at(List *items, int position)
 {
-	return position < list_length(items) || list_length(items) == 1 ? list_nth(items, position % list_length(items)) : "";
+	return position < list_length(items) || list_length(items) == 1
+			   ? list_nth(items, position % list_length(items))
+			   : "";
 }
 
 static bool
@@ -140,7 +146,8 @@ rotate_past_current_host(SegidLink *link)
 	int position = 0;
 
 	while (position < list_length(hosts) - 1 &&
-		   !(item_matches(hosts, position, PQhost(link->connection)) && item_matches(ports, position, PQport(link->connection))))
+		   !(item_matches(hosts, position, PQhost(link->connection)) &&
+			 item_matches(ports, position, PQport(link->connection))))
 		position++;
 	link->rotation = (link->rotation + position + 1) % Max(list_length(hosts), 1);
 }
@@ -161,7 +168,8 @@ add_addresses(const SegidLink *link, List **lists)
 			expanded[PORT] = lappend(expanded[PORT], item_at(lists[PORT], i));
 		}
 	if (list_length(lists[PORT]) > 1 && list_length(lists[PORT]) != list_length(lists[HOST]))
-		return psprintf("could not match %d port numbers to %d hosts", list_length(lists[PORT]), list_length(lists[HOST]));
+		return psprintf("could not match %d port numbers to %d hosts", list_length(lists[PORT]),
+						list_length(lists[HOST]));
 	if (lists[PORT] == NIL)
 		expanded[PORT] = NIL;
 	memcpy(lists, expanded, sizeof(expanded));
@@ -176,7 +184,8 @@ joined(List *items)
 
 	initStringInfo(&text);
 	foreach (cell, items)
-		appendStringInfo(&text, "%s%s", foreach_current_index(cell) > 0 ? "," : "", (char *) lfirst(cell));
+		appendStringInfo(&text, "%s%s", foreach_current_index(cell) > 0 ? "," : "",
+						 (char *) lfirst(cell));
 	return text.data;
 }
 
@@ -197,8 +206,10 @@ start_connecting(SegidLink *link)
 	for (int i = 0; i < count + PER_HOST; i++)
 	{
 		/* A later value overrides an earlier one, unless it is empty. */
-		keywords[i] = i < count ? list_nth_node(DefElem, link->route->options, i)->defname : per_host_names[i - count];
-		values[i] = i < count ? defGetString(list_nth(link->route->options, i)) : joined(lists[i - count]);
+		keywords[i] = i < count ? list_nth_node(DefElem, link->route->options, i)->defname
+								: per_host_names[i - count];
+		values[i] =
+			i < count ? defGetString(list_nth(link->route->options, i)) : joined(lists[i - count]);
 	}
 
 	link->connection = PQconnectStartParams(keywords, values, false);
@@ -218,7 +229,8 @@ open_link(SegidLink *link, const SegidRoute *route, double patience)
 {
 	link->route = route;
 	link->patience = patience;
-	link->lookups = items_of(link, ADDRESS) == NIL ? segid_lookups_start(items_of(link, HOST)) : NULL;
+	link->lookups =
+		items_of(link, ADDRESS) == NIL ? segid_lookups_start(items_of(link, HOST)) : NULL;
 	if (link->lookups == NULL)
 		return start_connecting(link);
 	link->state = SEGID_LINK_RESOLVING;
@@ -237,7 +249,8 @@ become_idle(SegidLink *link)
 static bool
 socket_is_ready(const SegidLink *link)
 {
-	struct pollfd socket = {.fd = PQsocket(link->connection), .events = link->events == WL_SOCKET_READABLE ? POLLIN : POLLOUT};
+	struct pollfd socket = {.fd = PQsocket(link->connection),
+							.events = link->events == WL_SOCKET_READABLE ? POLLIN : POLLOUT};
 
 	return poll(&socket, 1, 0) > 0;
 }
@@ -254,7 +267,9 @@ keep_connecting(SegidLink *link)
 		if (status == PGRES_POLLING_OK)
 		{
 			if (link->route->password_required && !PQconnectionUsedPassword(link->connection))
-				return fail(link, "it did not ask for a password, which is required since the tag's owner is not a superuser");
+				return fail(
+					link,
+					"it did not ask for a password, which is required since the tag's owner is not a superuser");
 			if (PQsetnonblocking(link->connection, true) != 0)
 				return fail(link, NULL);
 			become_idle(link);
@@ -308,7 +323,8 @@ keep_reading(SegidLink *link)
 			link->result = result;
 
 			/* libpq would return the start of a COPY for ever. */
-			if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK && status != PGRES_FATAL_ERROR)
+			if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK &&
+				status != PGRES_FATAL_ERROR)
 				return fail(link, "its reply makes no sense");
 		}
 	}
@@ -328,7 +344,9 @@ poll_link(SegidLink *link)
 	if (link->state == SEGID_LINK_CLOSED)
 		return NULL;
 	if (link->state == SEGID_LINK_RESOLVING)
-		return segid_lookups_are_done(link->lookups) || segid_seconds() >= link->deadline ? start_connecting(link) : NULL;
+		return segid_lookups_are_done(link->lookups) || segid_seconds() >= link->deadline
+				   ? start_connecting(link)
+				   : NULL;
 	error = link->state == SEGID_LINK_CONNECTING ? keep_connecting(link) : keep_reading(link);
 	link->socket = PQsocket(link->connection);
 	if (error != NULL || segid_seconds() < link->deadline)
@@ -336,7 +354,8 @@ poll_link(SegidLink *link)
 
 	if (link->state != SEGID_LINK_IDLE)
 		rotate_past_current_host(link);
-	return fail(link, link->state == SEGID_LINK_CONNECTING ? "the connection attempt timed out" : "it did not answer in time");
+	return fail(link, link->state == SEGID_LINK_CONNECTING ? "the connection attempt timed out"
+														   : "it did not answer in time");
 }
 
 static SegidReply
@@ -360,7 +379,8 @@ read_reply(const SegidLink *link)
 const SegidLinkMethods *
 segid_link_methods_1(void)
 {
-	static const SegidLinkMethods methods = {is_option, open_link, send_query, poll_link, read_reply, close_link};
+	static const SegidLinkMethods methods = {is_option, open_link, send_query,
+											 poll_link, read_reply, close_link};
 
 	return &methods;
 }

@@ -93,7 +93,9 @@ segid_links(void)
 	static const SegidLinkMethods *methods = NULL;
 
 	if (methods == NULL)
-		methods = ((const SegidLinkMethods *(*) (void) )(pg_funcptr_t) load_external_function("$libdir/segid_libpq", "segid_link_methods_1", true, NULL))();
+		methods = ((const SegidLinkMethods *(*) (void) )(
+			pg_funcptr_t) load_external_function("$libdir/segid_libpq", "segid_link_methods_1",
+												 true, NULL))();
 	return methods;
 }
 

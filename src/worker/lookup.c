@@ -86,7 +86,9 @@ start(const char *host)
 SegidLookups *
 segid_lookups_start(List *hosts)
 {
-	SegidLookups *lookups = MemoryContextAllocZero(TopMemoryContext, offsetof(SegidLookups, each) + list_length(hosts) * sizeof(Lookup *));
+	SegidLookups *lookups =
+		MemoryContextAllocZero(TopMemoryContext, offsetof(SegidLookups, each) +
+													 list_length(hosts) * sizeof(Lookup *));
 	bool any = false;
 	ListCell *cell;
 
@@ -141,7 +143,8 @@ segid_lookups_result(const SegidLookups *lookups, int position, const char **err
 	{
 		char text[NI_MAXHOST];
 
-		if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) == 0)
+		if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) ==
+			0)
 			addresses = lappend(addresses, pstrdup(text));
 	}
 	return addresses;

@@ -80,7 +80,8 @@ check_stored_settings(void *argument)
 
 		if ((!OidIsValid(setting->setdatabase) || setting->setdatabase == MyDatabaseId) &&
 			(!OidIsValid(setting->setrole) || setting->setrole == GetSessionUserId()))
-			digest += hash_bytes_extended((const unsigned char *) setting, (int) (row->t_len - row->t_data->t_hoff), 0);
+			digest += hash_bytes_extended((const unsigned char *) setting,
+										  (int) (row->t_len - row->t_data->t_hoff), 0);
 	}
 	systable_endscan(scan);
 	table_close(rel, AccessShareLock);
@@ -158,7 +159,8 @@ serve(void)
 		ConfigReloadPending = false;
 		ProcessConfigFile(PGC_SIGHUP);
 	}
-	if (delivered != NIL && (segid_worker_transaction(check_stored_settings, NULL) != NULL || settings_changed))
+	if (delivered != NIL &&
+		(segid_worker_transaction(check_stored_settings, NULL) != NULL || settings_changed))
 	{
 		settings_changed = true;
 		hand_back(delivered);
@@ -169,7 +171,8 @@ serve(void)
 	{
 		SegidRequest *request = lfirst(cell);
 
-		if (segid_kind_of(&request->shape)->has_upstream && request->operation.action == SEGID_CLAIM)
+		if (segid_kind_of(&request->shape)->has_upstream &&
+			request->operation.action == SEGID_CLAIM)
 			segid_upstream_start(request);
 		else
 			ready = lappend(ready, request);
@@ -201,7 +204,9 @@ must_leave(double idle_seconds)
 	SegidWorkerLoad load = segid_retry_is_planned() ? SEGID_WORKER_RETRYING : SEGID_WORKER_IDLE;
 
 	if (!extension_dropped && !settings_changed && !database_is_wanted_empty())
-		return segid_launcher_should_leave(segid_upstream_unfinished() != NIL ? SEGID_WORKER_CALLING : load, idle_seconds);
+		return segid_launcher_should_leave(segid_upstream_unfinished() != NIL ? SEGID_WORKER_CALLING
+																			  : load,
+										   idle_seconds);
 	segid_launcher_leave(!extension_dropped);
 	return true;
 }
@@ -209,7 +214,8 @@ must_leave(double idle_seconds)
 static void
 run(void)
 {
-	MemoryContext context = AllocSetContextCreate(TopMemoryContext, "segid worker", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "segid worker", ALLOCSET_DEFAULT_SIZES);
 	double busy_at = segid_seconds();
 	double chores_at = busy_at;
 

@@ -22,7 +22,9 @@ static void
 add_option(SegidRoute *route, const char *name, const char *value)
 {
 	if (segid_links()->is_option(name))
-		route->options = lappend(route->options, makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1));
+		route->options =
+			lappend(route->options,
+					makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1));
 }
 
 /* Only this validator keeps users from setting password_required, sslkey and the like themselves. */
@@ -43,12 +45,14 @@ check_identity(const SegidRoute *route, const ForeignServer *server)
 	if (!options_are_validated(server))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("server \"%s\" must use postgres_fdw, since the tag's owner is not a superuser", route->server),
+				errmsg("server \"%s\" must use postgres_fdw, since the tag's owner is not a superuser",
+					   route->server),
 				errhint("Create the server with FOREIGN DATA WRAPPER postgres_fdw."));
 	if (route->password_required && (password == NULL || password[0] == '\0'))
 		ereport(ERROR,
 				errcode(ERRCODE_S_R_E_PROHIBITED_SQL_STATEMENT_ATTEMPTED),
-				errmsg("a password is required for server \"%s\", since the tag's owner is not a superuser", route->server),
+				errmsg("a password is required for server \"%s\", since the tag's owner is not a superuser",
+					   route->server),
 				errhint("Add one to the owner's user mapping, or have a superuser set password_required to false there."));
 }
 

@@ -28,7 +28,8 @@
 #define LOOKUP_POLL_MS 2
 
 #define HINT_PREFIX "On the authority: "
-#define HINT_AUTHORITY "Check the authority and the foreign server's options; claims resume by themselves."
+#define HINT_AUTHORITY \
+	"Check the authority and the foreign server's options; claims resume by themselves."
 
 /*
  * Sets up the session, and finds the extension's schema and whether this is the calling database.
@@ -105,14 +106,18 @@ prepare(void *argument)
 	SegidMark mark;
 
 	/* An obstacle is found before the authority is asked, or each refused draw would cost it a segment. */
-	request->answer.obstacle = segid_first_obstacle(segid_mark_obstacles(segid_mark_read(request->name.key, &mark) ? &mark : NULL, &request->shape));
+	request->answer.obstacle = segid_first_obstacle(
+		segid_mark_obstacles(segid_mark_read(request->name.key, &mark) ? &mark : NULL,
+							 &request->shape));
 	if (request->answer.obstacle != SEGID_NO_OBSTACLE)
 		return;
 
 	segid_claim_fit_to_columns(request, &mark);
 	request->offer.mark_before = mark.max_id;
-	snprintf(request->offer.node_name, sizeof(request->offer.node_name), "%s (%s)", server_name(), database_identity());
-	if (segid_kind_of(&request->shape)->uses_clock && mark.node != SEGID_NO_NODE && strcmp(mark.node_name, request->offer.node_name) == 0)
+	snprintf(request->offer.node_name, sizeof(request->offer.node_name), "%s (%s)", server_name(),
+			 database_identity());
+	if (segid_kind_of(&request->shape)->uses_clock && mark.node != SEGID_NO_NODE &&
+		strcmp(mark.node_name, request->offer.node_name) == 0)
 		request->offer.node = mark.node;
 	else
 		preparation->route = segid_route_find(request->operation.server, request->operation.owner);
@@ -155,7 +160,8 @@ place_in_line(const Authority *authority, const SegidRequest *request)
 	int place = list_length(authority->requests);
 
 	/* The first may be under way. */
-	while (!request->repeated && place > 1 && ((SegidRequest *) list_nth(authority->requests, place - 1))->repeated)
+	while (!request->repeated && place > 1 &&
+		   ((SegidRequest *) list_nth(authority->requests, place - 1))->repeated)
 		place--;
 	return place;
 }
@@ -172,7 +178,8 @@ add_request(Authority *authority, const SegidRequest *request, const SegidRoute 
 		authority->user = request->operation.owner;
 		authorities = lappend(authorities, authority);
 	}
-	if (authority->route == NULL || !equal(authority->route->options, route->options) || authority->route->password_required != route->password_required ||
+	if (authority->route == NULL || !equal(authority->route->options, route->options) ||
+		authority->route->password_required != route->password_required ||
 		strcmp(authority->route->server, route->server) != 0)
 	{
 		/* The old route stays allocated for the open link. It changes only when someone alters the server or the mapping. */
@@ -180,8 +187,9 @@ add_request(Authority *authority, const SegidRequest *request, const SegidRoute 
 		*authority->route = (SegidRoute){pstrdup(route->server), copyObject(route->options), route->password_required};
 		authority->outdated = true;
 	}
-	authority->requests = list_insert_nth(authority->requests, place_in_line(authority, request),
-										  memcpy(palloc(sizeof(SegidRequest)), request, sizeof(SegidRequest)));
+	authority->requests =
+		list_insert_nth(authority->requests, place_in_line(authority, request),
+						memcpy(palloc(sizeof(SegidRequest)), request, sizeof(SegidRequest)));
 	MemoryContextSwitchTo(old_context);
 }
 
@@ -197,7 +205,8 @@ segid_upstream_start(SegidRequest *request)
 		return;
 	error = segid_worker_transaction(prepare, &preparation);
 	if (error != NULL)
-		segid_claim_fail(request, SEGID_NO_OBSTACLE, error->message, error->hint != NULL ? error->hint : HINT_AUTHORITY);
+		segid_claim_fail(request, SEGID_NO_OBSTACLE, error->message,
+						 error->hint != NULL ? error->hint : HINT_AUTHORITY);
 	else if (request->answer.obstacle != SEGID_NO_OBSTACLE)
 		segid_request_answer(request);
 	else if (preparation.route == NULL)
@@ -226,7 +235,8 @@ refuse_request(Authority *authority, SegidObstacle obstacle, const char *message
 	/* The authority may have an upstream of its own. */
 	if (hint != NULL && strncmp(hint, HINT_PREFIX, strlen(HINT_PREFIX)) != 0)
 		hint = psprintf(HINT_PREFIX "%s", hint);
-	segid_claim_fail(pop_request(authority), obstacle, psprintf("server \"%s\": %s", authority->route->server, message),
+	segid_claim_fail(pop_request(authority), obstacle,
+					 psprintf("server \"%s\": %s", authority->route->server, message),
 					 hint != NULL ? hint : HINT_AUTHORITY);
 }
 
@@ -242,9 +252,11 @@ call_for(const Authority *authority, const SegidRequest *request)
 	char *tag = quote_literal_cstr(request->name.key);
 
 	if (segid_kind_of(&request->shape)->uses_clock)
-		return psprintf("SELECT %s.segid_register_node(%s::text, %d, %s::text, %s::text)", authority->schema,
-						quote_literal_cstr(server_name()), request->shape.layout.node_bits, tag, quote_literal_cstr(holder()));
-	return psprintf("SELECT first_id, last_id FROM %s.segid_reserve(%s::text, %lld::bigint)", authority->schema, tag, (long long) request->operation.amount);
+		return psprintf("SELECT %s.segid_register_node(%s::text, %d, %s::text, %s::text)",
+						authority->schema, quote_literal_cstr(server_name()),
+						request->shape.layout.node_bits, tag, quote_literal_cstr(holder()));
+	return psprintf("SELECT first_id, last_id FROM %s.segid_reserve(%s::text, %lld::bigint)",
+					authority->schema, tag, (long long) request->operation.amount);
 }
 
 /* Negative unless the reply is one row with a number in that column. */
@@ -282,7 +294,9 @@ fail_with_remote_error(Authority *authority, const SegidReply *reply)
 {
 	const char *message = reply->message != NULL ? reply->message : "the reply makes no sense";
 
-	fail_request(authority, reply->detail != NULL ? psprintf("%s (%s)", message, reply->detail) : message, reply->hint);
+	fail_request(authority,
+				 reply->detail != NULL ? psprintf("%s (%s)", message, reply->detail) : message,
+				 reply->hint);
 }
 
 /* The authority has too few IDs or no node number: asks for fewer, or gives up. */
@@ -326,7 +340,8 @@ handle_reply(Authority *authority)
 		fail_with_remote_error(authority, &reply);
 	}
 	else if (snowflake && authority->link.warned)
-		fail_request(authority, "its commit raised a warning, and may not have reached its standby", NULL);
+		fail_request(authority, "its commit raised a warning, and may not have reached its standby",
+					 NULL);
 	else
 		finished = lappend(finished, pop_request(authority));
 }
@@ -339,8 +354,10 @@ handle_greeting(Authority *authority)
 
 	if (!reply.has_rows)
 		fail_with_remote_error(authority, &reply);
-	else if (reply.rows != 1 || reply.fields[0] == NULL || reply.fields[0][0] == '\0' || reply.fields[1] == NULL)
-		fail_request(authority, "extension \"segid\" is not installed in its database", "Run CREATE EXTENSION segid.");
+	else if (reply.rows != 1 || reply.fields[0] == NULL || reply.fields[0][0] == '\0' ||
+			 reply.fields[1] == NULL)
+		fail_request(authority, "extension \"segid\" is not installed in its database",
+					 "Run CREATE EXTENSION segid.");
 	else if (strcmp(reply.fields[1], "t") == 0)
 		refuse_request(authority, SEGID_UPSTREAM_IS_SELF, "it leads back to this database", NULL);
 	else
@@ -392,7 +409,8 @@ advance(Authority *authority)
 	/* Losing an idle connection fails nobody. */
 	if (was_idle)
 		error = NULL;
-	while (error == NULL && authority->requests != NIL && (link->state == SEGID_LINK_CLOSED || link->state == SEGID_LINK_IDLE))
+	while (error == NULL && authority->requests != NIL &&
+		   (link->state == SEGID_LINK_CLOSED || link->state == SEGID_LINK_IDLE))
 		error = step(authority);
 	while (error != NULL && authority->requests != NIL)
 		fail_request(authority, error, NULL);
@@ -462,10 +480,12 @@ segid_upstream_wait(long milliseconds)
 	}
 
 	if (set == NULL)
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds, calling ? upstream_event : idle_event);
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, milliseconds,
+						 calling ? upstream_event : idle_event);
 	else
 	{
-		(void) WaitEventSetWait(set, milliseconds, &occurred, 1, calling ? upstream_event : idle_event);
+		(void) WaitEventSetWait(set, milliseconds, &occurred, 1,
+								calling ? upstream_event : idle_event);
 		FreeWaitEventSet(set);
 	}
 }

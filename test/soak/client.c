@@ -151,7 +151,8 @@ record_error(const PGresult *result)
 	const char *message = PQresultErrorMessage(result);
 
 	/* Only libpq's own errors have no SQLSTATE, and they mean that the connection was lost. */
-	printf("error %s %s %.*s", server_name, sqlstate != NULL ? sqlstate : "08006", (int) strcspn(message, "\n"), message);
+	printf("error %s %s %.*s", server_name, sqlstate != NULL ? sqlstate : "08006",
+		   (int) strcspn(message, "\n"), message);
 	end_record();
 }
 
@@ -164,7 +165,8 @@ run(const char *command, Tag *tag, const char *parameter)
 {
 	Runs runs = {0};
 	int64_t started = now_ns();
-	bool succeeded = parameter != NULL ? PQsendQueryParams(connection, command, 1, NULL, &parameter, NULL, NULL, 0)
+	bool succeeded = parameter != NULL ? PQsendQueryParams(connection, command, 1, NULL, &parameter,
+														   NULL, NULL, 0)
 									   : PQsendQuery(connection, command);
 	PGresult *result;
 
@@ -189,7 +191,8 @@ run(const char *command, Tag *tag, const char *parameter)
 		fail("out of memory", client_name);
 	if (runs.open)
 	{
-		printf("draw %s %s %s %" PRId64 " %" PRId64 "%s", server_name, tag->name, client_name, started, now_ns(), runs.text);
+		printf("draw %s %s %s %" PRId64 " %" PRId64 "%s", server_name, tag->name, client_name,
+			   started, now_ns(), runs.text);
 		end_record();
 		tag->last_seen = runs.last;
 	}
@@ -224,7 +227,8 @@ advance(const Tag *tag)
 
 	if (!run_plain(sql("SELECT segid_advance('%s', %" PRId64 ")", tag->name, past)))
 		return false;
-	printf("advance %s %s %s %" PRId64 " %" PRId64 " %" PRId64, server_name, tag->name, client_name, started, now_ns(), past);
+	printf("advance %s %s %s %" PRId64 " %" PRId64 " %" PRId64, server_name, tag->name, client_name,
+		   started, now_ns(), past);
 	end_record();
 	return true;
 }
@@ -244,9 +248,13 @@ any_command(void)
 	if (tag->advance > 0 && one_in(25))
 		return advance(tag);
 	if (tag->reserve > 0 && one_in(12))
-		return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name, size_up_to(tag->reserve)), tag, NULL);
+		return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name,
+					   size_up_to(tag->reserve)),
+				   tag, NULL);
 	if (tag->insert > 0 && one_in(5))
-		return run(sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id", tag->name, size_up_to(tag->insert)), tag, NULL);
+		return run(sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id",
+					   tag->name, size_up_to(tag->insert)),
+				   tag, NULL);
 	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk));
 }
 
@@ -256,7 +264,8 @@ use_cursor(void)
 {
 	Tag *tag = any_tag();
 
-	return run_plain(sql("DECLARE ids CURSOR FOR SELECT %s('%s') FROM generate_series(1, %d)", function, tag->name, 2 * MAX_FETCH)) &&
+	return run_plain(sql("DECLARE ids CURSOR FOR SELECT %s('%s') FROM generate_series(1, %d)",
+						 function, tag->name, 2 * MAX_FETCH)) &&
 		   run(sql("FETCH %d ids", size_up_to(MAX_FETCH)), tag, NULL) && any_command() &&
 		   run(sql("FETCH %d ids", size_up_to(MAX_FETCH)), tag, NULL) && run_plain("CLOSE ids");
 }
@@ -264,7 +273,8 @@ use_cursor(void)
 static bool
 use_savepoint(void)
 {
-	return run_plain("SAVEPOINT s") && run_plain(any_command() && one_in(2) ? "RELEASE s" : "ROLLBACK TO s");
+	return run_plain("SAVEPOINT s") &&
+		   run_plain(any_command() && one_in(2) ? "RELEASE s" : "ROLLBACK TO s");
 }
 
 /* Returns false if it may have left the transaction prepared. The driver ends those whose process has gone. */
@@ -343,7 +353,8 @@ read_arguments(int argc, char **argv)
 	{
 		Tag *tag = &tags[tag_count++];
 
-		if (sscanf(argv[i], "%63[a-z_]:%d:%d:%d:%d:%d", tag->name, &tag->stride, &tag->bulk, &tag->reserve, &tag->advance, &tag->insert) != 6 ||
+		if (sscanf(argv[i], "%63[a-z_]:%d:%d:%d:%d:%d", tag->name, &tag->stride, &tag->bulk,
+				   &tag->reserve, &tag->advance, &tag->insert) != 6 ||
 			tag->bulk < 1)
 			fail("not a tag", argv[i]);
 	}

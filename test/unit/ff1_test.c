@@ -73,7 +73,8 @@ test_nist_samples(SegidFf1 *ff1)
 	{
 		const Sample *sample = &nist_samples[i];
 
-		ok(segid_ff1_configure(ff1, key, sample->key_length, NIST_DIGITS, nist_tweak, sample->tweak_length) &&
+		ok(segid_ff1_configure(ff1, key, sample->key_length, NIST_DIGITS, nist_tweak,
+							   sample->tweak_length) &&
 			   maps(ff1, NIST_PLAINTEXT, sample->ciphertext),
 		   "NIST sample %d", sample->number);
 	}
@@ -134,7 +135,8 @@ forgets(SegidFf1 *ff1, const uint8_t *old_key, size_t key_length, int digits, co
 {
 	/* The first call makes sure that the old arguments really are taken up. */
 	return !segid_ff1_configure(ff1, key, 0, 0, nist_tweak, 0) &&
-		   segid_ff1_configure(ff1, old_key, key_length, digits, (const uint8_t *) tweak, strlen(tweak)) &&
+		   segid_ff1_configure(ff1, old_key, key_length, digits, (const uint8_t *) tweak,
+							   strlen(tweak)) &&
 		   segid_ff1_configure(ff1, key, 16, NIST_DIGITS, nist_tweak, 10) &&
 		   maps(ff1, NIST_PLAINTEXT, nist_samples[1].ciphertext);
 }
@@ -146,10 +148,12 @@ test_changed_arguments(SegidFf1 *ff1)
 
 	memcpy(other_key, key, sizeof(other_key));
 	other_key[sizeof(other_key) - 1] ^= 1;
-	ok(forgets(ff1, other_key, 16, NIST_DIGITS, "9876543210"), "a change in the key's last byte is noticed");
+	ok(forgets(ff1, other_key, 16, NIST_DIGITS, "9876543210"),
+	   "a change in the key's last byte is noticed");
 	ok(forgets(ff1, key, 32, NIST_DIGITS, "9876543210"), "a shorter key is noticed");
 	ok(forgets(ff1, key, 16, NIST_DIGITS + 1, "9876543210"), "a change of digits is noticed");
-	ok(forgets(ff1, key, 16, NIST_DIGITS, "9876543211"), "a change in the tweak's last byte is noticed");
+	ok(forgets(ff1, key, 16, NIST_DIGITS, "9876543211"),
+	   "a change in the tweak's last byte is noticed");
 	ok(forgets(ff1, key, 16, NIST_DIGITS, "98765432100"), "a shorter tweak is noticed");
 }
 
@@ -165,8 +169,10 @@ test_refusals(SegidFf1 *ff1)
 	   "a value that does not fit is refused");
 	ok(!segid_ff1_configure(ff1, key, 17, 6, tweak, 0), "a 17-byte key is refused");
 	ok(!segid_ff1_encrypt(ff1, 1, &result), "the old key is not used after a refusal");
-	ok(!segid_ff1_configure(ff1, key, 16, SEGID_FF1_MIN_DIGITS - 1, tweak, 0), "too few digits are refused");
-	ok(!segid_ff1_configure(ff1, key, 16, SEGID_FF1_MAX_DIGITS + 1, tweak, 0), "too many digits are refused");
+	ok(!segid_ff1_configure(ff1, key, 16, SEGID_FF1_MIN_DIGITS - 1, tweak, 0),
+	   "too few digits are refused");
+	ok(!segid_ff1_configure(ff1, key, 16, SEGID_FF1_MAX_DIGITS + 1, tweak, 0),
+	   "too many digits are refused");
 	ok(!segid_ff1_configure(ff1, key, 16, 6, tweak, sizeof(tweak)), "too long a tweak is refused");
 }
 

@@ -23,8 +23,12 @@ typedef struct Text
 	size_t length;
 } Text;
 
-static const char *const templates[] = {"{id}", "INV-{YYYY}-{id:6}", "{{{id:32}}}{IYYY-IW}", "{FY}/{Q}{id}{DDD}", "{YYMMDD HH24:MI:SS}.{id:1}"};
-static const char *const splinters[] = {"{", "}", "{{", "{id}", "{id:", "0", "9", "99999999999999999999", "YYYY", "MM", " ", "_", "O", "l", "\xff"};
+static const char *const templates[] = {"{id}", "INV-{YYYY}-{id:6}", "{{{id:32}}}{IYYY-IW}",
+										"{FY}/{Q}{id}{DDD}", "{YYMMDD HH24:MI:SS}.{id:1}"};
+static const char *const splinters[] = {"{", "}", "{{", "{id}",
+										"{id:", "0", "9", "99999999999999999999",
+										"YYYY", "MM", " ", "_",
+										"O", "l", "\xff"};
 
 static long
 below(long limit)
@@ -58,7 +62,8 @@ damaged(const char *original, size_t length)
 		else if (how == 1 && at < length)
 			memmove(work + at, work + at + 1, --length - at);
 		else
-			for (long times = below(20) == 0 ? below(300) : 1; times > 0 && length + strlen(splinter) <= MOST_BYTES; times--)
+			for (long times = below(20) == 0 ? below(300) : 1;
+				 times > 0 && length + strlen(splinter) <= MOST_BYTES; times--)
 			{
 				memmove(work + at + strlen(splinter), work + at, length - at);
 				memcpy(work + at, splinter, strlen(splinter));
@@ -82,7 +87,8 @@ labels_hold(const SegidTemplate *parsed)
 		values[field] = 1 + (uint64_t) below(4);
 	values[SEGID_FIELD_ID] = ((uint64_t) lrand48() << 32 | (uint64_t) lrand48()) >> below(63);
 	length = segid_template_render(parsed, values, output);
-	holds = segid_template_read(parsed, output, length, read) && read[SEGID_FIELD_ID] == values[SEGID_FIELD_ID];
+	holds = segid_template_read(parsed, output, length, read) &&
+			read[SEGID_FIELD_ID] == values[SEGID_FIELD_ID];
 	label = damaged(output, length);
 	if (segid_template_read(parsed, label.bytes, label.length, read))
 		holds &= read[SEGID_FIELD_ID] <= INT64_MAX;
@@ -114,7 +120,8 @@ fuzz_templates(long rounds)
 			wrong += offset > text.length;
 		free(text.bytes);
 	}
-	ok(wrong == 0 && accepted > 0 && accepted < rounds, "%ld templates: %ld accepted, %ld wrong", rounds, accepted, wrong);
+	ok(wrong == 0 && accepted > 0 && accepted < rounds, "%ld templates: %ld accepted, %ld wrong",
+	   rounds, accepted, wrong);
 }
 
 static bool
@@ -124,7 +131,8 @@ is_retyped(const char *clean, const Text *text)
 	{
 		int typed = tolower((unsigned char) text->bytes[i]);
 
-		if (typed != clean[i] && !(clean[i] == '0' && typed == 'o') && !(clean[i] == '1' && (typed == 'i' || typed == 'l')))
+		if (typed != clean[i] && !(clean[i] == '0' && typed == 'o') &&
+			!(clean[i] == '1' && (typed == 'i' || typed == 'l')))
 			return false;
 	}
 	return true;
@@ -135,7 +143,8 @@ fuzz_public_ids(long rounds)
 {
 	SegidPublicCodec codec = {.cipher = segid_ff1_create()};
 	char clean[sizeof("ord") - 1 + SEGID_PUBLIC_SUFFIX_BYTES];
-	long accepted = 0, wrong = !segid_public_configure(&codec, "ord", (const uint8_t *) "sixteen byte key", 16);
+	long accepted = 0,
+		 wrong = !segid_public_configure(&codec, "ord", (const uint8_t *) "sixteen byte key", 16);
 
 	for (long round = 0; round < rounds; round++)
 	{
@@ -147,12 +156,14 @@ fuzz_public_ids(long rounds)
 		if (segid_public_parse(&codec, text.bytes, text.length, &id) == SEGID_PARSE_VALID)
 		{
 			accepted++;
-			wrong += text.length != sizeof(clean) || !segid_public_write(&codec, id, clean) || !is_retyped(clean, &text);
+			wrong += text.length != sizeof(clean) || !segid_public_write(&codec, id, clean) ||
+					 !is_retyped(clean, &text);
 		}
 		free(text.bytes);
 	}
 	segid_ff1_destroy(codec.cipher);
-	ok(wrong == 0 && accepted > 0 && accepted < rounds, "%ld public IDs: %ld accepted, %ld wrong", rounds, accepted, wrong);
+	ok(wrong == 0 && accepted > 0 && accepted < rounds, "%ld public IDs: %ld accepted, %ld wrong",
+	   rounds, accepted, wrong);
 }
 
 int

@@ -75,7 +75,8 @@ labels_lead_back(SegidCalendar calendar, const SegidTemplate *format)
 static void
 test_every_choice_of_fields(void)
 {
-	static const char *const fields[] = {"{YYYY}", "{YY}", "{FY}", "{Q}", "{MM}", "{DD}", "{DDD}", "{HH24}"};
+	static const char *const fields[] = {"{YYYY}", "{YY}", "{FY}", "{Q}",
+										 "{MM}", "{DD}", "{DDD}", "{HH24}"};
 	static const int first_months[] = {1, 3, 12};
 	int accepted = 0;
 	int wrong = 0;
@@ -102,7 +103,8 @@ test_every_choice_of_fields(void)
 					printf("# %s, reset %d, first month %d\n", text, reset, first_months[i]);
 			}
 	}
-	ok(accepted > 2000 && wrong == 0, "each label of %d accepted formats names its period", accepted);
+	ok(accepted > 2000 && wrong == 0, "each label of %d accepted formats names its period",
+	   accepted);
 }
 
 static void
@@ -162,7 +164,8 @@ test_names(void)
 		segid_period_name(cases[i].calendar, times[9], name);
 		for (size_t j = 0; j < LENGTH_OF(cases); j++)
 			only_its_own &= segid_period_belongs_to(cases[j].calendar, name) == (i == j);
-		ok(strcmp(name, cases[i].name) == 0 && only_its_own, "\"%s\" belongs to one calendar", cases[i].name);
+		ok(strcmp(name, cases[i].name) == 0 && only_its_own, "\"%s\" belongs to one calendar",
+		   cases[i].name);
 	}
 }
 
@@ -194,10 +197,10 @@ test_retyped_labels(void)
 		char name[SEGID_PERIOD_SIZE] = "2024-02-29";
 		int64_t number = -1;
 
-		(void) segid_period_read_label((SegidCalendar){SEGID_RESET_DAY, 1}, format, label, strlen(label),
-									   2026, &number, name);
-		ok(number == cases[i].number && strcmp(name, "2024-02-29") == 0, "label %zu is read as %lld",
-		   i, (long long) cases[i].number);
+		(void) segid_period_read_label((SegidCalendar){SEGID_RESET_DAY, 1}, format, label,
+									   strlen(label), 2026, &number, name);
+		ok(number == cases[i].number && strcmp(name, "2024-02-29") == 0,
+		   "label %zu is read as %lld", i, (long long) cases[i].number);
 	}
 }
 

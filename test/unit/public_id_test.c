@@ -88,7 +88,8 @@ test_round_trips(void)
 		int64_t id = random_id();
 		size_t length = written(id, text);
 
-		good += length == BODY + 14 && strspn(text + BODY, "0123456789abcdefghjkmnpqrstvwxyz") == 14 &&
+		good += length == BODY + 14 &&
+				strspn(text + BODY, "0123456789abcdefghjkmnpqrstvwxyz") == 14 &&
 				parsed(text, length) == id;
 	}
 	ok(good == ROUND_TRIPS, "every ID gives 14 symbols, and comes back");
@@ -141,7 +142,8 @@ test_typing(void)
 		text[length] = '0';
 		lengths_missed += parsed(text, length + 1) != NO_ID;
 	}
-	ok(misread == 0, "any byte at any place gives the same ID if it is a look-alike, and else none");
+	ok(misread == 0,
+	   "any byte at any place gives the same ID if it is a look-alike, and else none");
 	ok(swaps_missed == 0, "no swap of two characters passes");
 	ok(lengths_missed == 0, "no shorter or longer text passes");
 }
@@ -159,10 +161,13 @@ test_range(void)
 static void
 test_prefixes(void)
 {
-	static const char *const bad[] = {"", "Ord", "1st", "_a", "ord_", "a-b", "a b", "\xc3\xa9", "abcdefghijklmnopqrstuvwxyz0123456"};
+	static const char *const bad[] = {"", "Ord", "1st",
+									  "_a", "ord_", "a-b",
+									  "a b", "\xc3\xa9", "abcdefghijklmnopqrstuvwxyz0123456"};
 
 	for (size_t i = 0; i < sizeof(bad) / sizeof(bad[0]); i++)
-		ok(segid_public_prefix_fault(bad[i]) != NULL && !segid_public_configure(&codec, bad[i], key, 16),
+		ok(segid_public_prefix_fault(bad[i]) != NULL &&
+			   !segid_public_configure(&codec, bad[i], key, 16),
 		   "the prefix \"%s\" is refused", bad[i]);
 }
 
@@ -173,8 +178,10 @@ test_shared_cipher(void)
 	uint64_t result;
 
 	ok(!segid_ff1_encrypt(codec.cipher, 1, &result), "a cipher in base 32 takes no decimal number");
-	ok(segid_ff1_configure(codec.cipher, key, 16, SEGID_FF1_BASE32_DIGITS, (const uint8_t *) "ord", 3) &&
-		   segid_public_configure(&codec, "ord", key, 16) && parsed(vectors[1].text, BODY + 14) == vectors[1].id,
+	ok(segid_ff1_configure(codec.cipher, key, 16, SEGID_FF1_BASE32_DIGITS, (const uint8_t *) "ord",
+						   3) &&
+		   segid_public_configure(&codec, "ord", key, 16) &&
+		   parsed(vectors[1].text, BODY + 14) == vectors[1].id,
 	   "a change of radix is noticed");
 }
 

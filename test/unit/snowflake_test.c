@@ -49,7 +49,8 @@ static SegidFlakeOutcome
 draw(Tag *tag, int64_t clock_ms)
 {
 	int64_t id = -1;
-	SegidFlakeOutcome outcome = segid_flake_next(&tag->layout, &tag->tick, tag->last, clock_ms, tag->node, &id);
+	SegidFlakeOutcome outcome =
+		segid_flake_next(&tag->layout, &tag->tick, tag->last, clock_ms, tag->node, &id);
 
 	if (outcome == SEGID_FLAKE_OK)
 	{
@@ -69,13 +70,15 @@ check_draw(Tag *tag, int64_t clock_ms, Tally *tally)
 	Tag before = *tag;
 	int64_t last_ms = before.last / sequences / nodes;
 	int64_t last_node = before.last / sequences % nodes;
-	bool room = last_node < tag->node || (last_node == tag->node && before.last % sequences < sequences - 1);
+	bool room = last_node < tag->node ||
+				(last_node == tag->node && before.last % sequences < sequences - 1);
 	SegidFlakeOutcome outcome = draw(tag, clock_ms);
 	int64_t ms = tag->last / sequences / nodes;
 
 	tally->outcomes[outcome]++;
 	if (outcome == SEGID_FLAKE_FULL)
-		tally->needless_wait += room || clock_ms > last_ms || (clock_ms != last_ms && clock_ms != before.tick.clock_ms);
+		tally->needless_wait +=
+			room || clock_ms > last_ms || (clock_ms != last_ms && clock_ms != before.tick.clock_ms);
 	else if (outcome == SEGID_FLAKE_ENDED)
 		tally->early_end += clock_ms <= end_ms && (room || last_ms < end_ms);
 	else
@@ -83,8 +86,10 @@ check_draw(Tag *tag, int64_t clock_ms, Tally *tally)
 		bool borrowed = ms > last_ms && ms > clock_ms;
 
 		tally->not_rising += tag->last <= before.last;
-		tally->wrong_bits += tag->last / sequences % nodes != tag->node || segid_flake_node(&tag->layout, tag->last) != tag->node ||
-							 segid_flake_time(&tag->layout, tag->last) != ms || segid_flake_sequence(&tag->layout, tag->last) != tag->last % sequences;
+		tally->wrong_bits += tag->last / sequences % nodes != tag->node ||
+							 segid_flake_node(&tag->layout, tag->last) != tag->node ||
+							 segid_flake_time(&tag->layout, tag->last) != ms ||
+							 segid_flake_sequence(&tag->layout, tag->last) != tag->last % sequences;
 		tally->wrong_time += clock_ms >= last_ms ? ms != clock_ms : ms != last_ms + !room;
 		tally->outran_clock += borrowed && clock_ms == before.tick.clock_ms;
 		tally->borrowed += borrowed;
@@ -107,7 +112,11 @@ walk(Tally *tally)
 		if (event == 0)
 			tag.node = (int) below(INT64_C(1) << tag.layout.node_bits);
 		else if (event == 1)
-			tag = (Tag){tag.layout, {0, 0}, segid_flake_last_of(&tag.layout, segid_flake_time(&tag.layout, tag.last) + below(5)), tag.node};
+			tag = (Tag){tag.layout,
+						{0, 0},
+						segid_flake_last_of(&tag.layout,
+											segid_flake_time(&tag.layout, tag.last) + below(5)),
+						tag.node};
 		else if (event < 5)
 			clock_ms += below(101) - 50;
 		else if (event < 30)
@@ -125,12 +134,14 @@ test_any_clock(void)
 
 	for (int i = 0; i < WALKS; i++)
 		walk(&tally);
-	ok(tally.outcomes[SEGID_FLAKE_OK] > WALKS && tally.outcomes[SEGID_FLAKE_FULL] > WALKS && tally.outcomes[SEGID_FLAKE_ENDED] > WALKS && tally.borrowed > WALKS,
+	ok(tally.outcomes[SEGID_FLAKE_OK] > WALKS && tally.outcomes[SEGID_FLAKE_FULL] > WALKS &&
+		   tally.outcomes[SEGID_FLAKE_ENDED] > WALKS && tally.borrowed > WALKS,
 	   "seed %d meets every case", SEED);
 	ok(tally.not_rising == 0, "each ID is positive and above the last");
 	ok(tally.wrong_bits == 0, "each has its node, and reads back");
 	ok(tally.wrong_time == 0, "each has the clock's time, or the earliest that is left");
-	ok(tally.outran_clock == 0, "a tag ahead of the clock takes a new millisecond only when the clock has moved");
+	ok(tally.outran_clock == 0,
+	   "a tag ahead of the clock takes a new millisecond only when the clock has moved");
 	ok(tally.needless_wait == 0, "only a full millisecond waits");
 	ok(tally.early_end == 0, "the epoch ends only when nothing is left");
 }
@@ -140,9 +151,11 @@ test_lease_ends(void)
 {
 	int64_t end_ms = (INT64_C(1) << 41) - 1;
 
-	ok(segid_flake_last_of(&leaf, 5) == 6 * 4194304 - 1, "a millisecond ends with the last node's last ID");
+	ok(segid_flake_last_of(&leaf, 5) == 6 * 4194304 - 1,
+	   "a millisecond ends with the last node's last ID");
 	ok(segid_flake_last_of(&leaf, -1) == 0, "nothing comes before the epoch");
-	ok(segid_flake_last_of(&leaf, end_ms - 1) == INT64_MAX - 4194304 && segid_flake_last_of(&leaf, end_ms) == INT64_MAX &&
+	ok(segid_flake_last_of(&leaf, end_ms - 1) == INT64_MAX - 4194304 &&
+		   segid_flake_last_of(&leaf, end_ms) == INT64_MAX &&
 		   segid_flake_last_of(&leaf, end_ms + 3000) == INT64_MAX,
 	   "a lease stops at the end of a bigint");
 }
@@ -205,7 +218,8 @@ test_spread(void)
 			even = even && spreads_evenly(&leaf, shard_counts[i], periods_ms[j], 1);
 		ok(even, "a slow tag spreads evenly under id %% %d, at any steady pace", shard_counts[i]);
 	}
-	ok(spreads_evenly(&narrow, 32, 1000, 20), "and so do batches that are smaller than the number of shards");
+	ok(spreads_evenly(&narrow, 32, 1000, 20),
+	   "and so do batches that are smaller than the number of shards");
 }
 
 int

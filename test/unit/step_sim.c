@@ -59,20 +59,34 @@ const char *const segid_sim_rule_names[SIM_RULES] = {"segid", "Leaf", "fixed"};
 const SimScenario segid_sim_scenarios[SIM_SCENARIOS] = {
 	[SIM_STEADY] = {"Steady 20,000/s, 2 h", SIM_FLAT, .rate = 20000, .seconds = 2 * SIM_HOUR},
 	[SIM_STEADY_SLOW] = {"Steady 200/s, 2 h", SIM_FLAT, .rate = 200, .seconds = 2 * SIM_HOUR},
-	[SIM_WOBBLING] = {"20,000/s wobbling 30%, 2 h", SIM_WOBBLE, .rate = 20000, .seconds = 2 * SIM_HOUR, .period = 10 * SIM_MINUTE},
-	[SIM_DAILY] = {"Daily cycle, 200 to 20,000/s", SIM_CYCLE, .rate = 20000, .seconds = SIM_DAY, .period = SIM_DAY},
-	[SIM_SPIKING] = {"1,000/s, 100x for 10 min, 12 h", SIM_SPIKE, .rate = 1000, .seconds = 12 * SIM_HOUR, .event_start = SIM_HOUR, .event_seconds = 10 * SIM_MINUTE},
-	[SIM_COLD_START] = {"Cold start, 30 million/s, 1 s", SIM_BULK, .rate = 30e6, .bulk_ids = 30000000},
-	[SIM_COLD_START_SLOW] = {"Cold start, 1 million/s, 1 s", SIM_BULK, .rate = 1e6, .bulk_ids = 1000000},
-	[SIM_BURST] = {"One burst of 10,000 IDs", SIM_BULK, .rate = 30e6, .seconds = SIM_HOUR, .bulk_ids = 10000},
-	[SIM_SHORT_OUTAGE] = {"30 s outage at 20,000/s", SIM_OUTAGE, .rate = 20000, .seconds = SIM_HOUR, .event_start = 10 * SIM_MINUTE, .event_seconds = 30},
-	[SIM_LONG_OUTAGE] = {"5 min outage at 200/s", SIM_OUTAGE, .rate = 200, .seconds = SIM_HOUR, .event_start = 10 * SIM_MINUTE, .event_seconds = 5 * SIM_MINUTE},
+	[SIM_WOBBLING] = {"20,000/s wobbling 30%, 2 h", SIM_WOBBLE, .rate = 20000,
+					  .seconds = 2 * SIM_HOUR, .period = 10 * SIM_MINUTE},
+	[SIM_DAILY] = {"Daily cycle, 200 to 20,000/s", SIM_CYCLE, .rate = 20000, .seconds = SIM_DAY,
+				   .period = SIM_DAY},
+	[SIM_SPIKING] = {"1,000/s, 100x for 10 min, 12 h", SIM_SPIKE, .rate = 1000,
+					 .seconds = 12 * SIM_HOUR, .event_start = SIM_HOUR,
+					 .event_seconds = 10 * SIM_MINUTE},
+	[SIM_COLD_START] = {"Cold start, 30 million/s, 1 s", SIM_BULK, .rate = 30e6,
+						.bulk_ids = 30000000},
+	[SIM_COLD_START_SLOW] = {"Cold start, 1 million/s, 1 s", SIM_BULK, .rate = 1e6,
+							 .bulk_ids = 1000000},
+	[SIM_BURST] = {"One burst of 10,000 IDs", SIM_BULK, .rate = 30e6, .seconds = SIM_HOUR,
+				   .bulk_ids = 10000},
+	[SIM_SHORT_OUTAGE] = {"30 s outage at 20,000/s", SIM_OUTAGE, .rate = 20000, .seconds = SIM_HOUR,
+						  .event_start = 10 * SIM_MINUTE, .event_seconds = 30},
+	[SIM_LONG_OUTAGE] = {"5 min outage at 200/s", SIM_OUTAGE, .rate = 200, .seconds = SIM_HOUR,
+						 .event_start = 10 * SIM_MINUTE, .event_seconds = 5 * SIM_MINUTE},
 };
 
 SimSettings
 segid_sim_settings(SimRule rule, uint64_t seed)
 {
-	return (SimSettings){.rule = rule, .seed = seed, .min_step = 1000, .max_step = 10000000, .duration = 60, .prefetch_at = 0.1};
+	return (SimSettings){.rule = rule,
+						 .seed = seed,
+						 .min_step = 1000,
+						 .max_step = 10000000,
+						 .duration = 60,
+						 .prefetch_at = 0.1};
 }
 
 /* SplitMix64, because rand() differs between C libraries. */
@@ -102,7 +116,8 @@ segid_sim_load(const SimScenario *scenario, double time)
 		case SIM_JUMPS:
 			return scenario->rate * (1 + copysign(WOBBLE, sin(TWO_PI * time / scenario->period)));
 		case SIM_CYCLE:
-			return scenario->rate / pow(PEAK_RATIO, (1 + cos(TWO_PI * time / scenario->period)) / 2);
+			return scenario->rate /
+				   pow(PEAK_RATIO, (1 + cos(TWO_PI * time / scenario->period)) / 2);
 		case SIM_SPIKE:
 			return scenario->rate * (during_event(scenario, time) ? PEAK_RATIO : 1);
 		default:
@@ -128,7 +143,8 @@ static int64_t
 choose_step(Sim *sim)
 {
 	const SimSettings *settings = sim->settings;
-	SegidStepLimits limits = {settings->min_step, settings->max_step, INT64_MAX - sim->consumed, settings->duration};
+	SegidStepLimits limits = {settings->min_step, settings->max_step, INT64_MAX - sim->consumed,
+							  settings->duration};
 
 	if (settings->rule == SIM_SEGID)
 		return segid_step_choose(&sim->controller, &limits, sim->now - sim->started, sim->consumed);
@@ -141,7 +157,8 @@ wants_next(const Sim *sim, int64_t left)
 	if (sim->next > 0)
 		return false;
 	if (sim->settings->rule == SIM_SEGID)
-		return segid_step_wants_next(&sim->controller, sim->size, left, sim->settings->prefetch_at, sim->claim_p99);
+		return segid_step_wants_next(&sim->controller, sim->size, left, sim->settings->prefetch_at,
+									 sim->claim_p99);
 	return (double) (sim->size - left) >= sim->settings->prefetch_at * (double) sim->size;
 }
 
@@ -211,7 +228,8 @@ pass_time(Sim *sim, double seconds, int64_t drawn)
 	double end = sim->now + seconds;
 	double next_held = fmax(end - fmax(sim->next_ready_at, sim->now), 0);
 
-	sim->lost_seconds += ((double) sim->left + (double) drawn / 2) * seconds + (double) sim->next * next_held;
+	sim->lost_seconds +=
+		((double) sim->left + (double) drawn / 2) * seconds + (double) sim->next * next_held;
 	sim->now = end;
 }
 
@@ -324,7 +342,10 @@ warm_up(Sim *sim)
 SimResult
 segid_sim_run(const SimScenario *scenario, const SimSettings *settings)
 {
-	Sim sim = {.scenario = scenario, .settings = settings, .load_random = settings->seed, .claim_random = ~settings->seed};
+	Sim sim = {.scenario = scenario,
+			   .settings = settings,
+			   .load_random = settings->seed,
+			   .claim_random = ~settings->seed};
 
 	if (scenario->shape == SIM_BULK)
 		run_bulk(&sim);

@@ -65,7 +65,8 @@ test_cold_start(void)
 		seeds_behind += run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_SEGID, seed).stalls >
 						run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_LEAF, seed).stalls;
 	}
-	check_range((double) ours / (double) leafs, 0.1, 0.75, "a cold bulk load stalls at most three quarters as often as under Leaf's rule");
+	check_range((double) ours / (double) leafs, 0.1, 0.75,
+				"a cold bulk load stalls at most three quarters as often as under Leaf's rule");
 	ok(seeds_behind == 0, "a slower cold start never stalls more often than under Leaf's rule");
 }
 
@@ -79,7 +80,9 @@ test_steady(void)
 
 	for (size_t i = 0; i < LENGTH(rates) * LENGTH(durations) * SEEDS; i++)
 	{
-		SimScenario scenario = {.shape = SIM_FLAT, .rate = rates[i % LENGTH(rates)], .seconds = SIM_HOUR};
+		SimScenario scenario = {.shape = SIM_FLAT,
+								.rate = rates[i % LENGTH(rates)],
+								.seconds = SIM_HOUR};
 		SimSettings settings = segid_sim_settings(SIM_SEGID, i);
 		SimResult result;
 		double ideal;
@@ -89,7 +92,8 @@ test_steady(void)
 		settings.duration = durations[i % LENGTH(durations)];
 		ideal = scenario.rate * settings.duration;
 		result = segid_sim_run(&scenario, &settings);
-		worst = fmax(worst, fmax(miss(result.lowest_step, ideal), miss(result.highest_step, ideal)));
+		worst =
+			fmax(worst, fmax(miss(result.lowest_step, ideal), miss(result.highest_step, ideal)));
 		unsettled += result.stalls + result.reversals;
 	}
 	check_range(worst, 1, 2, "a steady rate settles within 2x of rate times duration");
@@ -97,7 +101,8 @@ test_steady(void)
 
 	worst = 0;
 	for (uint64_t seed = 0; seed < SEEDS; seed++)
-		worst = fmax(worst, miss(run(&segid_sim_scenarios[SIM_STEADY], SIM_SEGID, seed).last_step, 1200000));
+		worst = fmax(worst, miss(run(&segid_sim_scenarios[SIM_STEADY], SIM_SEGID, seed).last_step,
+								 1200000));
 	check_range(worst, 1, 1.2, "20,000 a second gives about 1.2 million");
 }
 
@@ -146,10 +151,12 @@ test_burst(void)
 		settings.max_step = LARGEST_STEP;
 		settings.prefetch_at = prefetch_ats[i % LENGTH(prefetch_ats)];
 		skipped = segid_sim_run(&scenario, &settings).claimed - scenario.bulk_ids;
-		worst = fmax(worst, (double) skipped / (double) (8 * scenario.bulk_ids + 2 * settings.min_step));
+		worst = fmax(worst,
+					 (double) skipped / (double) (8 * scenario.bulk_ids + 2 * settings.min_step));
 	}
 	check_range(worst, 0.1, 1, "a restart after a burst of N IDs skips at most 8 N plus two steps");
-	ok(after_sample(27, 1e-5).step == default_limits.min_step, "a handful of quick IDs leaves the step alone");
+	ok(after_sample(27, 1e-5).step == default_limits.min_step,
+	   "a handful of quick IDs leaves the step alone");
 }
 
 static void
@@ -168,10 +175,12 @@ test_peaks(void)
 		SimResult spiked = run(spike, SIM_SEGID, seed);
 		SimResult day = run(daily, SIM_SEGID, seed);
 
-		at_peak = fmax(at_peak, miss(spiked.highest_step, segid_sim_load(spike, spike->event_start) * duration));
+		at_peak = fmax(at_peak, miss(spiked.highest_step,
+									 segid_sim_load(spike, spike->event_start) * duration));
 		at_peak = fmax(at_peak, miss(day.highest_step, daily->rate * duration));
 		after_peak = fmax(after_peak, miss(spiked.last_step, spike->rate * duration));
-		after_peak = fmax(after_peak, miss(day.last_step, segid_sim_load(daily, daily->seconds) * duration));
+		after_peak =
+			fmax(after_peak, miss(day.last_step, segid_sim_load(daily, daily->seconds) * duration));
 		stalls += spiked.stalls + day.stalls;
 		extra_reversals += spiked.reversals > 1 || day.reversals > 1;
 	}
@@ -216,15 +225,19 @@ test_shrinking(void)
 	SegidStepState grown = after_sample(1000, 0.001);
 	SegidStepState state = grown;
 
-	ok(segid_step_choose(&state, &default_limits, 100, 2000) == grown.step, "the step holds during the cool-down");
-	ok(segid_step_choose(&state, &default_limits, 200, 3000) == grown.step / 2, "and falls after it");
+	ok(segid_step_choose(&state, &default_limits, 100, 2000) == grown.step,
+	   "the step holds during the cool-down");
+	ok(segid_step_choose(&state, &default_limits, 200, 3000) == grown.step / 2,
+	   "and falls after it");
 
 	state = grown;
-	ok(segid_step_choose(&state, &default_limits, SIM_DAY, 1000) == grown.step / 2, "an idle day only halves the step");
+	ok(segid_step_choose(&state, &default_limits, SIM_DAY, 1000) == grown.step / 2,
+	   "an idle day only halves the step");
 
 	state = grown;
 	segid_step_choose(&state, &default_limits, 180, 1000 + grown.step);
-	check_range((double) state.step / (double) grown.step, 0.57, 0.58, "a step three times its ideal falls halfway, by ratio");
+	check_range((double) state.step / (double) grown.step, 0.57, 0.58,
+				"a step three times its ideal falls halfway, by ratio");
 }
 
 static void
@@ -245,11 +258,15 @@ test_limits(void)
 	SegidStepState state = {0};
 
 	ok(sizeof(SegidStepState) <= MAX_STATE_BYTES, "the state fits in 64 bytes");
-	ok(segid_step_choose(&state, &default_limits, 1e6, 1000000000) == 1000, "a cold tag claims min_step");
+	ok(segid_step_choose(&state, &default_limits, 1e6, 1000000000) == 1000,
+	   "a cold tag claims min_step");
 	ok(busy.step == default_limits.max_step, "a busy tag reaches max_step");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 700000, 60}, 2, 6000000) == 7000, "it takes 1%% of the room left");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 5, 60}, 3, 9000000) == 1000, "but no less than min_step");
-	ok(segid_step_choose(&busy, &(SegidStepLimits){5000, 5000, INT64_MAX, 60}, 3, 9000000) == 5000, "equal limits fix the step at once");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 700000, 60}, 2, 6000000) == 7000,
+	   "it takes 1%% of the room left");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){1000, 10000000, 5, 60}, 3, 9000000) == 1000,
+	   "but no less than min_step");
+	ok(segid_step_choose(&busy, &(SegidStepLimits){5000, 5000, INT64_MAX, 60}, 3, 9000000) == 5000,
+	   "equal limits fix the step at once");
 
 	segid_step_choose(&state, &default_limits, 1e6 + 1, 1000000000 - 500);
 	ok(state.step == 1000 && state.rate == 0, "a dip in the total is not taken for demand");
@@ -300,8 +317,9 @@ test_wild_input(void)
 		rate = segid_step_rate(&state, now, consumed);
 		step = segid_step_choose(&state, &limits, now, consumed);
 		bad_rates += !isfinite(rate) || rate < 0;
-		bad_steps += step != state.step || step < limits.min_step ||
-					 (step > limits.min_step && (step > limits.max_step || step > limits.room / 100));
+		bad_steps +=
+			step != state.step || step < limits.min_step ||
+			(step > limits.min_step && (step > limits.max_step || step > limits.room / 100));
 	}
 	ok(bad_steps == 0, "no input takes the step outside its limits");
 	ok(bad_rates == 0, "no input makes the rate negative or infinite");
@@ -314,16 +332,21 @@ test_rate(void)
 
 	ok(segid_step_rate(&state, 5, 0) == 0, "a cold tag has no rate");
 	segid_step_choose(&state, &default_limits, 5, 0);
-	check_range(segid_step_rate(&state, 5.0001, 3), 0, 3, "three quick IDs do not show as thousands a second");
-	check_range(segid_step_rate(&state, 15, 50), 4.9, 5.1, "the rate is known before the second claim");
+	check_range(segid_step_rate(&state, 5.0001, 3), 0, 3,
+				"three quick IDs do not show as thousands a second");
+	check_range(segid_step_rate(&state, 15, 50), 4.9, 5.1,
+				"the rate is known before the second claim");
 
 	state = after_sample(1200000, 60);
-	check_range(segid_step_rate(&state, 60, 1200000), 19999, 20001, "the rate holds at the moment of a claim");
+	check_range(segid_step_rate(&state, 60, 1200000), 19999, 20001,
+				"the rate holds at the moment of a claim");
 	check_range(segid_step_rate(&state, 90, 1800000), 19999, 20001, "and between claims");
-	check_range(segid_step_rate(&state, SIM_HOUR, 1800000), 0, 600, "and falls when the tag goes idle");
+	check_range(segid_step_rate(&state, SIM_HOUR, 1800000), 0, 600,
+				"and falls when the tag goes idle");
 
 	state = after_sample(1000000, SIM_DAY);
-	check_range(segid_step_rate(&state, SIM_DAY + 60, 1600000), 4000, 10000, "a quiet day does not hide a busy minute");
+	check_range(segid_step_rate(&state, SIM_DAY + 60, 1600000), 4000, 10000,
+				"a quiet day does not hide a busy minute");
 }
 
 static void
@@ -332,14 +355,19 @@ test_prefetch(void)
 	SegidStepState cold = {0};
 	SegidStepState fast = after_sample(1000000, 1);
 
-	ok(!segid_step_wants_next(&cold, 1000, 901, 0.1, 0.001) && segid_step_wants_next(&cold, 1000, 900, 0.1, 0.001),
+	ok(!segid_step_wants_next(&cold, 1000, 901, 0.1, 0.001) &&
+		   segid_step_wants_next(&cold, 1000, 900, 0.1, 0.001),
 	   "the next segment is wanted once prefetch_at is used");
-	ok(!segid_step_wants_next(&cold, 1000, 1, 1, 0) && segid_step_wants_next(&cold, 1000, 0, 1, 0) && segid_step_wants_next(&cold, 0, 0, 1, 0),
+	ok(!segid_step_wants_next(&cold, 1000, 1, 1, 0) &&
+		   segid_step_wants_next(&cold, 1000, 0, 1, 0) && segid_step_wants_next(&cold, 0, 0, 1, 0),
 	   "and always when nothing is left");
-	ok(!segid_step_wants_next(&fast, 100000, 21000, 0.9, 0.01) && segid_step_wants_next(&fast, 100000, 19000, 0.9, 0.01),
+	ok(!segid_step_wants_next(&fast, 100000, 21000, 0.9, 0.01) &&
+		   segid_step_wants_next(&fast, 100000, 19000, 0.9, 0.01),
 	   "and sooner when two slow claims would use up the rest");
-	ok(!segid_step_wants_next(&fast, 100000, 19000, 0.9, 0), "unless the claims' duration is unknown");
-	ok(!segid_step_wants_next(&cold, INT64_MAX, INT64_MAX - 1, 0.1, 0), "the largest segment does not overflow");
+	ok(!segid_step_wants_next(&fast, 100000, 19000, 0.9, 0),
+	   "unless the claims' duration is unknown");
+	ok(!segid_step_wants_next(&cold, INT64_MAX, INT64_MAX - 1, 0.1, 0),
+	   "the largest segment does not overflow");
 }
 
 int

@@ -102,7 +102,8 @@ properties_hold(const char *text, size_t length, SegidTemplateError *error)
 	*error = segid_template_parse(text, length, &parsed, &offset);
 	if (!agrees_with_grammar(text, length, *error == SEGID_TEMPLATE_OK))
 		return false;
-	return *error == SEGID_TEMPLATE_OK ? shows_whole_id(&parsed) : points_at_a_character(text, length, offset);
+	return *error == SEGID_TEMPLATE_OK ? shows_whole_id(&parsed)
+									   : points_at_a_character(text, length, offset);
 }
 
 #ifdef SEGID_FUZZ
@@ -139,7 +140,8 @@ fails(const char *text, SegidTemplateError expected, size_t expected_offset)
 	SegidTemplate parsed;
 	size_t offset;
 
-	ok(segid_template_parse(text, strlen(text), &parsed, &offset) == expected && offset == expected_offset,
+	ok(segid_template_parse(text, strlen(text), &parsed, &offset) == expected &&
+		   offset == expected_offset,
 	   "'%s' is refused at byte %zu", text, expected_offset);
 }
 
@@ -178,8 +180,10 @@ test_length_limit(void)
 	SegidTemplateError error;
 
 	memset(text + field_length, 'x', sizeof(text) - field_length);
-	ok(properties_hold(text, sizeof(text) - 1, &error) && error == SEGID_TEMPLATE_OK, "the longest template works");
-	ok(properties_hold(text, sizeof(text), &error) && error == SEGID_TEMPLATE_TOO_LONG, "one byte more is refused");
+	ok(properties_hold(text, sizeof(text) - 1, &error) && error == SEGID_TEMPLATE_OK,
+	   "the longest template works");
+	ok(properties_hold(text, sizeof(text), &error) && error == SEGID_TEMPLATE_TOO_LONG,
+	   "one byte more is refused");
 }
 
 /* A linear congruential generator, so that every platform tests the same input. */
@@ -202,7 +206,8 @@ random_template(char *text)
 	size_t length = 0;
 
 	for (size_t count = 1 + random_below(MAX_FRAGMENTS); count > 0; count--)
-		for (const char *byte = fragments[random_below(LENGTH_OF(fragments))]; *byte != '\0'; byte++)
+		for (const char *byte = fragments[random_below(LENGTH_OF(fragments))]; *byte != '\0';
+			 byte++)
 			text[length++] = *byte;
 	if (length > 0 && random_below(4) == 0)
 	{
@@ -233,7 +238,8 @@ test_random_templates(void)
 	ok(good, "the properties hold for %d random templates", RANDOM_TEMPLATES);
 
 	for (size_t outcome = 0; outcome < LENGTH_OF(outcomes); outcome++)
-		good = good && (outcome == SEGID_TEMPLATE_TOO_LONG || outcomes[outcome] >= RANDOM_TEMPLATES / 1000);
+		good = good &&
+			   (outcome == SEGID_TEMPLATE_TOO_LONG || outcomes[outcome] >= RANDOM_TEMPLATES / 1000);
 	ok(good, "they include valid templates and each kind of syntax error");
 }
 

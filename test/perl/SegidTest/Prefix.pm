@@ -77,7 +77,7 @@ sub install_library
 	my ($self, $build, @files) = @_;
 	my $folder = $build eq 'today' ? $self->{lib} : $self->build_folder($build);
 
-	for my $file (@files ? @files : ('segid.so', $build eq '1.0' ? () : 'segid_more.so'))
+	for my $file (@files ? @files : 'segid.so')
 	{
 		my $target = "$self->{root}$self->{lib}/$file";
 

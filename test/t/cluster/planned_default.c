@@ -19,8 +19,9 @@ planned_default(PG_FUNCTION_ARGS)
 	Expr *planned = expression_planner((Expr *) build_column_default(table, 1));
 
 	table_close(table, NoLock);
-	PG_RETURN_TEXT_P(cstring_to_text(psprintf("%s %s %s",
-											  IsA(planned, FuncExpr) ? "call" : "other",
-											  contain_volatile_functions((Node *) planned) ? "volatile" : "stable",
-											  contain_volatile_functions_not_nextval((Node *) planned) ? "unbatched" : "batched")));
+	PG_RETURN_TEXT_P(cstring_to_text(
+		psprintf("%s %s %s", IsA(planned, FuncExpr) ? "call" : "other",
+				 contain_volatile_functions((Node *) planned) ? "volatile" : "stable",
+				 contain_volatile_functions_not_nextval((Node *) planned) ? "unbatched"
+																		  : "batched")));
 }

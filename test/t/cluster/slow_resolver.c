@@ -11,7 +11,8 @@
 typedef int (*Resolver)(const char *, const char *, const struct addrinfo *, struct addrinfo **);
 
 int
-getaddrinfo(const char *name, const char *service, const struct addrinfo *hints, struct addrinfo **result)
+getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
+			struct addrinfo **result)
 {
 	Resolver real = (Resolver) dlsym(RTLD_NEXT, "getaddrinfo");
 
@@ -19,7 +20,8 @@ getaddrinfo(const char *name, const char *service, const struct addrinfo *hints,
 		return real(name, service, hints, result);
 	while (name != NULL && strncmp(name, "slow", strlen("slow")) == 0)
 		pause();
-	if (name != NULL && strncmp(name, "loopback", strlen("loopback")) != 0 && strcmp(name, "127.0.0.1") != 0)
+	if (name != NULL && strncmp(name, "loopback", strlen("loopback")) != 0 &&
+		strcmp(name, "127.0.0.1") != 0)
 		return EAI_NONAME;
 	return real("127.0.0.1", service, hints, result);
 }

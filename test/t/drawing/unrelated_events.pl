@@ -40,12 +40,8 @@ is($granter->finish->{sqlstate} . join('', @errors), '00000', 'a grant that is r
 
 SKIP:
 {
-	skip 'needs /proc', 2 if !-e "/proc/$$/maps";
-	my $maps = '/proc/' . $app->pid . '/maps';
-
-	unlike(slurp_file($maps), qr/libpq[.]|segid_(?:libpq|crypto|more)/, 'a connection that draws loads neither libpq nor any module');
-	$app->query(q{SELECT segid_scramble(1, '0123456789abcdef')});
-	like(slurp_file($maps), qr/segid_crypto/, 'until it needs the cipher');
+	skip 'needs /proc', 1 if !-e "/proc/$$/maps";
+	unlike(slurp_file('/proc/' . $app->pid . '/maps'), qr/libpq[.]|segid_libpq/, 'a connection that draws does not load libpq');
 }
 
 done_testing();

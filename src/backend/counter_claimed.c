@@ -1,5 +1,5 @@
 /*
- * claimed_scope.c
+ * counter_claimed.c
  *		Numbers that the worker commits, for counters that are not gapless.
  *
  * A draw asks for as many numbers as its command has drawn in that scope so far. So single draws claim
@@ -12,7 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/memutils.h"
 
-#include "backend/claimed_scope.h"
+#include "backend/counter_claimed.h"
 #include "backend/errors.h"
 #include "backend/wait.h"
 #include "shmem/area.h"
@@ -31,7 +31,9 @@ static bool command_end_registered = false;
 static SegidCountChange
 change_for(const SegidScopeState *state, int64 floor, int64 count, int64 limit)
 {
-	SegidCountChange change = {.floor = Max(floor, state->claimed.past), .count = count, .limit = limit};
+	SegidCountChange change = {.floor = Max(floor, state->claimed.past),
+							   .count = count,
+							   .limit = limit};
 
 	strlcpy(change.counter, state->scope.counter, sizeof(change.counter));
 	strlcpy(change.scope, state->scope.scope, sizeof(change.scope));
@@ -48,8 +50,12 @@ check_not_blocking_worker(const SegidCountChange *changes, int count)
 	SegidScopeRow row;
 
 	/* Whatever locks a row keeps at least this lock on the table. */
-	for (int i = 0; i < count && !blocking && CheckRelationOidLockedByMe(table, RowShareLock, true); i++)
-		blocking = segid_scope_read(&(SegidScope){changes[i].counter, changes[i].scope, changes[i].period}, &row) && row.mine;
+	for (int i = 0; i < count && !blocking && CheckRelationOidLockedByMe(table, RowShareLock, true);
+		 i++)
+		blocking =
+			segid_scope_read(&(SegidScope){changes[i].counter, changes[i].scope, changes[i].period},
+							 &row) &&
+			row.mine;
 	if (blocking)
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -82,11 +88,14 @@ await_answer(SegidCountChange *changes, int count)
 		if (segid_launcher_refusals() != refusals)
 			segid_report_other_release();
 		if (now >= deadline)
-			segid_report_timeout(psprintf("raise counter \"%s\"", changes->counter), "", failure.at != 0 ? &failure : NULL);
+			segid_report_timeout(psprintf("raise counter \"%s\"", changes->counter), "",
+								 failure.at != 0 ? &failure : NULL);
 		if (posted)
 			segid_launcher_wake(true);
 		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 Min((long) ((deadline - now) * 1000) + 1, segid_wait_poll_ms(now - started)), segid_wait_event());
+						 Min((long) ((deadline - now) * 1000) + 1,
+							 segid_wait_poll_ms(now - started)),
+						 segid_wait_event());
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
 
@@ -128,7 +137,9 @@ end_command(void)
 		SegidClaimedNumbers *claimed = &state->claimed;
 
 		if (Max(claimed->left.after, claimed->past) < claimed->left.last)
-			segid_leftover_put(state->hash, &claimed->version, (SegidRange){Max(claimed->left.after, claimed->past), claimed->left.last});
+			segid_leftover_put(state->hash, &claimed->version,
+							   (SegidRange){Max(claimed->left.after, claimed->past),
+											claimed->left.last});
 		*claimed = (SegidClaimedNumbers){.past = claimed->past};
 	}
 	list_free(open_scopes);
@@ -157,7 +168,8 @@ open_scope(SegidScopeState *state)
 		MemoryContextRegisterResetCallback(MessageContext, &command_end);
 		command_end_registered = true;
 	}
-	if (segid_leftover_may_exist(state->hash) && segid_scope_read(&state->scope, &row) && segid_leftover_get(state->hash, &row.version, true, &claimed->left))
+	if (segid_leftover_may_exist(state->hash) && segid_scope_read(&state->scope, &row) &&
+		segid_leftover_get(state->hash, &row.version, true, &claimed->left))
 		claimed->version = row.version;
 }
 
@@ -173,7 +185,8 @@ segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
 	claimed->left.after = Max(claimed->left.after, floor);
 	if (claimed->left.after >= claimed->left.last)
 	{
-		SegidCountChange change = change_for(state, floor, Min(Max(claimed->drawn, 1), MAX_CLAIM), limit);
+		SegidCountChange change =
+			change_for(state, floor, Min(Max(claimed->drawn, 1), MAX_CLAIM), limit);
 
 		ask_worker(&change, 1);
 		claimed->left = change.claimed;
@@ -199,7 +212,8 @@ segid_claimed_raise(SegidScopeState *state, int64 past)
 void
 segid_claimed_write_raises(void)
 {
-	SegidCountChange *changes = raised_scopes != NIL ? palloc(SEGID_MAX_COUNT_CHANGES * sizeof(SegidCountChange)) : NULL;
+	SegidCountChange *changes =
+		raised_scopes != NIL ? palloc(SEGID_MAX_COUNT_CHANGES * sizeof(SegidCountChange)) : NULL;
 
 	while (raised_scopes != NIL)
 	{
@@ -213,7 +227,8 @@ segid_claimed_write_raises(void)
 			ask_worker(changes, count);
 		for (int i = keep; i < list_length(raised_scopes); i++)
 		{
-			SegidClaimedNumbers *claimed = &((SegidScopeState *) list_nth(raised_scopes, i))->claimed;
+			SegidClaimedNumbers *claimed =
+				&((SegidScopeState *) list_nth(raised_scopes, i))->claimed;
 
 			claimed->left.after = Max(claimed->left.after, claimed->past);
 			claimed->past = 0;

@@ -1,9 +1,9 @@
 /*
- * hold.h
+ * horizon.h
  *		Who holds the horizon back: the lowest ID that each open transaction has drawn.
  */
-#ifndef SEGID_HOLD_H
-#define SEGID_HOLD_H
+#ifndef SEGID_SHMEM_HORIZON_H
+#define SEGID_SHMEM_HORIZON_H
 
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
@@ -28,10 +28,10 @@ typedef struct SegidHorizon
 } SegidHorizon;
 
 /* Rises when a transaction that had holds ends. */
-extern uint64 segid_hold_round;
+extern uint64 segid_writer_round;
 
-extern void segid_hold_add(uint64 source, int64 lowest);
-extern void segid_holds_end(SegidOutcome outcome);
-extern void segid_hold_lower(uint64 source, Snapshot snapshot, SegidHorizon *horizon);
+extern void segid_writer_register(uint64 source, int64 lowest);
+extern void segid_writers_end(SegidOutcome outcome);
+extern void segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon);
 
-#endif /* SEGID_HOLD_H */
+#endif /* SEGID_SHMEM_HORIZON_H */

@@ -1,5 +1,5 @@
 /*
- * cluster.c
+ * citus.c
  *		Carrying what is done on a Citus coordinator to the other nodes.
  *
  * The rules are in src/sql/code/85_citus.sql. Nothing here links against Citus.
@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
-#include "api/cluster.h"
+#include "api/citus.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "store/expression.h"
@@ -29,9 +29,10 @@ PG_FUNCTION_INFO_V1(segid_citus_state);
 
 /* Follows a change that the caller was allowed to make. segid.citus_event lists the events. "value" may be null. */
 void
-segid_cluster_tell(const char *name, const char *event, const char *value)
+segid_citus_tell(const char *name, const char *event, const char *value)
 {
-	static SegidStatement statement = {"SELECT segid.citus_event($1, $2, $3, $4)", {TEXTOID, TEXTOID, TEXTOID, BOOLOID}};
+	static SegidStatement statement = {"SELECT segid.citus_event($1, $2, $3, $4)",
+									   {TEXTOID, TEXTOID, TEXTOID, BOOLOID}};
 	NullableDatum arguments[4];
 
 	if (segid_citus_group() == SEGID_NO_GROUP || !segid_table_exists(SEGID_CITUS_TAGS))
@@ -54,9 +55,14 @@ segid_citus_run(PG_FUNCTION_ARGS)
 	PGFunction run;
 
 	if (!superuser() || segid_citus_group() != 0)
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE), errmsg("this function is only for segid itself, on a Citus coordinator"));
-	run = (PGFunction) load_external_function("$libdir/citus", "execute_command_on_remote_nodes_as_user", true, NULL);
-	return DirectFunctionCall2(run, PG_GETARG_DATUM(0), CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)));
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("this function is only for segid itself, on a Citus coordinator"));
+	run =
+		(PGFunction) load_external_function("$libdir/citus",
+											"execute_command_on_remote_nodes_as_user", true, NULL);
+	return DirectFunctionCall2(run, PG_GETARG_DATUM(0),
+							   CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)));
 }
 
 /* This node's group, or null unless it is in a cluster that has workers. */
@@ -74,7 +80,8 @@ is_new_column(ObjectAddress column)
 {
 	HeapTuple row = SearchSysCacheCopyAttNum(column.objectId, (int16) column.objectSubId);
 
-	return HeapTupleIsValid(row) && TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
+	return HeapTupleIsValid(row) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)) &&
 		   HeapTupleHeaderGetCmin(row->t_data) >= GetActiveSnapshot()->curcid;
 }
 
@@ -83,17 +90,20 @@ is_new_column(ObjectAddress column)
  * keeps copies, since each copy would fill the column with IDs of its own.
  */
 void
-segid_cluster_check_new_default(Oid function)
+segid_citus_check_new_default(Oid function)
 {
 	static SegidStatement statement = {"SELECT segid.citus_check_single_copy($1)", {OIDOID}};
 	ListCell *cell;
 
-	if (!ActiveSnapshotSet() || GetCurrentCommandId(false) == GetActiveSnapshot()->curcid || !segid_citus_has_workers() || !segid_table_exists(SEGID_CITUS_TAGS))
+	if (!ActiveSnapshotSet() || GetCurrentCommandId(false) == GetActiveSnapshot()->curcid ||
+		!segid_citus_has_workers() || !segid_table_exists(SEGID_CITUS_TAGS))
 		return;
 	foreach (cell, segid_dependents(ProcedureRelationId, function))
 	{
 		const FormData_pg_depend *user = lfirst(cell);
-		ObjectAddress column = user->classid == AttrDefaultRelationId ? GetAttrDefaultColumnAddress(user->objid) : InvalidObjectAddress;
+		ObjectAddress column = user->classid == AttrDefaultRelationId
+								   ? GetAttrDefaultColumnAddress(user->objid)
+								   : InvalidObjectAddress;
 		NullableDatum argument = segid_datum(ObjectIdGetDatum(column.objectId));
 
 		if (OidIsValid(column.objectId) && is_new_column(column))

@@ -1,5 +1,5 @@
 /*
- * held_scope.c
+ * counter_gapless.c
  *		The scopes whose rows the open transaction has locked, and counts in memory.
  *
  * That is how a gapless counter counts, and any counter in the transaction that creates it. The first draw
@@ -12,21 +12,21 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "backend/held_scope.h"
+#include "backend/counter_gapless.h"
 
 /* A count as it was before a subtransaction first changed it. */
 typedef struct Undo
 {
 	SegidScopeState *state;
 	SubTransactionId subtransaction;
-	SegidHeldCount before;
+	SegidGaplessCount before;
 } Undo;
 
 static List *undo_log = NIL;
 static List *expected = NIL; /* the scopes to lock before any row is numbered at the commit */
 
 /* Call it before a count changes. */
-static SegidHeldCount *
+static SegidGaplessCount *
 change(SegidScopeState *state)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
@@ -46,7 +46,7 @@ change(SegidScopeState *state)
 static void
 write_row(SegidScopeState *state, int64 floor, int64 count)
 {
-	SegidHeldCount *held = change(state);
+	SegidGaplessCount *held = change(state);
 
 	held->last = held->written = segid_scope_add(&state->scope, Max(floor, held->last), count).last;
 	held->locked = true;
@@ -54,7 +54,7 @@ write_row(SegidScopeState *state, int64 floor, int64 count)
 
 /* The next number above "floor", or zero if a bigint has no more. */
 int64
-segid_held_next(SegidScopeState *state, int64 floor)
+segid_gapless_next(SegidScopeState *state, int64 floor)
 {
 	if (state->held.last == PG_INT64_MAX)
 		return 0;
@@ -66,7 +66,7 @@ segid_held_next(SegidScopeState *state, int64 floor)
 }
 
 void
-segid_held_raise(SegidScopeState *state, int64 past)
+segid_gapless_raise(SegidScopeState *state, int64 past)
 {
 	if (!state->held.locked)
 		write_row(state, past, 0);
@@ -76,7 +76,7 @@ segid_held_raise(SegidScopeState *state, int64 past)
 
 /* Notes that a row will need a number of this scope at the commit. */
 void
-segid_held_expect(SegidScopeState *state)
+segid_gapless_expect(SegidScopeState *state)
 {
 	if (state->gapless && !state->held.locked && (expected == NIL || llast(expected) != state))
 		expected = segid_scopes_append(expected, state);
@@ -90,19 +90,19 @@ compare_scopes(const ListCell *a, const ListCell *b)
 
 /* Every transaction takes its scopes in one order, so that no two deadlock. A single one can wait for its draw. */
 void
-segid_held_lock_expected(void)
+segid_gapless_lock_expected(void)
 {
 	ListCell *cell;
 
 	list_sort(expected, compare_scopes);
 	foreach (cell, list_length(expected) > 1 ? expected : NIL)
-		segid_held_raise(lfirst(cell), 0);
+		segid_gapless_raise(lfirst(cell), 0);
 	expected = NIL;
 }
 
 /* This transaction has written a row itself, as a restore does. */
 void
-segid_held_row_written(const SegidScope *scope, int64 last)
+segid_gapless_row_written(const SegidScope *scope, int64 last)
 {
 	SegidScopeState *state = segid_scope_find(scope);
 
@@ -112,7 +112,7 @@ segid_held_row_written(const SegidScope *scope, int64 last)
 
 /* Drops a counter's counts, since its rows are about to go. */
 void
-segid_held_forget(const char *counter)
+segid_gapless_forget(const char *counter)
 {
 	ListCell *cell;
 
@@ -122,9 +122,9 @@ segid_held_forget(const char *counter)
 
 		if (strcmp(state->scope.counter, counter) == 0)
 		{
-			SegidHeldCount *held = change(state);
+			SegidGaplessCount *held = change(state);
 
-			*held = (SegidHeldCount){.changed_in = held->changed_in};
+			*held = (SegidGaplessCount){.changed_in = held->changed_in};
 			state->claimed = (SegidClaimedNumbers){.open = state->claimed.open};
 		}
 	}
@@ -138,11 +138,12 @@ needs_writing(const SegidScopeState *state)
 	NameData owner;
 
 	return state->held.last > state->held.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
-		   (state->held.locked || (segid_counter_read(state->scope.counter, &owner, &definition) && !definition.gapless));
+		   (state->held.locked ||
+			(segid_counter_read(state->scope.counter, &owner, &definition) && !definition.gapless));
 }
 
 void
-segid_held_before_commit(void)
+segid_gapless_before_commit(void)
 {
 	ListCell *cell;
 
@@ -156,7 +157,7 @@ segid_held_before_commit(void)
 
 /* Gives a gapless counter's numbers back. Any other's stay used. Later subtransactions have higher numbers. */
 void
-segid_held_roll_back(SubTransactionId subtransaction)
+segid_gapless_roll_back(SubTransactionId subtransaction)
 {
 	while (undo_log != NIL && ((Undo *) llast(undo_log))->subtransaction >= subtransaction)
 	{
@@ -171,7 +172,7 @@ segid_held_roll_back(SubTransactionId subtransaction)
 }
 
 void
-segid_held_end(void)
+segid_gapless_end(void)
 {
 	undo_log = NIL;
 	expected = NIL;

@@ -1,5 +1,5 @@
 /*
- * scope.c
+ * counter_scope.c
  *		What the open transaction knows of each counter's scope that it has used.
  */
 #include "postgres.h"
@@ -7,7 +7,7 @@
 #include "common/hashfn.h"
 #include "utils/memutils.h"
 
-#include "backend/scope.h"
+#include "backend/counter_scope.h"
 
 #define INITIAL_SCOPES 8
 
@@ -44,7 +44,8 @@ hash_text(const char *text)
 uint32
 segid_scope_hash(const SegidScope *scope)
 {
-	return hash_combine(hash_combine(hash_text(scope->counter), hash_text(scope->scope)), hash_text(scope->period));
+	return hash_combine(hash_combine(hash_text(scope->counter), hash_text(scope->scope)),
+						hash_text(scope->period));
 }
 
 /* Null if the transaction has not used it. */
@@ -69,7 +70,8 @@ segid_scope_state(const SegidScope *scope)
 	if (scopes == NULL)
 		scopes = scopemap_create(TopTransactionContext, INITIAL_SCOPES, NULL);
 	state = palloc0(sizeof(SegidScopeState));
-	state->scope = (SegidScope){pstrdup(scope->counter), pstrdup(scope->scope), pstrdup(scope->period)};
+	state->scope =
+		(SegidScope){pstrdup(scope->counter), pstrdup(scope->scope), pstrdup(scope->period)};
 	state->hash = segid_scope_hash(scope);
 	in_order_of_use = lappend(in_order_of_use, state);
 	(void) scopemap_insert(scopes, &state->scope, &found);

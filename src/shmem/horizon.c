@@ -1,5 +1,5 @@
 /*
- * hold.c
+ * horizon.c
  *		Who holds the horizon back: the lowest ID that each open transaction has drawn.
  *
  * A transaction registers when it first draws from a source, and leaves once its commit is visible. A
@@ -13,25 +13,25 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
-#include "shmem/hold.h"
+#include "shmem/horizon.h"
 #include "shmem/layout.h"
 
 /* A transaction that draws from more sources than this takes one blanket hold for the rest. */
 #define MAX_HOLDS 1024
 
-uint64 segid_hold_round = 1;
+uint64 segid_writer_round = 1;
 
 static dsa_pointer own_holds[MAX_HOLDS];
 static int own_count = 0;
 static bool has_blanket = false;
 
-static SegidHoldBucket *
+static SegidWriterBucket *
 bucket_of(uint64 source)
 {
-	return &segid_root()->holds[source % SEGID_HOLD_BUCKETS];
+	return &segid_root()->writers[source % SEGID_WRITER_BUCKETS];
 }
 
-static SegidHold *
+static SegidOpenWriter *
 hold_at(dsa_pointer pointer)
 {
 	return segid_at(pointer);
@@ -45,7 +45,9 @@ first_xid(void)
 	uint64 unset = 0;
 
 	if (pg_atomic_read_u64(first) == 0)
-		(void) pg_atomic_compare_exchange_u64(first, &unset, U64FromFullTransactionId(ReadNextFullTransactionId()));
+		(void) pg_atomic_compare_exchange_u64(first, &unset,
+											  U64FromFullTransactionId(
+												  ReadNextFullTransactionId()));
 	return FullTransactionIdFromU64(pg_atomic_read_u64(first));
 }
 
@@ -53,12 +55,12 @@ first_xid(void)
 static void
 change_blanket(int change, FullTransactionId xid)
 {
-	for (int i = 0; i < SEGID_HOLD_BUCKETS; i++)
+	for (int i = 0; i < SEGID_WRITER_BUCKETS; i++)
 	{
-		SegidHoldBucket *bucket = &segid_root()->holds[i];
+		SegidWriterBucket *bucket = &segid_root()->writers[i];
 
 		LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
-		bucket->blanket_holds += change;
+		bucket->unlisted_writers += change;
 		bucket->forgotten = FullTransactionIdFromU64(Max(bucket->forgotten.value, xid.value));
 		LWLockRelease(&bucket->lock);
 	}
@@ -67,16 +69,16 @@ change_blanket(int change, FullTransactionId xid)
 
 /* Registers this transaction's lowest ID of a source. The caller keeps others from seeing that ID as issued until then. */
 void
-segid_hold_add(uint64 source, int64 lowest)
+segid_writer_register(uint64 source, int64 lowest)
 {
-	SegidHoldBucket *bucket = bucket_of(source);
+	SegidWriterBucket *bucket = bucket_of(source);
 	dsa_pointer pointer;
-	SegidHold *hold;
+	SegidOpenWriter *hold;
 
 	if (has_blanket)
 		return;
 	(void) first_xid();
-	pointer = own_count < MAX_HOLDS ? segid_allocate(sizeof(SegidHold)) : InvalidDsaPointer;
+	pointer = own_count < MAX_HOLDS ? segid_allocate(sizeof(SegidOpenWriter)) : InvalidDsaPointer;
 	if (!DsaPointerIsValid(pointer))
 	{
 		change_blanket(1, InvalidFullTransactionId);
@@ -85,7 +87,7 @@ segid_hold_add(uint64 source, int64 lowest)
 
 	hold = hold_at(pointer);
 	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
-	*hold = (SegidHold){InvalidDsaPointer, bucket->open, source, lowest, GetCurrentStatementStartTimestamp(), MyProcPid};
+	*hold = (SegidOpenWriter){InvalidDsaPointer, bucket->open, source, lowest, GetCurrentStatementStartTimestamp(), MyProcPid};
 	if (DsaPointerIsValid(bucket->open))
 		hold_at(bucket->open)->previous = pointer;
 	bucket->open = pointer;
@@ -95,17 +97,19 @@ segid_hold_add(uint64 source, int64 lowest)
 
 /* Takes a hold off its bucket's list, into the ring if "xid" is valid. The caller has locked the bucket, and frees it. */
 static void
-finish(SegidHoldBucket *bucket, const SegidHold *hold, FullTransactionId xid)
+finish(SegidWriterBucket *bucket, const SegidOpenWriter *hold, FullTransactionId xid)
 {
 	if (DsaPointerIsValid(hold->next))
 		hold_at(hold->next)->previous = hold->previous;
 	*(DsaPointerIsValid(hold->previous) ? &hold_at(hold->previous)->next : &bucket->open) = hold->next;
 	if (FullTransactionIdIsValid(xid))
 	{
-		SegidFinishedHold *oldest = &bucket->finished[bucket->finished_count++ % SEGID_FINISHED_HOLDS];
+		SegidFinishedWriter *oldest =
+			&bucket->finished[bucket->finished_count++ % SEGID_FINISHED_WRITERS];
 
-		bucket->forgotten = FullTransactionIdFromU64(Max(bucket->forgotten.value, oldest->xid.value));
-		*oldest = (SegidFinishedHold){hold->source, hold->lowest, xid};
+		bucket->forgotten =
+			FullTransactionIdFromU64(Max(bucket->forgotten.value, oldest->xid.value));
+		*oldest = (SegidFinishedWriter){hold->source, hold->lowest, xid};
 	}
 }
 
@@ -113,24 +117,27 @@ finish(SegidHoldBucket *bucket, const SegidHold *hold, FullTransactionId xid)
 static FullTransactionId
 widen(TransactionId xid, FullTransactionId next)
 {
-	return FullTransactionIdFromU64(next.value - (TransactionId) (XidFromFullTransactionId(next) - xid));
+	return FullTransactionIdFromU64(next.value -
+									(TransactionId) (XidFromFullTransactionId(next) - xid));
 }
 
 /* Nothing calls segid when a prepared transaction ends. So each one that is prepared clears away those that have. */
 static void
-finish_prepared(SegidHoldBucket *bucket)
+finish_prepared(SegidWriterBucket *bucket)
 {
 	FullTransactionId oldest = widen(TransactionXmin, ReadNextFullTransactionId());
 
 	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at);)
 	{
-		const SegidHold *hold = hold_at(at);
+		const SegidOpenWriter *hold = hold_at(at);
 		dsa_pointer next = hold->next;
 
-		if (hold->pid == 0 && (FullTransactionIdPrecedes(hold->prepared, oldest) || !TransactionIdIsInProgress(XidFromFullTransactionId(hold->prepared))))
+		if (hold->pid == 0 &&
+			(FullTransactionIdPrecedes(hold->prepared, oldest) ||
+			 !TransactionIdIsInProgress(XidFromFullTransactionId(hold->prepared))))
 		{
 			finish(bucket, hold, hold->prepared);
-			segid_free(at, sizeof(SegidHold));
+			segid_free(at, sizeof(SegidOpenWriter));
 		}
 		at = next;
 	}
@@ -138,16 +145,17 @@ finish_prepared(SegidHoldBucket *bucket)
 
 /* Called when the transaction has ended and its slices are back, and after a commit has become visible. */
 void
-segid_holds_end(SegidOutcome outcome)
+segid_writers_end(SegidOutcome outcome)
 {
-	FullTransactionId xid = outcome == SEGID_ROLLED_BACK ? InvalidFullTransactionId : GetTopFullTransactionIdIfAny();
+	FullTransactionId xid =
+		outcome == SEGID_ROLLED_BACK ? InvalidFullTransactionId : GetTopFullTransactionIdIfAny();
 
-	segid_hold_round++;
+	segid_writer_round++;
 	while (own_count > 0)
 	{
 		dsa_pointer pointer = own_holds[--own_count];
-		SegidHold *hold = hold_at(pointer);
-		SegidHoldBucket *bucket = bucket_of(hold->source);
+		SegidOpenWriter *hold = hold_at(pointer);
+		SegidWriterBucket *bucket = bucket_of(hold->source);
 
 		LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
 		if (outcome == SEGID_PREPARED)
@@ -160,7 +168,7 @@ segid_holds_end(SegidOutcome outcome)
 			finish(bucket, hold, xid);
 		LWLockRelease(&bucket->lock);
 		if (outcome != SEGID_PREPARED)
-			segid_free(pointer, sizeof(SegidHold));
+			segid_free(pointer, sizeof(SegidOpenWriter));
 	}
 
 	/* A prepared transaction with no holds to show is treated as one from before a restart. */
@@ -187,7 +195,8 @@ typedef struct View
 static bool
 has_ended_for(const View *view, FullTransactionId xid)
 {
-	return FullTransactionIdPrecedes(xid, view->xmin) || !XidInMVCCSnapshot(XidFromFullTransactionId(xid), view->snapshot);
+	return FullTransactionIdPrecedes(xid, view->xmin) ||
+		   !XidInMVCCSnapshot(XidFromFullTransactionId(xid), view->snapshot);
 }
 
 /*
@@ -201,7 +210,8 @@ check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horiz
 	FullTransactionId xmax = widen(snapshot->xmax, view->next);
 	FullTransactionId first = first_xid();
 
-	horizon->unknown |= snapshot->takenDuringRecovery || FullTransactionIdFollowsOrEquals(forgotten, xmax);
+	horizon->unknown |=
+		snapshot->takenDuringRecovery || FullTransactionIdFollowsOrEquals(forgotten, xmax);
 	for (uint32 i = 0; i < snapshot->xcnt; i++)
 	{
 		TransactionId xid = snapshot->xip[i];
@@ -209,7 +219,8 @@ check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horiz
 		/* One that has a process has had it from its start, and has registered what it drew. */
 		if (FullTransactionIdPrecedes(widen(xid, view->next), first) && BackendXidGetPid(xid) == 0)
 			horizon->unknown = horizon->old_prepared = true;
-		else if (FullTransactionIdPrecedesOrEquals(widen(xid, view->next), forgotten) && TransactionIdDidCommit(xid))
+		else if (FullTransactionIdPrecedesOrEquals(widen(xid, view->next), forgotten) &&
+				 TransactionIdDidCommit(xid))
 			horizon->unknown = true;
 	}
 }
@@ -219,9 +230,9 @@ check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horiz
  * the source from issuing IDs, and from taking any back, until it has returned.
  */
 void
-segid_hold_lower(uint64 source, Snapshot snapshot, SegidHorizon *horizon)
+segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon)
 {
-	SegidHoldBucket *bucket = bucket_of(source);
+	SegidWriterBucket *bucket = bucket_of(source);
 	FullTransactionId next = ReadNextFullTransactionId();
 	View view = {snapshot, next, widen(snapshot->xmin, next)};
 	FullTransactionId forgotten;
@@ -229,23 +240,25 @@ segid_hold_lower(uint64 source, Snapshot snapshot, SegidHorizon *horizon)
 	LWLockAcquire(&bucket->lock, LW_SHARED);
 	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = hold_at(at)->next)
 	{
-		const SegidHold *hold = hold_at(at);
+		const SegidOpenWriter *hold = hold_at(at);
 
-		if (hold->source == source && hold->lowest <= horizon->value && (hold->pid != 0 || !has_ended_for(&view, hold->prepared)))
+		if (hold->source == source && hold->lowest <= horizon->value &&
+			(hold->pid != 0 || !has_ended_for(&view, hold->prepared)))
 		{
 			horizon->value = hold->lowest - 1;
 			horizon->since = hold->since;
 			horizon->pid = hold->pid;
 		}
 	}
-	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_HOLDS); i++)
+	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_WRITERS); i++)
 	{
-		const SegidFinishedHold *hold = &bucket->finished[i];
+		const SegidFinishedWriter *hold = &bucket->finished[i];
 
-		if (!FullTransactionIdPrecedes(hold->xid, view.xmin) && hold->source == source && hold->lowest <= horizon->value && !has_ended_for(&view, hold->xid))
+		if (!FullTransactionIdPrecedes(hold->xid, view.xmin) && hold->source == source &&
+			hold->lowest <= horizon->value && !has_ended_for(&view, hold->xid))
 			horizon->value = hold->lowest - 1;
 	}
-	horizon->unknown |= bucket->blanket_holds > 0;
+	horizon->unknown |= bucket->unlisted_writers > 0;
 	forgotten = bucket->forgotten;
 	LWLockRelease(&bucket->lock);
 	check_history(&view, forgotten, horizon);

@@ -1,21 +1,21 @@
 /*
- * scope.h
+ * counter_scope.h
  *		What the open transaction knows of each counter's scope that it has used.
  */
-#ifndef SEGID_SCOPE_H
-#define SEGID_SCOPE_H
+#ifndef SEGID_COUNTER_SCOPE_H
+#define SEGID_COUNTER_SCOPE_H
 
 #include "store/counter_rows.h"
 #include "store/operation.h"
 
 /* A count that this transaction keeps itself. Only held_scope.c touches it. */
-typedef struct SegidHeldCount
+typedef struct SegidGaplessCount
 {
 	bool locked;
 	int64 last;
 	int64 written;				 /* what the row has */
 	SubTransactionId changed_in; /* the latest subtransaction that has an undo record */
-} SegidHeldCount;
+} SegidGaplessCount;
 
 /* Numbers that the worker has claimed. Only claimed_scope.c touches it. */
 typedef struct SegidClaimedNumbers
@@ -35,7 +35,7 @@ typedef struct SegidScopeState
 	bool gapless;
 	bool expected; /* a row waits for its number until the commit, and its writer may draw */
 	int64 last_given;
-	SegidHeldCount held;
+	SegidGaplessCount held;
 	SegidClaimedNumbers claimed;
 } SegidScopeState;
 
@@ -46,4 +46,4 @@ extern List *segid_scopes(void);
 extern List *segid_scopes_append(List *list, void *member);
 extern void segid_scopes_end(void);
 
-#endif /* SEGID_SCOPE_H */
+#endif /* SEGID_COUNTER_SCOPE_H */

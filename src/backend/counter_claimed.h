@@ -1,16 +1,17 @@
 /*
- * claimed_scope.h
+ * counter_claimed.h
  *		Numbers that the worker commits, for counters that are not gapless.
  */
-#ifndef SEGID_CLAIMED_SCOPE_H
-#define SEGID_CLAIMED_SCOPE_H
+#ifndef SEGID_COUNTER_CLAIMED_H
+#define SEGID_COUNTER_CLAIMED_H
 
-#include "backend/scope.h"
+#include "backend/counter_scope.h"
 
 extern int64 segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit);
 extern void segid_claimed_raise(SegidScopeState *state, int64 past);
 extern void segid_claimed_write_raises(void);
-extern int64 segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version, int64 stored);
+extern int64 segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version,
+								int64 stored);
 extern void segid_claimed_end(void);
 
-#endif /* SEGID_CLAIMED_SCOPE_H */
+#endif /* SEGID_COUNTER_CLAIMED_H */

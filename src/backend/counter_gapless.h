@@ -1,0 +1,21 @@
+/*
+ * counter_gapless.h
+ *		The scopes whose rows the open transaction has locked, and counts in memory.
+ */
+#ifndef SEGID_COUNTER_GAPLESS_H
+#define SEGID_COUNTER_GAPLESS_H
+
+#include "backend/counter_scope.h"
+
+extern int64 segid_gapless_next(SegidScopeState *state, int64 floor);
+extern void segid_gapless_raise(SegidScopeState *state, int64 past);
+extern void segid_gapless_expect(SegidScopeState *state);
+extern void segid_gapless_lock_expected(void);
+extern void segid_gapless_row_written(const SegidScope *scope, int64 last);
+extern void segid_gapless_forget(const char *counter);
+
+extern void segid_gapless_before_commit(void);
+extern void segid_gapless_roll_back(SubTransactionId subtransaction);
+extern void segid_gapless_end(void);
+
+#endif /* SEGID_COUNTER_GAPLESS_H */

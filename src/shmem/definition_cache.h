@@ -1,0 +1,26 @@
+/*
+ * definition_cache.h
+ *		Copies of the rows that connections have lately read.
+ */
+#ifndef SEGID_SHMEM_DEFINITION_CACHE_H
+#define SEGID_SHMEM_DEFINITION_CACHE_H
+
+#include "shmem/entry.h"
+#include "store/definition.h"
+
+typedef struct SegidCachedRow
+{
+	SegidName name; /* the row's table, and its tag */
+	Oid user;		/* whom a grant was looked up for */
+	SegidRowStamp stamp;
+	union
+	{
+		SegidDefinition definition;
+		NameData grantee;
+	};
+} SegidCachedRow;
+
+extern bool segid_cached_row_get(SegidCachedRow *cached);
+extern void segid_cached_row_put(const SegidCachedRow *cached);
+
+#endif /* SEGID_SHMEM_DEFINITION_CACHE_H */
