@@ -47,6 +47,15 @@ segid_libpq$(DLSUFFIX): $(LIBPQ_OBJS)
 	$(CC) $(CFLAGS) $(if $(filter darwin,$(PORTNAME)),-bundle $(BE_DLLLIBS),-shared) \
 		-o $@ $^ $(LDFLAGS) $(LDFLAGS_SL) $(libpq) -pthread
 
+# Release 1.1 installed these modules too.  They go only once the library that
+# replaces them is in place, so that a failed build leaves 1.1 working.
+OLD_MODULES = segid_more segid_crypto
+
+.PHONY: remove-old-modules
+install: remove-old-modules
+remove-old-modules: all install-lib
+	rm -f $(patsubst %,'$(DESTDIR)$(pkglibdir)/%$(DLSUFFIX)',$(OLD_MODULES))
+
 # PGXS tracks headers only if the server was configured to.
 $(ALL_OBJS): $(wildcard src/*/*.h)
 endif

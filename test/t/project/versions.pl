@@ -32,7 +32,7 @@ is(stated_in('src/base/version.h', qr/^#define SEGID_SQL_VERSION "(.*)"/m), $sql
 
 # A released install script stays, and an update script leads from each of them to today's version.
 my @released = split ' ', stated_in('Makefile', qr/^DATA = (.*)/m);
-my @updates = map { s/(?=[.]sql\z)/--$sql/r } @released;
+my @updates = map { /\A(segid--[\d.]+)[.]sql\z/ ? "$1--$sql.sql" : () } @released;
 my @built = split ' ', stated_in('Makefile', qr/^DATA_built = (.*)/m);
 is_deeply([ sort @built ], [ sort(@updates, "segid--$sql.sql") ], 'the scripts that make builds');
 is_deeply([ sort(grep { -e } @released) ], [ sort @released ], 'the released scripts');
