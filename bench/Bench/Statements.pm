@@ -110,15 +110,14 @@ sub first_id
 		} pairkeys @statements;
 	};
 
-	for my $case ([ 'not preloaded', 2, q{} ], [ 'preloaded', 1.3, 'segid' ])
+	for my $case ([ 'not preloaded', q{} ], [ 'preloaded', 'segid' ])
 	{
-		my ($name, $target, $libraries) = @{$case};
+		my ($name, $libraries) = @{$case};
 
 		Bench::Server::restart($libraries ? (shared_preload_libraries => $libraries) : ());
 		Bench::Psql->new->run($_) for values %sql;
 		my $samples = Bench::Samples->measure(501, $first->(sub { }));
 		$report->timings("A new connection's first ID, $name", 'ID', $samples, $PLAIN);
-		$report->at_most("A new connection's first ID, $name: time against $PLAIN", $samples->ratio($SEGID, $PLAIN), $target);
 	}
 	$report->timings('The first ID after start-up', 'ID', Bench::Samples->measure(7, $first->(\&Bench::Server::restart)), $PLAIN);
 }

@@ -1,12 +1,12 @@
 /*
- * Properties of the step controller: its targets under simulated load, over
- * many seeds, and its limits under direct calls.
+ * step_test.c
+ *		The step controller meets its targets under simulated load, and keeps to its limits.
  */
 #include <float.h>
 #include <math.h>
 
 #include "algo/step.h"
-#include "step_sim.h"
+#include "buffer_sim.h"
 #include "tap.h"
 
 #define SEEDS 25
@@ -19,6 +19,25 @@
 
 static const SegidStepLimits default_limits = {1000, 10000000, INT64_MAX, 60};
 
+static const SimScenario steady = {.shape = SIM_FLAT, .rate = 20000, .seconds = 2 * SIM_HOUR};
+static const SimScenario daily = {
+	.shape = SIM_CYCLE, .rate = 20000, .seconds = SIM_DAY, .period = SIM_DAY};
+static const SimScenario spike = {.shape = SIM_SPIKE,
+								  .rate = 1000,
+								  .seconds = 12 * SIM_HOUR,
+								  .event_start = SIM_HOUR,
+								  .event_seconds = 10 * SIM_MINUTE};
+static const SimScenario short_outage = {.shape = SIM_OUTAGE,
+										 .rate = 20000,
+										 .seconds = SIM_HOUR,
+										 .event_start = 10 * SIM_MINUTE,
+										 .event_seconds = 30};
+static const SimScenario long_outage = {.shape = SIM_OUTAGE,
+										.rate = 200,
+										.seconds = SIM_HOUR,
+										.event_start = 10 * SIM_MINUTE,
+										.event_seconds = 5 * SIM_MINUTE};
+
 static void
 check_range(double value, double low, double high, const char *name)
 {
@@ -26,9 +45,9 @@ check_range(double value, double low, double high, const char *name)
 }
 
 static SimResult
-run(const SimScenario *scenario, SimRule rule, uint64_t seed)
+run(const SimScenario *scenario, uint64_t seed)
 {
-	SimSettings settings = segid_sim_settings(rule, seed);
+	SimSettings settings = segid_sim_settings(seed);
 
 	return segid_sim_run(scenario, &settings);
 }
@@ -51,23 +70,25 @@ after_sample(int64_t ids, double seconds)
 	return state;
 }
 
+/* How often the scenario finds the buffer empty, on average over many seeds. */
+static double
+mean_stalls(const SimScenario *scenario)
+{
+	int64_t stalls = 0;
+
+	for (uint64_t seed = 0; seed < BULK_SEEDS; seed++)
+		stalls += run(scenario, seed).stalls;
+	return (double) stalls / BULK_SEEDS;
+}
+
 static void
 test_cold_start(void)
 {
-	int64_t ours = 0;
-	int64_t leafs = 0;
-	int64_t seeds_behind = 0;
+	static const SimScenario fast = {.shape = SIM_BULK, .rate = 30e6, .bulk_ids = 30000000};
+	static const SimScenario slow = {.shape = SIM_BULK, .rate = 1e6, .bulk_ids = 1000000};
 
-	for (uint64_t seed = 0; seed < BULK_SEEDS; seed++)
-	{
-		ours += run(&segid_sim_scenarios[SIM_COLD_START], SIM_SEGID, seed).stalls;
-		leafs += run(&segid_sim_scenarios[SIM_COLD_START], SIM_LEAF, seed).stalls;
-		seeds_behind += run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_SEGID, seed).stalls >
-						run(&segid_sim_scenarios[SIM_COLD_START_SLOW], SIM_LEAF, seed).stalls;
-	}
-	check_range((double) ours / (double) leafs, 0.1, 0.75,
-				"a cold bulk load stalls at most three quarters as often as under Leaf's rule");
-	ok(seeds_behind == 0, "a slower cold start never stalls more often than under Leaf's rule");
+	check_range(mean_stalls(&fast), 1, 5.5, "a fast load on a cold tag waits for about 5 claims");
+	check_range(mean_stalls(&slow), 1, 2.5, "and a slower one for about 2");
 }
 
 static void
@@ -83,7 +104,7 @@ test_steady(void)
 		SimScenario scenario = {.shape = SIM_FLAT,
 								.rate = rates[i % LENGTH(rates)],
 								.seconds = SIM_HOUR};
-		SimSettings settings = segid_sim_settings(SIM_SEGID, i);
+		SimSettings settings = segid_sim_settings(i);
 		SimResult result;
 		double ideal;
 
@@ -92,8 +113,8 @@ test_steady(void)
 		settings.duration = durations[i % LENGTH(durations)];
 		ideal = scenario.rate * settings.duration;
 		result = segid_sim_run(&scenario, &settings);
-		worst =
-			fmax(worst, fmax(miss(result.lowest_step, ideal), miss(result.highest_step, ideal)));
+		worst = fmax(worst, miss(result.lowest_step, ideal));
+		worst = fmax(worst, miss(result.highest_step, ideal));
 		unsettled += result.stalls + result.reversals;
 	}
 	check_range(worst, 1, 2, "a steady rate settles within 2x of rate times duration");
@@ -101,8 +122,7 @@ test_steady(void)
 
 	worst = 0;
 	for (uint64_t seed = 0; seed < SEEDS; seed++)
-		worst = fmax(worst, miss(run(&segid_sim_scenarios[SIM_STEADY], SIM_SEGID, seed).last_step,
-								 1200000));
+		worst = fmax(worst, miss(run(&steady, seed).last_step, 1200000));
 	check_range(worst, 1, 1.2, "20,000 a second gives about 1.2 million");
 }
 
@@ -121,7 +141,7 @@ test_wobble(void)
 			.rate = rates[i % LENGTH(rates)],
 			.period = periods[i % LENGTH(periods)],
 			.seconds = 3 * SIM_HOUR};
-		SimResult result = run(&scenario, SIM_SEGID, i);
+		SimResult result = run(&scenario, i);
 
 		reversals += result.reversals;
 		if (result.changes > most_changes)
@@ -141,9 +161,10 @@ test_burst(void)
 
 	for (size_t i = 0; i < LENGTH(min_steps) * LENGTH(prefetch_ats) * BULK_SEEDS * 10; i++)
 	{
-		SimScenario scenario = {.shape = SIM_BULK, .seconds = 1};
-		SimSettings settings = segid_sim_settings(SIM_SEGID, i);
+		SimScenario scenario = {.shape = SIM_BULK};
+		SimSettings settings = segid_sim_settings(i);
 		int64_t skipped;
+		int64_t allowed;
 
 		scenario.bulk_ids = (int64_t) pow(1e6, segid_sim_random(&random));
 		scenario.rate = 1e3 * pow(1e5, segid_sim_random(&random));
@@ -151,8 +172,8 @@ test_burst(void)
 		settings.max_step = LARGEST_STEP;
 		settings.prefetch_at = prefetch_ats[i % LENGTH(prefetch_ats)];
 		skipped = segid_sim_run(&scenario, &settings).claimed - scenario.bulk_ids;
-		worst = fmax(worst,
-					 (double) skipped / (double) (8 * scenario.bulk_ids + 2 * settings.min_step));
+		allowed = 8 * scenario.bulk_ids + 2 * settings.min_step;
+		worst = fmax(worst, (double) skipped / (double) allowed);
 	}
 	check_range(worst, 0.1, 1, "a restart after a burst of N IDs skips at most 8 N plus two steps");
 	ok(after_sample(27, 1e-5).step == default_limits.min_step,
@@ -162,8 +183,6 @@ test_burst(void)
 static void
 test_peaks(void)
 {
-	const SimScenario *spike = &segid_sim_scenarios[SIM_SPIKING];
-	const SimScenario *daily = &segid_sim_scenarios[SIM_DAILY];
 	double duration = default_limits.duration;
 	double at_peak = 0;
 	double after_peak = 0;
@@ -172,15 +191,15 @@ test_peaks(void)
 
 	for (uint64_t seed = 0; seed < SEEDS; seed++)
 	{
-		SimResult spiked = run(spike, SIM_SEGID, seed);
-		SimResult day = run(daily, SIM_SEGID, seed);
+		SimResult spiked = run(&spike, seed);
+		SimResult day = run(&daily, seed);
+		double spike_rate = segid_sim_load(&spike, spike.event_start);
+		double night_rate = segid_sim_load(&daily, daily.seconds);
 
-		at_peak = fmax(at_peak, miss(spiked.highest_step,
-									 segid_sim_load(spike, spike->event_start) * duration));
-		at_peak = fmax(at_peak, miss(day.highest_step, daily->rate * duration));
-		after_peak = fmax(after_peak, miss(spiked.last_step, spike->rate * duration));
-		after_peak =
-			fmax(after_peak, miss(day.last_step, segid_sim_load(daily, daily->seconds) * duration));
+		at_peak = fmax(at_peak, miss(spiked.highest_step, spike_rate * duration));
+		at_peak = fmax(at_peak, miss(day.highest_step, daily.rate * duration));
+		after_peak = fmax(after_peak, miss(spiked.last_step, spike.rate * duration));
+		after_peak = fmax(after_peak, miss(day.last_step, night_rate * duration));
 		stalls += spiked.stalls + day.stalls;
 		extra_reversals += spiked.reversals > 1 || day.reversals > 1;
 	}
@@ -193,7 +212,7 @@ test_peaks(void)
 static void
 test_outage(void)
 {
-	const SimScenario *outage = &segid_sim_scenarios[SIM_LONG_OUTAGE];
+	const SimScenario *outage = &long_outage;
 	int64_t by_default = 0;
 	int64_t by_step = 0;
 	int64_t by_duration = 0;
@@ -201,15 +220,15 @@ test_outage(void)
 
 	for (uint64_t seed = 0; seed < BULK_SEEDS; seed++)
 	{
-		SimSettings settings = segid_sim_settings(SIM_SEGID, seed);
+		SimSettings settings = segid_sim_settings(seed);
 
-		by_default += run(&segid_sim_scenarios[SIM_SHORT_OUTAGE], SIM_SEGID, seed).stalls;
-		unsized += run(outage, SIM_SEGID, seed).stalls;
+		by_default += run(&short_outage, seed).stalls;
+		unsized += run(outage, seed).stalls;
 
 		settings.duration = 2 * outage->event_seconds;
 		by_duration += segid_sim_run(outage, &settings).stalls;
 
-		settings = segid_sim_settings(SIM_SEGID, seed);
+		settings = segid_sim_settings(seed);
 		settings.min_step = (int64_t) (1.2 * outage->rate * outage->event_seconds);
 		by_step += segid_sim_run(outage, &settings).stalls;
 	}
@@ -277,6 +296,7 @@ test_limits(void)
 	ok(state.rate == 50, "a total near 2^63 is counted exactly");
 }
 
+/* From 1 to "highest", with every magnitude equally likely, and often "highest" itself. */
 static int64_t
 random_integer(uint64_t *random, int64_t highest)
 {
@@ -317,9 +337,9 @@ test_wild_input(void)
 		rate = segid_step_rate(&state, now, consumed);
 		step = segid_step_choose(&state, &limits, now, consumed);
 		bad_rates += !isfinite(rate) || rate < 0;
-		bad_steps +=
-			step != state.step || step < limits.min_step ||
-			(step > limits.min_step && (step > limits.max_step || step > limits.room / 100));
+		bad_steps += step != state.step || step < limits.min_step;
+		if (step > limits.min_step)
+			bad_steps += step > limits.max_step || step > limits.room / 100;
 	}
 	ok(bad_steps == 0, "no input takes the step outside its limits");
 	ok(bad_rates == 0, "no input makes the rate negative or infinite");

@@ -1,8 +1,11 @@
 /*
- * A seeded simulation of one tag's buffer under load: a current and a next
- * segment, one claim in flight, and callers that wait when both are empty.
+ * buffer_sim.c
+ *		A seeded simulation of one tag's buffer under load, which drives the step controller.
+ *
+ * The buffer has a current and a next segment, and at most one claim in flight. Callers wait when
+ * both segments are empty.
  */
-#include "step_sim.h"
+#include "buffer_sim.h"
 
 #include <math.h>
 #include <stdbool.h>
@@ -23,15 +26,11 @@
 #define SLOW_CLAIM_RATIO 10.0
 #define RECENT_CLAIMS 100
 
-#define LEAF_PERIOD (15 * SIM_MINUTE)
-#define LEAF_MAX_STEP 1000000
-#define LEAF_PLAIN_CLAIMS 2
-
 typedef struct Sim
 {
 	const SimScenario *scenario;
 	const SimSettings *settings;
-	uint64_t load_random; /* apart from claim_random, so all rules see the same noise */
+	uint64_t load_random;
 	uint64_t claim_random;
 	double now;		/* 0 when measuring starts */
 	double started; /* when the warm-up did */
@@ -44,45 +43,18 @@ typedef struct Sim
 
 	int64_t step;
 	int64_t claims; /* warm-up included */
-	double claimed_at;
 	double claim_seconds[RECENT_CLAIMS];
 	double claim_p99;
 	SegidStepState controller;
 
 	SimResult result;
-	int direction;		 /* of the last change of step */
-	double lost_seconds; /* unused IDs, integrated over time */
+	int direction; /* of the last change of step */
 } Sim;
 
-const char *const segid_sim_rule_names[SIM_RULES] = {"segid", "Leaf", "fixed"};
-
-const SimScenario segid_sim_scenarios[SIM_SCENARIOS] = {
-	[SIM_STEADY] = {"Steady 20,000/s, 2 h", SIM_FLAT, .rate = 20000, .seconds = 2 * SIM_HOUR},
-	[SIM_STEADY_SLOW] = {"Steady 200/s, 2 h", SIM_FLAT, .rate = 200, .seconds = 2 * SIM_HOUR},
-	[SIM_WOBBLING] = {"20,000/s wobbling 30%, 2 h", SIM_WOBBLE, .rate = 20000,
-					  .seconds = 2 * SIM_HOUR, .period = 10 * SIM_MINUTE},
-	[SIM_DAILY] = {"Daily cycle, 200 to 20,000/s", SIM_CYCLE, .rate = 20000, .seconds = SIM_DAY,
-				   .period = SIM_DAY},
-	[SIM_SPIKING] = {"1,000/s, 100x for 10 min, 12 h", SIM_SPIKE, .rate = 1000,
-					 .seconds = 12 * SIM_HOUR, .event_start = SIM_HOUR,
-					 .event_seconds = 10 * SIM_MINUTE},
-	[SIM_COLD_START] = {"Cold start, 30 million/s, 1 s", SIM_BULK, .rate = 30e6,
-						.bulk_ids = 30000000},
-	[SIM_COLD_START_SLOW] = {"Cold start, 1 million/s, 1 s", SIM_BULK, .rate = 1e6,
-							 .bulk_ids = 1000000},
-	[SIM_BURST] = {"One burst of 10,000 IDs", SIM_BULK, .rate = 30e6, .seconds = SIM_HOUR,
-				   .bulk_ids = 10000},
-	[SIM_SHORT_OUTAGE] = {"30 s outage at 20,000/s", SIM_OUTAGE, .rate = 20000, .seconds = SIM_HOUR,
-						  .event_start = 10 * SIM_MINUTE, .event_seconds = 30},
-	[SIM_LONG_OUTAGE] = {"5 min outage at 200/s", SIM_OUTAGE, .rate = 200, .seconds = SIM_HOUR,
-						 .event_start = 10 * SIM_MINUTE, .event_seconds = 5 * SIM_MINUTE},
-};
-
 SimSettings
-segid_sim_settings(SimRule rule, uint64_t seed)
+segid_sim_settings(uint64_t seed)
 {
-	return (SimSettings){.rule = rule,
-						 .seed = seed,
+	return (SimSettings){.seed = seed,
 						 .min_step = 1000,
 						 .max_step = 10000000,
 						 .duration = 60,
@@ -126,48 +98,31 @@ segid_sim_load(const SimScenario *scenario, double time)
 }
 
 static int64_t
-leaf_step(const Sim *sim)
-{
-	double since = sim->now - sim->claimed_at;
-
-	if (sim->claims < LEAF_PLAIN_CLAIMS)
-		return sim->settings->min_step;
-	if (since < LEAF_PERIOD)
-		return sim->step * 2 > LEAF_MAX_STEP ? sim->step : sim->step * 2;
-	if (since < 2 * LEAF_PERIOD || sim->step / 2 < sim->settings->min_step)
-		return sim->step;
-	return sim->step / 2;
-}
-
-static int64_t
 choose_step(Sim *sim)
 {
 	const SimSettings *settings = sim->settings;
 	SegidStepLimits limits = {settings->min_step, settings->max_step, INT64_MAX - sim->consumed,
 							  settings->duration};
 
-	if (settings->rule == SIM_SEGID)
-		return segid_step_choose(&sim->controller, &limits, sim->now - sim->started, sim->consumed);
-	return settings->rule == SIM_LEAF ? leaf_step(sim) : SIM_FIXED_STEP;
+	return segid_step_choose(&sim->controller, &limits, sim->now - sim->started, sim->consumed);
 }
 
+/* Whether a draw that leaves "left" IDs in the current segment would ask for the next one. */
 static bool
 wants_next(const Sim *sim, int64_t left)
 {
-	if (sim->next > 0)
-		return false;
-	if (sim->settings->rule == SIM_SEGID)
-		return segid_step_wants_next(&sim->controller, sim->size, left, sim->settings->prefetch_at,
-									 sim->claim_p99);
-	return (double) (sim->size - left) >= sim->settings->prefetch_at * (double) sim->size;
+	double prefetch_at = sim->settings->prefetch_at;
+
+	return sim->next == 0 &&
+		   segid_step_wants_next(&sim->controller, sim->size, left, prefetch_at, sim->claim_p99);
 }
 
+/* Adds a claim of "step" IDs to the result. */
 static void
 count_claim(Sim *sim, int64_t step)
 {
 	SimResult *result = &sim->result;
 
-	result->claims++;
 	result->claimed += step;
 	if (result->lowest_step == 0 || step < result->lowest_step)
 		result->lowest_step = step;
@@ -184,7 +139,7 @@ count_claim(Sim *sim, int64_t step)
 	}
 }
 
-/* Of a hundred claims, the slowest is the 99th percentile. */
+/* Chooses how long a claim takes. The slowest of the last hundred is the 99th percentile. */
 static double
 time_claim(Sim *sim)
 {
@@ -216,21 +171,6 @@ request_claim(Sim *sim)
 	count_claim(sim, step);
 	sim->step = step;
 	sim->claims++;
-	sim->claimed_at = sim->now;
-	if (sim->settings->on_claim)
-		sim->settings->on_claim(sim->settings->context, sim->now, step);
-}
-
-/* Lets time pass, in which "drawn" IDs that were already carved are used evenly. */
-static void
-pass_time(Sim *sim, double seconds, int64_t drawn)
-{
-	double end = sim->now + seconds;
-	double next_held = fmax(end - fmax(sim->next_ready_at, sim->now), 0);
-
-	sim->lost_seconds +=
-		((double) sim->left + (double) drawn / 2) * seconds + (double) sim->next * next_held;
-	sim->now = end;
 }
 
 /* How many of "wanted" IDs the current segment has, after any wait for one. */
@@ -244,7 +184,6 @@ available(Sim *sim, int64_t wanted)
 		if (sim->next_ready_at > sim->now)
 		{
 			sim->result.stalls++;
-			sim->result.stall_seconds += sim->next_ready_at - sim->now;
 			sim->now = sim->next_ready_at;
 		}
 		sim->size = sim->left = sim->next;
@@ -253,7 +192,7 @@ available(Sim *sim, int64_t wanted)
 	return wanted < sim->left ? wanted : sim->left;
 }
 
-/* The first of "count" single draws to ask for the next segment, or the last. */
+/* How many of "count" single draws are made before the next segment is asked for, at most all. */
 static int64_t
 draws_until_request(const Sim *sim, int64_t count)
 {
@@ -273,7 +212,7 @@ draws_until_request(const Sim *sim, int64_t count)
 	return count;
 }
 
-/* Single draws, evenly spaced; those between two events are taken at once. */
+/* Draws IDs one by one at an even pace. For speed, all up to the next claim are taken at once. */
 static void
 draw_singly(Sim *sim, int64_t ids, double rate)
 {
@@ -284,12 +223,13 @@ draw_singly(Sim *sim, int64_t ids, double rate)
 		ids -= count;
 		sim->left -= count;
 		sim->consumed += count;
-		pass_time(sim, (double) count / rate, count);
+		sim->now += (double) count / rate;
 		if (wants_next(sim, sim->left))
 			request_claim(sim);
 	}
 }
 
+/* Draws the scenario's load, with noise, about a second at a time. */
 static void
 run_traffic(Sim *sim, double until)
 {
@@ -302,7 +242,10 @@ run_traffic(Sim *sim, double until)
 	}
 }
 
-/* One command: each slice asks for twice what the one before got; the unused tail goes back. */
+/*
+ * Draws as one command does: in slices, each asking for twice what the one before got. The unused
+ * end of the last slice goes back to the buffer.
+ */
 static void
 run_bulk(Sim *sim)
 {
@@ -321,14 +264,16 @@ run_bulk(Sim *sim)
 
 		sim->left += carved - used;
 		sim->consumed -= carved - used;
-		pass_time(sim, (double) used / sim->scenario->rate, used);
+		sim->now += (double) used / sim->scenario->rate;
 		ids -= used;
 		slice = carved * 2 < MAX_SLICE ? carved * 2 : MAX_SLICE;
 	}
-	pass_time(sim, sim->scenario->seconds, 0);
 }
 
-/* Its length varies, so that an event meets the buffer at any point of a segment. */
+/*
+ * Lets the step settle before measuring starts. The warm-up varies in length, so that a spike or
+ * an outage can meet the buffer at any point of a segment.
+ */
 static void
 warm_up(Sim *sim)
 {
@@ -336,7 +281,6 @@ warm_up(Sim *sim)
 	run_traffic(sim, 0);
 	sim->result = (SimResult){.lowest_step = sim->step, .highest_step = sim->step};
 	sim->direction = 0;
-	sim->lost_seconds = 0;
 }
 
 SimResult
@@ -355,7 +299,6 @@ segid_sim_run(const SimScenario *scenario, const SimSettings *settings)
 		run_traffic(&sim, scenario->seconds);
 	}
 
-	sim.result.lost = sim.lost_seconds / sim.now;
 	sim.result.last_step = sim.step;
 	return sim.result;
 }
