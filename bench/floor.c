@@ -1,6 +1,8 @@
 /*
  * floor.c
- *		A function with segid_next's signature that does nothing: the least that any generator can cost.
+ *		A function with segid_next's signature that does nothing.
+ *
+ * The benchmark times it as the least that any generator of IDs can cost.
  */
 #include "postgres.h"
 

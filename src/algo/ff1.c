@@ -34,7 +34,7 @@ struct SegidFf1
 {
 	EVP_CIPHER_CTX *aes;
 
-	/* The arguments in force. The rest means nothing unless "configured". */
+	/* The arguments last given. No field below is valid unless "configured" is true. */
 	bool configured;
 	int radix;
 	int digits;
@@ -49,7 +49,7 @@ struct SegidFf1
 	size_t half_bytes;
 	/* Where the last eight of the standard's "d" bytes begin. */
 	size_t output_start;
-	/* The MAC's state before its last encryption, less round number and half. */
+	/* The input of the MAC's last encryption, before a round XORs in its number and its half. */
 	uint8_t mac[BLOCK_BYTES];
 };
 
@@ -71,6 +71,7 @@ xor_number(uint8_t *bytes, size_t length, uint64_t number)
 		bytes[--length] ^= (uint8_t) number;
 }
 
+/* Encrypts one block in place with AES. */
 static bool
 encrypt_block(SegidFf1 *ff1, uint8_t *block)
 {
@@ -80,6 +81,7 @@ encrypt_block(SegidFf1 *ff1, uint8_t *block)
 		   written == BLOCK_BYTES;
 }
 
+/* The AES of that key length, or NULL if there is none. */
 static const EVP_CIPHER *
 cipher_for(size_t key_length)
 {
@@ -104,7 +106,10 @@ set_key(SegidFf1 *ff1, const uint8_t *key, size_t key_length)
 	return EVP_EncryptInit_ex(ff1->aes, cipher_for(key_length), NULL, key, NULL) == 1;
 }
 
-/* Runs the MAC over all that is the same in every round. */
+/*
+ * Works out the sizes of the halves, and runs the MAC over the part of its input that is the same
+ * in every round: the header block and the tweak.
+ */
 static bool
 set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak,
 					 size_t tweak_length)
@@ -127,7 +132,7 @@ set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak,
 	xor_number(header + 12, 4, tweak_length);
 	memcpy(ff1->mac, header, BLOCK_BYTES);
 
-	/* The padding is the least that ends the round number and half on a block's end. */
+	/* Zeros follow the tweak: as few as make the round number and the half end a block. */
 	for (size_t start = 0; start < tweak_length + 1 + ff1->half_bytes; start += BLOCK_BYTES)
 	{
 		if (!encrypt_block(ff1, ff1->mac))
@@ -138,14 +143,17 @@ set_digits_and_tweak(SegidFf1 *ff1, int radix, int digits, const uint8_t *tweak,
 	return true;
 }
 
-/* A division would be a good part of a round's time. */
+/*
+ * Returns number % modulus. Base 32 uses a mask, since a division would take much of a round's
+ * time.
+ */
 static uint64_t
 reduce(const SegidFf1 *ff1, uint64_t number, uint64_t modulus)
 {
 	return ff1->radix == BASE32 ? number & (modulus - 1) : number % modulus;
 }
 
-/* What a round adds to one half, given the other. */
+/* Computes the round function: what this round adds to one half, given the other half. */
 static bool
 round_offset(SegidFf1 *ff1, int round, uint64_t half, uint64_t *offset)
 {
@@ -188,6 +196,7 @@ run_rounds(SegidFf1 *ff1, bool forward, uint64_t half[2])
 	return true;
 }
 
+/* Splits a decimal number into its halves, encrypts or decrypts them, and joins them again. */
 static bool
 permute_decimal(SegidFf1 *ff1, bool forward, uint64_t value, uint64_t *result)
 {
@@ -241,6 +250,9 @@ segid_ff1_max_value(int digits)
 	return power_of(DECIMAL, digits) - 1;
 }
 
+/*
+ * Takes up new arguments. The key schedule and the MAC are computed again only if theirs changed.
+ */
 static bool
 configure(SegidFf1 *ff1, const uint8_t *key, size_t key_length,
 		  int radix, int digits, const uint8_t *tweak, size_t tweak_length)

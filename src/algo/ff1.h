@@ -17,7 +17,7 @@
 /* The fewest digits in base 32 that hold any bigint. */
 #define SEGID_FF1_BASE32_DIGITS 13
 
-/* A keyed permutation of the numbers of so many digits. */
+/* A keyed permutation of all the numbers that have a given count of digits. */
 typedef struct SegidFf1 SegidFf1;
 
 /* Returns NULL when out of memory. */

@@ -2,9 +2,11 @@
  * period.c
  *		The stretches of time after which a counter starts again.
  *
- * A period is named by the wall clock, with no offset. So a day of 23 or 25 hours is one period,
- * and so are both passes of the hour that repeats when the clocks go back, whose labels are alike.
- * The names are stored, and must never change.
+ * A period's name, such as "2026-12", is the local time with no UTC offset. So a day of 23 or 25
+ * hours is one period. So is the hour that comes twice when the clocks go back: as two periods, it
+ * would print the same labels twice. (A label is a number as its format shows it: "INV-2612-007".)
+ *
+ * The names are stored in users' databases, and must never change.
  */
 #include "algo/period.h"
 
@@ -16,6 +18,7 @@
 #define LAST_YEAR 9999
 #define YEAR_DIGITS 4
 
+/* Whether the periods are years that start in another month than January. */
 static bool
 is_fiscal(SegidCalendar calendar)
 {
@@ -62,6 +65,7 @@ segid_period_belongs_to(SegidCalendar calendar, const char *name)
 	const uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_YEAR] = 1, [SEGID_FIELD_MONTH] = 1};
 	char example[SEGID_PERIOD_SIZE];
 
+	/* Fiscal years differ in their first month, and all other calendars in their names' length. */
 	segid_period_name(calendar, values, example);
 	if (is_fiscal(calendar))
 		return strlen(name) > YEAR_DIGITS &&
@@ -69,6 +73,10 @@ segid_period_belongs_to(SegidCalendar calendar, const char *name)
 	return strlen(name) == strlen(example);
 }
 
+/*
+ * Whether a label tells the calendar year. A fiscal year does so only together with the month,
+ * unless it starts in January.
+ */
 static bool
 shows_year(SegidCalendar calendar, const SegidTemplate *format)
 {
@@ -112,6 +120,7 @@ days_in(uint64_t year, uint64_t month)
 	return days[month - 1] + (month == 2 && leap);
 }
 
+/* The calendar year of a label. Two digits are taken to mean a year within 50 of "near_year". */
 static uint64_t
 year_of_label(SegidCalendar calendar, const SegidTemplate *format, const uint64_t *values,
 			  int near_year)
@@ -128,7 +137,10 @@ year_of_label(SegidCalendar calendar, const SegidTemplate *format, const uint64_
 		   (values[SEGID_FIELD_YEAR_OF_CENTURY] + CENTURY - earliest % CENTURY) % CENTURY;
 }
 
-/* Fills in the year, the month and the day from what a label shows. False if there is no such day. */
+/*
+ * Fills in the year, the month and the day from the fields that a label shows. Returns false if
+ * there is no such date or hour.
+ */
 static bool
 complete_date(SegidCalendar calendar, const SegidTemplate *format, uint64_t *values, int near_year)
 {
@@ -147,7 +159,7 @@ complete_date(SegidCalendar calendar, const SegidTemplate *format, uint64_t *val
 	if (segid_template_shows(format, SEGID_FIELD_DAY_OF_YEAR))
 	{
 		*day = values[SEGID_FIELD_DAY_OF_YEAR];
-		for (*month = 1; *month<MONTHS && * day> days_in(*year, *month); ++*month)
+		for (*month = 1; *month < MONTHS && days_in(*year, *month) < *day; ++*month)
 			*day -= days_in(*year, *month);
 	}
 	return *year >= 1 && *year <= LAST_YEAR && *month >= 1 && *month <= MONTHS &&
@@ -160,9 +172,9 @@ segid_period_read_label(SegidCalendar calendar, const SegidTemplate *format, con
 {
 	uint64_t values[SEGID_FIELD_COUNT] = {[SEGID_FIELD_MONTH] = 1, [SEGID_FIELD_DAY] = 1};
 
-	if (!segid_template_read(format, label, length, values) ||
-		(calendar.reset != SEGID_RESET_NEVER &&
-		 !complete_date(calendar, format, values, near_year)))
+	if (!segid_template_read(format, label, length, values))
+		return false;
+	if (calendar.reset != SEGID_RESET_NEVER && !complete_date(calendar, format, values, near_year))
 		return false;
 	*number = (int64_t) values[SEGID_FIELD_ID];
 	segid_period_name(calendar, values, name);

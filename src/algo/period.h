@@ -10,7 +10,7 @@
 /* Room for the longest name, "9999-04/10000-03", and its terminator. */
 #define SEGID_PERIOD_SIZE 17
 
-/* After the first, from the shortest period to the longest. */
+/* The order matters: apart from NEVER, a smaller value is a shorter period. */
 typedef enum SegidReset
 {
 	SEGID_RESET_NEVER,
@@ -29,6 +29,7 @@ typedef struct SegidCalendar
 
 /* Below, "values" is a time on the wall clock, indexed by SegidField, in the years 1 to 9999. */
 
+/* A fiscal year is named after the calendar year in which it starts. */
 static inline uint64_t
 segid_fiscal_year(int year_starts, const uint64_t *values)
 {
@@ -41,12 +42,16 @@ extern void segid_period_name(SegidCalendar calendar, const uint64_t *values, ch
 /* Whether this calendar could have made the name. */
 extern bool segid_period_belongs_to(SegidCalendar calendar, const char *name);
 
-/* A field, such as "{MM}", for want of which two periods could share a label. Null if none. */
+/*
+ * Returns a field, such as "{MM}", that the format needs so that no two periods share a label, or
+ * NULL if it has all that it needs.
+ */
 extern const char *segid_period_missing_field(SegidCalendar calendar, const SegidTemplate *format);
 
 /*
- * Finds the number and the period of a label, whose format lacks no field. False if the text is not
- * such a label. A year of two digits is taken to be within 50 years of "near_year".
+ * Finds the number and the period of a label, or returns false if the text is no label of this
+ * format. The format must have passed segid_period_missing_field. A year of two digits is taken to
+ * be within 50 years of "near_year".
  */
 extern bool segid_period_read_label(SegidCalendar calendar, const SegidTemplate *format,
 									const char *label, size_t length, int near_year,

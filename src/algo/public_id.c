@@ -2,7 +2,9 @@
  * public_id.c
  *		The text of a public ID, such as ord_7k3m9q2xw4hb5c.
  *
- * Users keep these texts for good, so the format, which docs/public-ids.md specifies, never changes.
+ * After the prefix come 13 symbols in base 32, which are the ID encrypted with FF1, and one check
+ * symbol. Users keep these texts for good, so the format never changes. It is specified in
+ * docs/public-ids.md.
  *
  * The check reads the 14 symbols as a polynomial over GF(32), which must be zero at x. A wrong
  * symbol adds e * x^i to its value, and a swap of two adds e * (x^i + x^j), where e is not zero.
@@ -26,7 +28,7 @@
 
 static const char alphabet[] = "0123456789abcdefghjkmnpqrstvwxyz";
 
-/* Each byte's value as a symbol plus one, so that zero means it is none. */
+/* Maps a byte to its value as a symbol, plus one. Zero is left for bytes that are no symbol. */
 #define DIGIT(c) [c] = ((c) - '0' + 1)
 #define LETTER(c, value) [c] = ((value) + 1), [(c) - 'a' + 'A'] = ((value) + 1)
 static const uint8_t symbols[UINT8_MAX + 1] = {
@@ -46,7 +48,7 @@ extend_check(unsigned check, unsigned digit)
 	return check ^ (check >> DIGIT_BITS) * FIELD_POLYNOMIAL;
 }
 
-/* Not tolower(), which follows the locale. */
+/* Lowers an ASCII letter. tolower() will not do, because it follows the locale. */
 static int
 ascii_lower(char c)
 {
@@ -78,7 +80,7 @@ segid_public_configure(SegidPublicCodec *codec, const char *prefix, const uint8_
 	codec->prefix_length = strlen(prefix);
 	memcpy(codec->prefix, prefix, codec->prefix_length);
 
-	/* The prefix is the tweak, so that two prefixes that were given one key still look unrelated. */
+	/* The prefix is the tweak, so two prefixes with the same key give unrelated texts. */
 	return segid_ff1_configure_base32(codec->cipher, key, key_length, (const uint8_t *) prefix,
 									  codec->prefix_length);
 }
@@ -98,8 +100,9 @@ segid_public_write(const SegidPublicCodec *codec, int64_t id, char *text)
 	*text++ = '_';
 	for (int side = 0; side < 2; side++)
 	{
-		for (int shift = (side == 0 ? LEFT_DIGITS * DIGIT_BITS : RIGHT_BITS) - DIGIT_BITS;
-			 shift >= 0; shift -= DIGIT_BITS)
+		int bits = side == 0 ? LEFT_DIGITS * DIGIT_BITS : RIGHT_BITS;
+
+		for (int shift = bits - DIGIT_BITS; shift >= 0; shift -= DIGIT_BITS)
 		{
 			unsigned digit = (unsigned) (half[side] >> shift) & DIGIT_MASK;
 

@@ -30,7 +30,7 @@ typedef enum SegidParseResult
 /* What is wrong with a prefix, in words that can follow its name. Null for a valid one. */
 extern const char *segid_public_prefix_fault(const char *prefix);
 
-/* False for a bad prefix or key, or if the cipher fails. */
+/* Sets the prefix and the key. Returns false if either is invalid, or if the cipher fails. */
 extern bool segid_public_configure(SegidPublicCodec *codec, const char *prefix,
 								   const uint8_t *key, size_t key_length);
 
@@ -40,7 +40,10 @@ extern bool segid_public_configure(SegidPublicCodec *codec, const char *prefix,
  */
 extern bool segid_public_write(const SegidPublicCodec *codec, int64_t id, char *text);
 
-/* Takes any letter case, and after the prefix O for 0, and I or L for 1. It takes no space. */
+/*
+ * Reads the ID back from a text. Letter case does not matter, and after the prefix O is read as 0,
+ * and I or L as 1. A space anywhere makes the text invalid.
+ */
 extern SegidParseResult segid_public_parse(const SegidPublicCodec *codec, const char *text,
 										   size_t length, int64_t *id);
 

@@ -6,10 +6,13 @@
  */
 #include "algo/snowflake.h"
 
-/* A millisecond that used more than this share of its sequence numbers was busy. */
+/* A millisecond was busy if it used more than 1/BUSY_DIVISOR of its sequence numbers. */
 #define BUSY_DIVISOR 16
 
-/* Longer than a busy backend is kept off the CPU, and shorter than the pause between two batches. */
+/*
+ * How long a tag counts as busy after such a millisecond. This is longer than the scheduler keeps
+ * a busy backend off the CPU, and shorter than a usual pause between two batches.
+ */
 #define BUSY_FOR_MS 10
 
 static int64_t
@@ -39,9 +42,10 @@ scatter(uint64_t x)
 }
 
 /*
- * A busy tag needs the whole millisecond. A slow one starts anywhere in it, or nearly all its IDs
- * would end in zero bits and land on one shard. Counting on from the last ID would not do: with one
- * ID every 500 ms they would all be equal modulo 3, and two of them would show how many lay between.
+ * Chooses the sequence number at which a new millisecond starts. A busy tag starts at 0, because it
+ * needs them all. A slow tag starts at a scattered number, or nearly all its IDs would end in zero
+ * bits and land on one shard. Counting on from the last ID would not do: with one ID every 500 ms,
+ * all would be equal modulo 3, and any two would show how many were issued between them.
  */
 static int
 first_sequence(const SegidLayout *layout, const SegidTick *tick, int64_t last, int64_t ms)
@@ -55,8 +59,9 @@ first_sequence(const SegidLayout *layout, const SegidTick *tick, int64_t last, i
 }
 
 /*
- * The ID to issue after "last", always a larger one. With the clock behind "last" it carries on
- * from that time, no faster than the clock runs; a caller that would rather wait checks first.
+ * Finds the ID to issue after "last", which is always a larger one. If the clock is behind the time
+ * in "last", IDs carry on from that time, no faster than the clock runs. A caller that would rather
+ * wait for the clock must check for that first.
  */
 SegidFlakeOutcome
 segid_flake_next(const SegidLayout *layout, const SegidTick *tick, int64_t last, int64_t clock_ms,
@@ -76,6 +81,10 @@ segid_flake_next(const SegidLayout *layout, const SegidTick *tick, int64_t last,
 		sequence = segid_flake_sequence(layout, last) + 1;
 	else if (last_node >= node)
 	{
+		/*
+		 * That millisecond has no larger ID for this node. With the clock behind, move on to the
+		 * next one, but only once for each tick of the clock.
+		 */
 		if (clock_ms == last_ms || clock_ms == tick->clock_ms)
 			return SEGID_FLAKE_FULL;
 		ms = last_ms + 1;

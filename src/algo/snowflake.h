@@ -8,7 +8,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* From the top: a zero, milliseconds since the epoch, the node, the sequence. */
+/* An ID's bits, from the highest: a zero, milliseconds since the epoch, the node, the sequence. */
 typedef struct SegidLayout
 {
 	int64_t epoch_ms; /* since 1970 */

@@ -1,6 +1,9 @@
 /*
- * The step controller: sizes each segment to last about one duration at the
- * rate seen since the previous claim.  docs/performance.md measures it.
+ * step.c
+ *		The step controller, which chooses how many IDs a tag claims at a time.
+ *
+ * It sizes each segment to last about segid.segment_duration (a "duration") at the rate seen since
+ * the previous claim. That size is the "ideal" step. docs/performance.md states the whole rule.
  */
 #include "algo/step.h"
 
@@ -16,14 +19,14 @@
 #define MAX_GAIN 4.0
 
 /*
- * The dead band.  SHRINK_RATIO is below 2, so that a steady rate settles within
- * twice its ideal step, and above 1.3 / 0.7, so that a step chosen at the top
- * of a 30% wobble survives the bottom.
+ * The step stays as it is while it is within these ratios of the ideal. SHRINK_RATIO is below 2,
+ * so that a steady rate settles within twice its ideal step. It is above 1.3 / 0.7, so that when
+ * the rate wobbles by 30%, a step chosen at the top does not shrink at the bottom.
  */
 #define GROW_RATIO 1.5
 #define SHRINK_RATIO 1.95
 
-/* A rise stops a little short, or noise on top of a wobble could undo it. */
+/* A rise stops just short of the ideal, or noise on top of a wobble could make it fall again. */
 #define GROW_SHARE 0.95
 
 /* One quiet sample may be a pause in a bulk load, so it only halves the step. */
@@ -32,13 +35,13 @@
 /* Durations after a rise during which the step does not fall. */
 #define COOL_DOWN 2.0
 
-/* Above min_step, a segment takes at most one such share of the room left. */
+/* Unless min_step is larger, a segment takes at most 1/ROOM_SHARES of the IDs that are left. */
 #define ROOM_SHARES 100
 
 /* The shortest time over which a handful of IDs is shown as a rate. */
 #define MIN_DISPLAY_SECONDS 1.0
 
-/* Stands in for the length of a sample within one tick of the clock. */
+/* The length assumed for a sample that began and ended within one tick of the clock. */
 #define MIN_SAMPLE_SECONDS 1e-6
 
 static void
@@ -48,7 +51,10 @@ open_sample(SegidStepState *state, double now, int64_t consumed)
 	state->sample_consumed = consumed;
 }
 
-/* Subtracts as integers, since a double drops the low bits of a large total. */
+/*
+ * The IDs consumed in the open sample. It subtracts as integers, since a double drops the low bits
+ * of a large total.
+ */
 static double
 sample_ids(const SegidStepState *state, int64_t consumed)
 {
@@ -57,7 +63,10 @@ sample_ids(const SegidStepState *state, int64_t consumed)
 	return (double) ((uint64_t) consumed - (uint64_t) state->sample_consumed);
 }
 
-/* Closes the open sample if it says enough, and returns the step it calls for. */
+/*
+ * Returns the step that demand calls for, before limits. If the open sample has enough IDs or time
+ * to give a rate, it is closed and a new one begins; otherwise the step stays.
+ */
 static double
 follow_demand(SegidStepState *state, double duration, double now, int64_t consumed)
 {
@@ -80,12 +89,13 @@ follow_demand(SegidStepState *state, double duration, double now, int64_t consum
 		return fmax(step, fmin(ideal * GROW_SHARE, ids * MAX_GAIN));
 	}
 
-	/* Going only halfway down lands inside a wobble, where the step can stay. */
+	/* Fall only halfway, by ratio: if the rate is wobbling, that step suits its next peak too. */
 	if (ideal * SHRINK_RATIO < step && now - state->grown_at >= duration * COOL_DOWN)
 		return fmax(sqrt(ideal * step), step / MAX_SHRINK);
 	return step;
 }
 
+/* Caps a step by max_step and by the room left, and then raises it to min_step. */
 static int64_t
 apply_limits(double step, const SegidStepLimits *limits)
 {

@@ -1,5 +1,6 @@
 /*
- * The step controller: how many IDs to claim, and when.
+ * step.h
+ *		The step controller: how many IDs to claim, and when.
  *
  * It reads no clock and takes no lock; the caller guards the state.
  */
@@ -9,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Prefetch at the latest when this many slow claims fit in the time left. */
+/* The next segment is requested, at the latest, when the IDs left would last this many claims. */
 #define SEGID_STEP_CLAIM_MARGIN 2.0
 
 /*
@@ -37,8 +38,8 @@ typedef struct SegidStepLimits
 /*
  * The size of the segment to claim.  Call it once when a claim is requested,
  * and not again for retries.  now is in monotonic seconds; consumed is the
- * running total of IDs taken from the buffer, and may dip.  Limits may change
- * between calls.
+ * running total of IDs taken from the buffer, which falls when unused IDs are
+ * given back.  Limits may change between calls.
  *
  * The result is never below min_step, so it can exceed room: the claim itself
  * must stop at max_value.
@@ -49,7 +50,7 @@ typedef struct SegidStepLimits
 extern int64_t segid_step_choose(SegidStepState *state, const SegidStepLimits *limits, double now,
 								 int64_t consumed);
 
-/* IDs a second of late, for display.  Falls toward 0 while the tag is idle. */
+/* The recent rate in IDs a second, for display.  Falls toward 0 while the tag is idle. */
 extern double segid_step_rate(const SegidStepState *state, double now, int64_t consumed);
 
 /*

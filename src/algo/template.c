@@ -23,7 +23,7 @@ typedef struct DatePart
 	uint8_t width;
 } DatePart;
 
-/* All but FY are named as in to_char. The first match wins, so a name precedes its prefixes. */
+/* All but FY are named as in to_char. The first match wins, so YYYY comes before YY. */
 static const DatePart date_parts[] = {
 	{"YYYY", SEGID_FIELD_YEAR, 4},
 	{"YY", SEGID_FIELD_YEAR_OF_CENTURY, 2},
@@ -59,7 +59,7 @@ take(Parser *parser, const char *word)
 	return true;
 }
 
-/* Each piece uses up at least one byte of the template, so there is always room. */
+/* Appends a piece. Each uses up at least one byte of the template, so there is always room. */
 static void
 add_piece(Parser *parser, SegidTemplatePiece piece)
 {
@@ -68,6 +68,7 @@ add_piece(Parser *parser, SegidTemplatePiece piece)
 		parser->parsed->fields |= UINT32_C(1) << piece.field;
 }
 
+/* Steps over a date part such as YYYY, if one comes next, and appends its piece. */
 static bool
 take_date_part(Parser *parser)
 {
@@ -152,6 +153,7 @@ parse_field(Parser *parser)
 	return error;
 }
 
+/* Parses the whole template. A doubled brace stands for a literal one. */
 static SegidTemplateError
 parse_pieces(Parser *parser)
 {
@@ -245,6 +247,7 @@ is_literal_space(const SegidTemplatePiece *piece)
 	return piece->width == 0 && is_space(piece->literal);
 }
 
+/* Reads exactly "count" digits. Returns false for any other byte, or a number above INT64_MAX. */
 static bool
 read_number(const char *digits, size_t count, uint64_t *number)
 {
@@ -268,6 +271,7 @@ segid_template_read(const SegidTemplate *parsed, const char *text, size_t length
 	size_t fixed = 0;
 	uint32_t seen = 0;
 
+	/* Ignore space at both ends, of the text and of the template. */
 	for (; length > 0 && is_space(*text); length--)
 		text++;
 	while (length > 0 && is_space(text[length - 1]))
@@ -297,8 +301,10 @@ segid_template_read(const SegidTemplate *parsed, const char *text, size_t length
 				return false;
 			continue;
 		}
-		if (!read_number(text, count, &number) ||
-			((seen >> piece->field) & 1 && values[piece->field] != number))
+		if (!read_number(text, count, &number))
+			return false;
+		/* A field that the template shows twice must have the same value both times. */
+		if ((seen >> piece->field) & 1 && values[piece->field] != number)
 			return false;
 		values[piece->field] = number;
 		seen |= UINT32_C(1) << piece->field;

@@ -12,7 +12,7 @@
 #define SEGID_TEMPLATE_MAX_BYTES 255
 #define SEGID_TEMPLATE_MAX_WIDTH 32
 
-/* Only the one ID can be longer than the text that asks for it. */
+/* Only the ID can take more bytes in the output than its field takes in the template. */
 #define SEGID_TEMPLATE_MAX_OUTPUT (SEGID_TEMPLATE_MAX_BYTES + SEGID_TEMPLATE_MAX_WIDTH)
 
 /* The numbers that a template can show. */

@@ -4,8 +4,10 @@
  *
  * usage: client NAME SEED SERVER CONNINFO FUNCTION TAG...
  *
- * FUNCTION takes a name, as segid_next does. A TAG is name:stride:bulk:reserve:advance:insert, where the
- * last four are the most that one command draws, reserves, skips and inserts, or 0 for never.
+ * FUNCTION takes a name, as segid_next does. A TAG is name:stride:bulk:reserve:advance:insert. The
+ * stride is the distance between two consecutive IDs. The last four are the most IDs that one
+ * command draws, reserves, skips and inserts, or 0 for never.
+ *
  * Soak/Checker.pm describes the output. On SIGUSR1 it draws once more from each tag, and exits.
  * With SOAK_PREPARES in its environment, it commits some transactions in two phases.
  */
@@ -45,10 +47,10 @@ typedef struct Tag
 /* The IDs of one command, as runs "first last" in steps of the tag's stride. */
 typedef struct Runs
 {
-	FILE *closed;
+	FILE *closed; /* writes the finished runs into "text" */
 	char *text;
 	size_t length;
-	bool open;
+	bool open; /* whether "first" and "last" are a run that may still grow */
 	int64_t first;
 	int64_t last;
 } Runs;
@@ -71,6 +73,7 @@ fail(const char *message, const char *subject)
 	exit(EXIT_FAILURE);
 }
 
+/* A random number from 0 to limit - 1. */
 static int
 below(int limit)
 {
@@ -102,6 +105,7 @@ now_ns(void)
 	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
+/* Ends a line of output, and flushes it so that it outlives this process. */
 static void
 end_record(void)
 {
@@ -109,6 +113,7 @@ end_record(void)
 		fail("could not write a record", client_name);
 }
 
+/* Formats a command. The result lasts until the next call. */
 static const char *
 sql(const char *format, ...)
 {
@@ -128,7 +133,7 @@ close_run(Runs *runs)
 		fprintf(runs->closed, " %" PRId64 " %" PRId64, runs->first, runs->last);
 }
 
-/* A row is one ID, or the two ends of a reserved block. */
+/* Adds a row to the open run, or starts a new run. A row is one ID, or the two ends of a block. */
 static void
 add_row(Runs *runs, const Tag *tag, const PGresult *row)
 {
@@ -156,18 +161,25 @@ record_error(const PGresult *result)
 	end_record();
 }
 
+/* Sends a command, by the extended protocol if it has a parameter. */
+static bool
+send_command(const char *command, const char *parameter)
+{
+	if (parameter == NULL)
+		return PQsendQuery(connection, command);
+	return PQsendQueryParams(connection, command, 1, NULL, &parameter, NULL, NULL, 0);
+}
+
 /*
  * Runs a command, and returns whether it succeeded. With a tag, its rows are recorded as IDs. They
- * are read one by one, so that those count too which came before an error or a crash.
+ * are read one by one, so that those which came before an error or a crash count too.
  */
 static bool
 run(const char *command, Tag *tag, const char *parameter)
 {
 	Runs runs = {0};
 	int64_t started = now_ns();
-	bool succeeded = parameter != NULL ? PQsendQueryParams(connection, command, 1, NULL, &parameter,
-														   NULL, NULL, 0)
-									   : PQsendQuery(connection, command);
+	bool succeeded = send_command(command, parameter);
 	PGresult *result;
 
 	runs.closed = open_memstream(&runs.text, &runs.length);
@@ -206,6 +218,7 @@ run_plain(const char *command)
 	return run(command, NULL, NULL);
 }
 
+/* Draws "count" IDs in one command, naming the tag by a literal or by a parameter. */
 static bool
 draw(Tag *tag, int count)
 {
@@ -219,6 +232,22 @@ draw(Tag *tag, int count)
 	return run(sql("SELECT %s('%s')%s", function, tag->name, rows), tag, NULL);
 }
 
+static bool
+reserve(Tag *tag, int count)
+{
+	return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name, count), tag, NULL);
+}
+
+static bool
+insert(Tag *tag, int count)
+{
+	const char *command = sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id",
+							  tag->name, count);
+
+	return run(command, tag, NULL);
+}
+
+/* Advances a tag some way past the last ID that this client saw, and records that. */
 static bool
 advance(const Tag *tag)
 {
@@ -239,6 +268,7 @@ any_tag(void)
 	return &tags[below(tag_count)];
 }
 
+/* After a short pause, runs one random command on a random tag. Returns whether it succeeded. */
 static bool
 any_command(void)
 {
@@ -248,13 +278,9 @@ any_command(void)
 	if (tag->advance > 0 && one_in(25))
 		return advance(tag);
 	if (tag->reserve > 0 && one_in(12))
-		return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name,
-					   size_up_to(tag->reserve)),
-				   tag, NULL);
+		return reserve(tag, size_up_to(tag->reserve));
 	if (tag->insert > 0 && one_in(5))
-		return run(sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id",
-					   tag->name, size_up_to(tag->insert)),
-				   tag, NULL);
+		return insert(tag, size_up_to(tag->insert));
 	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk));
 }
 
@@ -270,6 +296,7 @@ use_cursor(void)
 		   run(sql("FETCH %d ids", size_up_to(MAX_FETCH)), tag, NULL) && run_plain("CLOSE ids");
 }
 
+/* Runs a command under a savepoint, and then releases it or rolls back to it. */
 static bool
 use_savepoint(void)
 {
@@ -277,7 +304,10 @@ use_savepoint(void)
 		   run_plain(any_command() && one_in(2) ? "RELEASE s" : "ROLLBACK TO s");
 }
 
-/* Returns false if it may have left the transaction prepared. The driver ends those whose process has gone. */
+/*
+ * Prepares the transaction, and commits or rolls it back. Returns false if it may have been left
+ * prepared. It is named after its backend, so that the driver can end it once that has gone.
+ */
 static bool
 end_in_two_phases(void)
 {
@@ -289,7 +319,7 @@ end_in_two_phases(void)
 	return run_plain(sql("%s PREPARED '%d'", one_in(3) ? "ROLLBACK" : "COMMIT", pid));
 }
 
-/* Returns whether the connection can be used again. */
+/* Runs a transaction of random commands. Returns whether the connection can be used again. */
 static bool
 any_transaction(void)
 {
@@ -317,7 +347,10 @@ ignore_notice(void *argument, const char *message)
 	(void) message;
 }
 
-/* Also replaces a connection on which a ROLLBACK was cancelled. */
+/*
+ * Connects again if "anew" is true or the connection is not idle: it was lost, or a cancelled
+ * ROLLBACK left it in a transaction. Retries until the server is back.
+ */
 static void
 connect_if_needed(bool anew)
 {
@@ -381,7 +414,7 @@ main(int argc, char **argv)
 			connect_if_needed(true);
 	}
 
-	/* A whole bulk is more than a tag with a small step has buffered, so claims must work too. */
+	/* These draws take more than a tag with a small step has buffered, so they test claims too. */
 	for (int i = 0; i < tag_count; i++)
 	{
 		do

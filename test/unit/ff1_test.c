@@ -56,6 +56,7 @@ static const uint64_t chain_results[] = {
 	998485520044784670,
 };
 
+/* Whether the plaintext encrypts to the ciphertext, and that decrypts to the plaintext. */
 static bool
 maps(SegidFf1 *ff1, uint64_t plaintext, uint64_t ciphertext)
 {
@@ -72,10 +73,10 @@ test_nist_samples(SegidFf1 *ff1)
 	for (size_t i = 0; i < sizeof(nist_samples) / sizeof(nist_samples[0]); i++)
 	{
 		const Sample *sample = &nist_samples[i];
+		bool configured = segid_ff1_configure(ff1, key, sample->key_length, NIST_DIGITS, nist_tweak,
+											  sample->tweak_length);
 
-		ok(segid_ff1_configure(ff1, key, sample->key_length, NIST_DIGITS, nist_tweak,
-							   sample->tweak_length) &&
-			   maps(ff1, NIST_PLAINTEXT, sample->ciphertext),
+		ok(configured && maps(ff1, NIST_PLAINTEXT, sample->ciphertext),
 		   "NIST sample %d", sample->number);
 	}
 }

@@ -25,10 +25,11 @@ typedef struct Text
 
 static const char *const templates[] = {"{id}", "INV-{YYYY}-{id:6}", "{{{id:32}}}{IYYY-IW}",
 										"{FY}/{Q}{id}{DDD}", "{YYMMDD HH24:MI:SS}.{id:1}"};
-static const char *const splinters[] = {"{", "}", "{{", "{id}",
-										"{id:", "0", "9", "99999999999999999999",
-										"YYYY", "MM", " ", "_",
-										"O", "l", "\xff"};
+
+/* Pieces of text that "damaged" inserts. */
+static const char *const splinters[] = {
+	"{", "}", "{{", "{id}", "{id:", "0", "9", "99999999999999999999",
+	"YYYY", "MM", " ", "_", "O", "l", "\xff"};
 
 static long
 below(long limit)
@@ -36,6 +37,7 @@ below(long limit)
 	return lrand48() % limit;
 }
 
+/* The number in an environment variable, or 1 if it is not set. */
 static long
 setting(const char *name)
 {
@@ -73,7 +75,7 @@ damaged(const char *original, size_t length)
 	return (Text){memcpy(malloc(length > 0 ? length : 1), work, length), length};
 }
 
-/* Whether a label that was written reads back, and a damaged one gives no ID that is out of range. */
+/* Whether a written label reads back, and a damaged one never gives an ID that is out of range. */
 static bool
 labels_hold(const SegidTemplate *parsed)
 {
@@ -124,6 +126,7 @@ fuzz_templates(long rounds)
 	   rounds, accepted, wrong);
 }
 
+/* Whether the text differs from the clean one only in letter case and look-alike characters. */
 static bool
 is_retyped(const char *clean, const Text *text)
 {
@@ -143,8 +146,8 @@ fuzz_public_ids(long rounds)
 {
 	SegidPublicCodec codec = {.cipher = segid_ff1_create()};
 	char clean[sizeof("ord") - 1 + SEGID_PUBLIC_SUFFIX_BYTES];
-	long accepted = 0,
-		 wrong = !segid_public_configure(&codec, "ord", (const uint8_t *) "sixteen byte key", 16);
+	long accepted = 0;
+	long wrong = !segid_public_configure(&codec, "ord", (const uint8_t *) "sixteen byte key", 16);
 
 	for (long round = 0; round < rounds; round++)
 	{

@@ -17,7 +17,7 @@
 
 static uint64_t times[DAYS][SEGID_FIELD_COUNT];
 
-/* The C library's calendar, at an hour that changes from day to day. */
+/* Fills "times" from the C library's calendar, at an hour that changes from day to day. */
 static void
 make_times(void)
 {
@@ -49,7 +49,7 @@ parse(const char *text)
 	return &parsed;
 }
 
-/* If every label leads back to its own period, no two periods share one. */
+/* Whether each day's label reads back as its own period. If so, no two periods share a label. */
 static bool
 labels_lead_back(SegidCalendar calendar, const SegidTemplate *format)
 {
@@ -72,6 +72,7 @@ labels_lead_back(SegidCalendar calendar, const SegidTemplate *format)
 	return true;
 }
 
+/* Tries every subset of the date fields as a format, with every calendar that accepts it. */
 static void
 test_every_choice_of_fields(void)
 {

@@ -12,7 +12,7 @@
 #define ROUND_TRIPS 100000
 #define MISTYPED_IDS 300
 #define TEXT_SIZE (SEGID_MAX_PREFIX_BYTES + SEGID_PUBLIC_SUFFIX_BYTES + 2)
-#define BODY (sizeof("ord_") - 1)
+#define BODY (sizeof("ord_") - 1) /* where the symbols start */
 #define NO_ID (-1)
 
 static const uint8_t key[] = "\x2B\x7E\x15\x16\x28\xAE\xD2\xA6\xAB\xF7\x15\x88\x09\xCF\x4F\x3C"
@@ -39,7 +39,7 @@ static const struct
 
 static SegidPublicCodec codec;
 
-/* Seeded, and of every magnitude. */
+/* The next of a fixed series of IDs, which are of every magnitude. */
 static int64_t
 random_id(void)
 {
@@ -57,6 +57,7 @@ written(int64_t id, char *text)
 	return segid_public_write(&codec, id, text) ? strlen(text) : 0;
 }
 
+/* The ID that the text stands for, or NO_ID. */
 static int64_t
 parsed(const char *text, size_t length)
 {
@@ -95,7 +96,7 @@ test_round_trips(void)
 	ok(good == ROUND_TRIPS, "every ID gives 14 symbols, and comes back");
 }
 
-/* Whether a person could mean the character at that place by this byte. */
+/* Whether the byte "typed" is text[at], or another case or a look-alike of it. */
 static bool
 stands_for(int typed, const char *text, size_t at)
 {
@@ -108,6 +109,7 @@ stands_for(int typed, const char *text, size_t at)
 	return lower == text[at];
 }
 
+/* Tries every wrong byte, every swap of two characters, and every wrong length. */
 static void
 test_typing(void)
 {
@@ -161,9 +163,9 @@ test_range(void)
 static void
 test_prefixes(void)
 {
-	static const char *const bad[] = {"", "Ord", "1st",
-									  "_a", "ord_", "a-b",
-									  "a b", "\xc3\xa9", "abcdefghijklmnopqrstuvwxyz0123456"};
+	static const char *const bad[] = {
+		"", "Ord", "1st", "_a", "ord_", "a-b", "a b", "\xc3\xa9",
+		"abcdefghijklmnopqrstuvwxyz0123456"};
 
 	for (size_t i = 0; i < sizeof(bad) / sizeof(bad[0]); i++)
 		ok(segid_public_prefix_fault(bad[i]) != NULL &&
@@ -171,15 +173,15 @@ test_prefixes(void)
 		   "the prefix \"%s\" is refused", bad[i]);
 }
 
-/* Only the radix differs between the two uses. */
+/* One cipher serves decimal and then base-32 numbers, with the same key, digits and tweak. */
 static void
 test_shared_cipher(void)
 {
+	const uint8_t *tweak = (const uint8_t *) "ord";
 	uint64_t result;
 
 	ok(!segid_ff1_encrypt(codec.cipher, 1, &result), "a cipher in base 32 takes no decimal number");
-	ok(segid_ff1_configure(codec.cipher, key, 16, SEGID_FF1_BASE32_DIGITS, (const uint8_t *) "ord",
-						   3) &&
+	ok(segid_ff1_configure(codec.cipher, key, 16, SEGID_FF1_BASE32_DIGITS, tweak, 3) &&
 		   segid_public_configure(&codec, "ord", key, 16) &&
 		   parsed(vectors[1].text, BODY + 14) == vectors[1].id,
 	   "a change of radix is noticed");

@@ -60,7 +60,10 @@ draw(Tag *tag, int64_t clock_ms)
 	return outcome;
 }
 
-/* The fields are worked out by division here, not with the code under test. */
+/*
+ * Draws one ID, and tallies each property that it breaks. The fields are worked out by division
+ * here, not with the code under test.
+ */
 static void
 check_draw(Tag *tag, int64_t clock_ms, Tally *tally)
 {
@@ -96,7 +99,20 @@ check_draw(Tag *tag, int64_t clock_ms, Tally *tally)
 	}
 }
 
-/* A clock that stalls, ticks and jumps both ways, with slices, restarts and changes of node in between. */
+/* After a restart, a tag goes on from the end of its lease, a little past its last ID. */
+static void
+restart(Tag *tag)
+{
+	int64_t lease_end_ms = segid_flake_time(&tag->layout, tag->last) + below(5);
+
+	tag->last = segid_flake_last_of(&tag->layout, lease_end_ms);
+	tag->tick = (SegidTick){0, 0};
+}
+
+/*
+ * Draws under a random layout and a clock that stalls, ticks and jumps both ways. In between, the
+ * node changes, the server restarts, or a slice takes the rest of a millisecond.
+ */
 static void
 walk(Tally *tally)
 {
@@ -112,11 +128,7 @@ walk(Tally *tally)
 		if (event == 0)
 			tag.node = (int) below(INT64_C(1) << tag.layout.node_bits);
 		else if (event == 1)
-			tag = (Tag){tag.layout,
-						{0, 0},
-						segid_flake_last_of(&tag.layout,
-											segid_flake_time(&tag.layout, tag.last) + below(5)),
-						tag.node};
+			restart(&tag);
 		else if (event < 5)
 			clock_ms += below(101) - 50;
 		else if (event < 30)

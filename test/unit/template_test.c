@@ -50,6 +50,7 @@ render(const SegidTemplate *parsed, uint64_t id, size_t *length)
 	return output;
 }
 
+/* Whether the parser's verdict on the text is that of the regular expression. */
 static bool
 agrees_with_grammar(const char *text, size_t length, bool accepted)
 {
@@ -71,6 +72,7 @@ agrees_with_grammar(const char *text, size_t length, bool accepted)
 	return accepted == (regexec(&grammar, string, 0, NULL, 0) == 0);
 }
 
+/* Whether the largest ID appears in full, in an output that fits its buffer. */
 static bool
 shows_whole_id(const SegidTemplate *parsed)
 {
@@ -93,6 +95,7 @@ points_at_a_character(const char *text, size_t length, size_t offset)
 	return (unsigned char) text[offset] <= INT8_MAX || (unsigned char) text[offset - 1] <= INT8_MAX;
 }
 
+/* Parses any text, and checks what must be true of the result, be it a template or an error. */
 static bool
 properties_hold(const char *text, size_t length, SegidTemplateError *error)
 {
@@ -206,9 +209,12 @@ random_template(char *text)
 	size_t length = 0;
 
 	for (size_t count = 1 + random_below(MAX_FRAGMENTS); count > 0; count--)
-		for (const char *byte = fragments[random_below(LENGTH_OF(fragments))]; *byte != '\0';
-			 byte++)
-			text[length++] = *byte;
+	{
+		const char *byte = fragments[random_below(LENGTH_OF(fragments))];
+
+		while (*byte != '\0')
+			text[length++] = *byte++;
+	}
 	if (length > 0 && random_below(4) == 0)
 	{
 		size_t place = random_below(length);
@@ -238,8 +244,8 @@ test_random_templates(void)
 	ok(good, "the properties hold for %d random templates", RANDOM_TEMPLATES);
 
 	for (size_t outcome = 0; outcome < LENGTH_OF(outcomes); outcome++)
-		good = good &&
-			   (outcome == SEGID_TEMPLATE_TOO_LONG || outcomes[outcome] >= RANDOM_TEMPLATES / 1000);
+		if (outcome != SEGID_TEMPLATE_TOO_LONG && outcomes[outcome] < RANDOM_TEMPLATES / 1000)
+			good = false;
 	ok(good, "they include valid templates and each kind of syntax error");
 }
 

@@ -1,6 +1,9 @@
 /*
- * A resolver for upstream_lookup.pl, loaded with LD_PRELOAD. It answers every name itself: one that
- * starts with "loopback" is 127.0.0.1, one that starts with "slow" never answers, and no other exists.
+ * slow_resolver.c
+ *		A name resolver for upstream_lookup.pl, loaded with LD_PRELOAD.
+ *
+ * It answers every name itself. One that starts with "loopback" is 127.0.0.1, the lookup of one
+ * that starts with "slow" never returns, and no other name exists.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
