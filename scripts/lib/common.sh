@@ -30,6 +30,13 @@ die() {
 	exit 1
 }
 
+# print_total PASSED FAILED SKIPPED: the last line of a test run, which .ci/run reads.
+print_total() {
+	local total="$1 passed, $2 failed"
+	(($3 == 0)) || total+=", $3 skipped"
+	echo "$total"
+}
+
 # quietly COMMAND...: shows the command's output only if it fails.
 quietly() {
 	local output status=0
