@@ -1,9 +1,17 @@
 /*
  * changes.c
- *		Making a write to the catalog reach the buffers and the open connections.
+ *		Making open connections notice a write to a tag's definition or mark.
  *
- * An invalidation message reaches a backend when it next carves. The generation also reaches one
- * that is in the middle of a slice.
+ * A tag's definition is its row in segid.tags, and its mark is the row in segid.marks that records
+ * the highest ID claimed. Backends cache the definition. The tag's entry in shared memory buffers
+ * claimed IDs, and each backend takes them from there a slice at a time. A write to either row can
+ * make all of this stale.
+ *
+ * A backend reads invalidation messages only when it takes a new slice. To reach one that is in the
+ * middle of a slice, we also raise the entry's generation, a counter that every draw checks.
+ *
+ * A tag whose mark the open transaction inserted is private: it has an entry in this backend's own
+ * memory (see private_tag.c), which needs the same treatment.
  */
 #include "postgres.h"
 
@@ -14,26 +22,32 @@
 #include "backend/private_tag.h"
 #include "store/tables.h"
 
-/* The tags whose definitions this transaction has changed and, once it commits, their entries. In its memory. */
+/*
+ * The names of the tags whose definitions this transaction has changed, and their entries, which
+ * are looked up just before the commit. All lists in this file are in TopTransactionContext.
+ */
 static List *changed_tags = NIL;
 static List *changed_entries = NIL;
 
-/* An upstream tag's owner and server, which whoever wrote them in this transaction was allowed to. */
-typedef struct Approval
+/*
+ * An upstream tag gets its IDs from another server, to which the worker connects as the tag's
+ * owner. This records that the user who wrote such a definition had the right to name that owner.
+ */
+typedef struct OwnerApproval
 {
 	char tag[SEGID_TAG_SIZE];
 	NameData owner;
 	NameData upstream;
-} Approval;
+} OwnerApproval;
 
-static List *approvals = NIL; /* in the same memory */
+static List *approvals = NIL;
 
-/* Notes that the guard has passed a definition that has an upstream. */
+/* Records that the current user was allowed to give a tag this owner and this upstream. */
 void
 segid_definition_approve(const char *tag, const char *owner, const char *upstream)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
-	Approval *approval = palloc(sizeof(Approval));
+	OwnerApproval *approval = palloc(sizeof(OwnerApproval));
 
 	strlcpy(approval->tag, tag, sizeof(approval->tag));
 	namestrcpy(&approval->owner, owner);
@@ -43,8 +57,9 @@ segid_definition_approve(const char *tag, const char *owner, const char *upstrea
 }
 
 /*
- * False for a row that would connect as its owner, and that the guard has not seen yet. The guard is
- * an AFTER trigger, and the statement that writes the row can use it sooner, as in RETURNING.
+ * Returns false if this transaction wrote the definition of an upstream tag, and the right to name
+ * its owner has not been checked yet. For a direct write, an AFTER trigger makes that check, so the
+ * writing statement could otherwise use the tag unchecked, for example in RETURNING.
  */
 bool
 segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
@@ -53,7 +68,7 @@ segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
 		return true;
 	for (int i = list_length(approvals) - 1; i >= 0; i--)
 	{
-		const Approval *approval = list_nth(approvals, i);
+		const OwnerApproval *approval = list_nth(approvals, i);
 
 		if (strcmp(approval->tag, tag) == 0 &&
 			strcmp(NameStr(approval->owner), NameStr(definition->owner)) == 0 &&
@@ -63,7 +78,7 @@ segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
 	return false;
 }
 
-/* A tag's definition or grants were written. */
+/* Called when this transaction has written a tag's definition or grants. */
 void
 segid_definition_changed(const char *tag)
 {
@@ -74,7 +89,7 @@ segid_definition_changed(const char *tag)
 	changed_tags = lappend(changed_tags, pstrdup(tag));
 	MemoryContextSwitchTo(old_context);
 
-	/* For this backend, which sees the change at once. */
+	/* This backend sees its own change at once, so it cannot wait for the commit. */
 	segid_catalog_changed();
 	if (private_entry != NULL)
 		segid_entry_end_slices(private_entry);
@@ -83,8 +98,9 @@ segid_definition_changed(const char *tag)
 }
 
 /*
- * Someone other than the worker has written a mark, so IDs that were claimed before may be in use
- * elsewhere. There is no need to wait for the commit: until then the row lock holds off new claims.
+ * Called when someone other than the worker has written a mark. The buffered IDs may now be in use
+ * elsewhere, so discard them. That need not wait for the commit: until then, the writer's row lock
+ * keeps the worker from claiming more.
  */
 void
 segid_mark_changed(const char *tag)
@@ -98,7 +114,10 @@ segid_mark_changed(const char *tag)
 		segid_entry_discard(entry);
 }
 
-/* This transaction has inserted a mark, which makes its tag private. */
+/*
+ * Called when this transaction has inserted a mark. The worker cannot see that row before the
+ * commit, so the tag becomes private.
+ */
 void
 segid_mark_inserted(const char *tag)
 {
@@ -107,7 +126,7 @@ segid_mark_inserted(const char *tag)
 	segid_catalog_changed();
 }
 
-/* This transaction has deleted a mark. */
+/* Called when this transaction has deleted a mark. */
 void
 segid_mark_deleted(const char *tag)
 {
@@ -119,9 +138,11 @@ segid_mark_deleted(const char *tag)
 }
 
 /*
- * Called before a commit or a prepare. One message covers all changes, where one for each would
- * overflow the queue. The entries are found as late as an error is allowed, since a tag may have
- * got one after it was changed.
+ * Called before a commit or a prepare. Queues one invalidation message for all changes, since one
+ * for each tag could overflow the server's queue.
+ *
+ * It also looks up the entries for segid_changes_end, which runs too late to raise an error. They
+ * cannot be looked up at the time of the change, because another backend may create one after it.
  */
 void
 segid_changes_before_commit(void)
@@ -142,7 +163,7 @@ segid_changes_before_commit(void)
 	}
 }
 
-/* A subtransaction was rolled back, perhaps with changes that this backend has read. */
+/* Called when a subtransaction aborts. This backend may have cached a change that is now undone. */
 void
 segid_changes_rolled_back(void)
 {
@@ -150,7 +171,10 @@ segid_changes_rolled_back(void)
 		segid_catalog_changed();
 }
 
-/* Called when the transaction has ended, so it must not fail. */
+/*
+ * Called when the transaction has ended, so it must not fail. After a commit it ends the slices of
+ * the changed tags again, since other backends were still reading the old definitions until now.
+ */
 void
 segid_changes_end(bool committed)
 {

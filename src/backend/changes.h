@@ -1,6 +1,6 @@
 /*
  * changes.h
- *		Making a write to the catalog reach the buffers and the open connections.
+ *		Making open connections notice a write to a tag's definition or mark.
  */
 #ifndef SEGID_CHANGES_H
 #define SEGID_CHANGES_H

@@ -1,6 +1,15 @@
 /*
  * counter.c
- *		Drawing from a counter: finding the scope, and choosing who writes its row.
+ *		Drawing numbers from a counter.
+ *
+ * A counter keeps a separate count for each scope (a text that the caller chooses, such as a
+ * customer) and each period (such as a year, if the counter resets yearly). Each count is a row in
+ * segid.counter_numbers, and the code calls the key of that row a scope for short.
+ *
+ * There are two ways to raise a count, and this file chooses between them. In counter_gapless.c the
+ * caller's own transaction locks and writes the row, so a rollback gives the numbers back. In
+ * counter_claimed.c the background worker commits the change, so callers do not wait for each
+ * other's transactions, but a rollback leaves a gap.
  */
 #include "postgres.h"
 
@@ -14,6 +23,7 @@
 #include "base/time_zone.h"
 #include "store/replication.h"
 
+/* The object cache's callback for loading a counter. */
 static bool
 load_counter(SegidCached *cached)
 {
@@ -31,21 +41,25 @@ load_counter(SegidCached *cached)
 
 static SegidObjectCache counters = {SEGID_COUNTER, sizeof(SegidCounter), load_counter};
 
-/* Null if there is none. The caller checks the user. */
+/* Returns NULL if there is no such counter. The caller must check the user's rights. */
 SegidCounter *
 segid_counter_find(const char *name)
 {
 	return (SegidCounter *) segid_cached_find(&counters, name);
 }
 
-/* The same, or an error. */
+/* Like segid_counter_find, but raises an error if there is no such counter. */
 SegidCounter *
 segid_counter_get(const char *name)
 {
 	return (SegidCounter *) segid_cached_get(&counters, name);
 }
 
-/* With "is_wall_clock", the time is a timestamp without a zone, and is taken as it stands. */
+/*
+ * Works out the date fields and the period for a number that is drawn for the time "at". With
+ * "is_wall_clock", "at" is a timestamp without time zone, and is not converted to the counter's
+ * zone.
+ */
 void
 segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_clock,
 					 SegidMoment *moment)
@@ -62,17 +76,22 @@ segid_counter_moment(const SegidCounter *counter, TimestampTz at, bool is_wall_c
 	segid_period_name(calendar, moment->values, moment->period);
 }
 
+/* Prints a number in the counter's format. */
 text *
 segid_counter_label(const SegidCounter *counter, SegidMoment *moment, int64 number)
 {
 	char output[SEGID_TEMPLATE_MAX_OUTPUT];
+	size_t length;
 
 	moment->values[SEGID_FIELD_ID] = (uint64_t) number;
-	return cstring_to_text_with_len(output, (int) segid_template_render(&counter->format,
-																		moment->values, output));
+	length = segid_template_render(&counter->format, moment->values, output);
+	return cstring_to_text_with_len(output, (int) length);
 }
 
-/* A scope that is about to count, or an error if it cannot here. */
+/*
+ * Returns the transaction's state for a scope that the caller is about to draw from or raise.
+ * Raises an error if the scope's name is too long, or if this database must not count.
+ */
 SegidScopeState *
 segid_counter_scope(const SegidCounter *counter, const char *scope, const char *period)
 {
@@ -91,14 +110,24 @@ segid_counter_scope(const SegidCounter *counter, const char *scope, const char *
 				errhint("Draw on the publisher, or finish the cutover."));
 	state = segid_scope_state(&(SegidScope){counter->cached.name, scope, period});
 
-	/* What a rollback has kept of an earlier counter's count would be a gap. */
+	/*
+	 * A rollback to a savepoint keeps the count of a counter that is not gapless. If the name now
+	 * belongs to a gapless counter, starting from that count would leave a gap.
+	 */
 	if (counter->definition.gapless && !state->held.locked)
 		state->held.last = 0;
 	state->gapless = counter->definition.gapless;
 	return state;
 }
 
-/* The worker cannot see a counter that the open transaction has created. Rows left by an earlier one stay the worker's. */
+/*
+ * Whether this transaction writes the scope's row itself, instead of asking the worker.
+ *
+ * It does for a gapless counter, and for a row that it has already locked. It also does if it wrote
+ * the counter's definition, which the worker cannot see yet. Even then, a scope stays with the
+ * worker if this command has already drawn through the worker, or if the scope has a committed row
+ * that this transaction has not locked.
+ */
 static bool
 counts_in_transaction(const SegidCounter *counter, const SegidScopeState *state)
 {
@@ -109,7 +138,7 @@ counts_in_transaction(const SegidCounter *counter, const SegidScopeState *state)
 			(!segid_scope_read(&state->scope, &row) || row.mine));
 }
 
-/* The next number. One above "limit" is an error, and is not taken. */
+/* Returns the scope's next number. Raises an error if that would be above "limit". */
 int64
 segid_counter_next(const SegidCounter *counter, SegidScopeState *state, int64 limit)
 {
@@ -123,12 +152,17 @@ segid_counter_next(const SegidCounter *counter, SegidScopeState *state, int64 li
 				errmsg("counter \"%s\" has reached %lld, the highest number that %s holds",
 					   counter->cached.name, (long long) limit,
 					   limit == PG_INT64_MAX ? "a bigint" : "its column"),
-				limit < PG_INT64_MAX ? errhint("Call segid_unnumber_column, widen the column, and call segid_number_column again.") : 0);
+				limit < PG_INT64_MAX
+					? errhint("Call segid_unnumber_column, widen the column, and call segid_number_column again.")
+					: 0);
 	state->last_given = number;
 	return number;
 }
 
-/* Makes later numbers larger than "past". Other transactions may see that only after segid_claimed_write_raises. */
+/*
+ * Makes the scope's later numbers larger than "past". If the worker writes the row, this takes
+ * effect for other transactions only at segid_claimed_write_raises.
+ */
 void
 segid_counter_raise(const SegidCounter *counter, SegidScopeState *state, int64 past)
 {

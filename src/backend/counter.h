@@ -1,6 +1,6 @@
 /*
  * counter.h
- *		Drawing from a counter.
+ *		Drawing numbers from a counter.
  */
 #ifndef SEGID_COUNTER_H
 #define SEGID_COUNTER_H
@@ -8,20 +8,21 @@
 #include "backend/object_cache.h"
 #include "backend/counter_scope.h"
 
+/* A counter's cached definition, with what is derived from it. */
 typedef struct SegidCounter
 {
 	SegidCached cached;
 	SegidCounterDefinition definition;
-	SegidTemplate format; /* "{id}" if it has none */
+	SegidTemplate format; /* parsed; "{id}" if the definition has none */
 	pg_tz *zone;
-	bool subscribed;
+	bool subscribed; /* a subscription replicates the counts into this database */
 } SegidCounter;
 
-/* A moment, as a counter's zone shows it. */
+/* The time that a number is drawn for, in the counter's time zone. */
 typedef struct SegidMoment
 {
-	uint64_t values[SEGID_FIELD_COUNT];
-	char period[SEGID_PERIOD_SIZE];
+	uint64_t values[SEGID_FIELD_COUNT]; /* the fields that a format can print */
+	char period[SEGID_PERIOD_SIZE];		/* the name of the period that the time falls in */
 } SegidMoment;
 
 extern SegidCounter *segid_counter_find(const char *name);

@@ -1,9 +1,15 @@
 /*
  * counter_claimed.c
- *		Numbers that the worker commits, for counters that are not gapless.
+ *		Counters that are not gapless, whose numbers the background worker claims.
  *
- * A draw asks for as many numbers as its command has drawn in that scope so far. So single draws claim
- * nothing that a restart could skip, and a load needs few commits.
+ * To claim numbers is to raise a scope's row in segid.counter_numbers and commit that. The worker
+ * does it in a transaction of its own, so the caller keeps no lock on the row, and a rollback
+ * cannot make a number repeat. See counter.c for what a scope is.
+ *
+ * Each claim asks for as many numbers as the client's command has drawn from the scope so far. A
+ * single draw therefore claims one number, and leaves none for a restart to skip, while a bulk load
+ * doubles its claims and needs few commits. The numbers that a command leaves unused go to shared
+ * memory (shmem/leftover.c), where the next command finds them.
  */
 #include "postgres.h"
 
@@ -21,15 +27,21 @@
 #include "shmem/leftover.h"
 #include "store/deadline.h"
 
-/* At this size a commit costs a number a few nanoseconds. */
+/* The most numbers in one claim. At this size the commit costs a few nanoseconds per number. */
 #define MAX_CLAIM 65536
 
-static List *open_scopes = NIL; /* drawn from in this command */
-static List *raised_scopes = NIL;
+/* Lists of SegidScopeState, in TopTransactionContext. */
+static List *open_scopes = NIL;	  /* those that this command has drawn from */
+static List *raised_scopes = NIL; /* those that may have a raise to send to the worker */
+
 static bool command_end_registered = false;
 
+/*
+ * Builds the request to raise a scope to "floor", and then to claim "count" numbers, none above
+ * "limit". It includes any raise of the scope that has not been sent yet.
+ */
 static SegidCountChange
-change_for(const SegidScopeState *state, int64 floor, int64 count, int64 limit)
+make_change(const SegidScopeState *state, int64 floor, int64 count, int64 limit)
 {
 	SegidCountChange change = {.floor = Max(floor, state->claimed.past),
 							   .count = count,
@@ -41,22 +53,37 @@ change_for(const SegidScopeState *state, int64 floor, int64 count, int64 limit)
 	return change;
 }
 
-/* The deadlock detector cannot see a wait for the worker, so this one is refused before it starts. */
+/* Whether this transaction has a lock that the worker would need to make these changes. */
+static bool
+blocks_worker(const SegidCountChange *changes, int count)
+{
+	Oid table = segid_table_oid(SEGID_COUNTER_NUMBERS);
+
+	if (CheckRelationOidLockedByMe(table, ShareLock, true))
+		return true;
+
+	/* Whoever has locked a row also has RowShareLock or a stronger lock on the table. */
+	if (!CheckRelationOidLockedByMe(table, RowShareLock, true))
+		return false;
+	for (int i = 0; i < count; i++)
+	{
+		SegidScope scope = {changes[i].counter, changes[i].scope, changes[i].period};
+		SegidScopeRow row;
+
+		if (segid_scope_read(&scope, &row) && row.mine)
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Refuses to wait for a worker that would in turn wait for this transaction. The deadlock detector
+ * cannot see our wait, which is on a latch.
+ */
 static void
 check_not_blocking_worker(const SegidCountChange *changes, int count)
 {
-	Oid table = segid_table_oid(SEGID_COUNTER_NUMBERS);
-	bool blocking = CheckRelationOidLockedByMe(table, ShareLock, true);
-	SegidScopeRow row;
-
-	/* Whatever locks a row keeps at least this lock on the table. */
-	for (int i = 0; i < count && !blocking && CheckRelationOidLockedByMe(table, RowShareLock, true);
-		 i++)
-		blocking =
-			segid_scope_read(&(SegidScope){changes[i].counter, changes[i].scope, changes[i].period},
-							 &row) &&
-			row.mine;
-	if (blocking)
+	if (blocks_worker(changes, count))
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not raise counter \"%s\"", changes->counter),
@@ -65,12 +92,15 @@ check_not_blocking_worker(const SegidCountChange *changes, int count)
 }
 
 static void
-withdraw(int code, Datum arg)
+withdraw_request(int code, Datum arg)
 {
 	segid_counts_withdraw();
 }
 
-/* Posts the request, again after each failure, until it is answered or segid.claim_timeout has passed. */
+/*
+ * Posts the request and waits for the worker's answer. A request that fails is posted again, until
+ * segid.claim_timeout has passed. The caller must withdraw the request, also after an error.
+ */
 static void
 await_answer(SegidCountChange *changes, int count)
 {
@@ -84,7 +114,9 @@ await_answer(SegidCountChange *changes, int count)
 	{
 		double now = segid_seconds();
 		SegidCountsState state;
+		long wait_ms;
 
+		/* A worker that started with another release of the library will never answer. */
 		if (segid_launcher_refusals() != refusals)
 			segid_report_other_release();
 		if (now >= deadline)
@@ -92,9 +124,8 @@ await_answer(SegidCountChange *changes, int count)
 								 failure.at != 0 ? &failure : NULL);
 		if (posted)
 			segid_launcher_wake(true);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
-						 Min((long) ((deadline - now) * 1000) + 1,
-							 segid_wait_poll_ms(now - started)),
+		wait_ms = Min((long) ((deadline - now) * 1000) + 1, segid_wait_poll_ms(now - started));
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, wait_ms,
 						 segid_wait_event());
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
@@ -104,30 +135,34 @@ await_answer(SegidCountChange *changes, int count)
 			return;
 		if (state == SEGID_COUNTS_FAILED)
 		{
-			/* One round with no request is the pause. */
+			/* After a failure, wait one round before posting the request again. */
 			segid_counts_withdraw();
 			posted = !posted && segid_counts_post(changes, count);
 		}
 	}
 }
 
-/* Has the worker commit the changes, and fills in what came of them. */
+/* Has the worker commit the changes, and stores its answer in each of them. */
 static void
 ask_worker(SegidCountChange *changes, int count)
 {
 	segid_check_worker_can_run();
 	check_not_blocking_worker(changes, count);
-	PG_ENSURE_ERROR_CLEANUP(withdraw, (Datum) 0);
+	PG_ENSURE_ERROR_CLEANUP(withdraw_request, (Datum) 0);
 	{
 		await_answer(changes, count);
 	}
-	PG_END_ENSURE_ERROR_CLEANUP(withdraw, (Datum) 0);
+	PG_END_ENSURE_ERROR_CLEANUP(withdraw_request, (Datum) 0);
 	segid_counts_withdraw();
 }
 
-/* Hands on what this command has not used, so that the next one's numbers are in order. Cannot fail. */
+/*
+ * Called when the command or the transaction ends, so it must not fail. Puts the unused numbers in
+ * shared memory, so that the next command in any backend continues with them. If this backend kept
+ * them, it could issue them after another had issued higher ones.
+ */
 static void
-end_command(void)
+close_scopes(void)
 {
 	ListCell *cell;
 
@@ -135,29 +170,35 @@ end_command(void)
 	{
 		SegidScopeState *state = lfirst(cell);
 		SegidClaimedNumbers *claimed = &state->claimed;
+		SegidRange unused = {Max(claimed->left.after, claimed->past), claimed->left.last};
 
-		if (Max(claimed->left.after, claimed->past) < claimed->left.last)
-			segid_leftover_put(state->hash, &claimed->version,
-							   (SegidRange){Max(claimed->left.after, claimed->past),
-											claimed->left.last});
+		if (unused.after < unused.last)
+			segid_leftover_put(state->hash, &claimed->version, unused);
 		*claimed = (SegidClaimedNumbers){.past = claimed->past};
 	}
 	list_free(open_scopes);
 	open_scopes = NIL;
 }
 
+/*
+ * The server resets MessageContext before it reads the client's next message, which tells us that
+ * the command has ended. A reset callback fires only once, so open_scope registers it again.
+ */
 static void
-command_ended(void *arg)
+message_context_reset(void *arg)
 {
 	command_end_registered = false;
-	end_command();
+	close_scopes();
 }
 
-/* A command's first draw in a scope goes on with what an earlier one has left over. */
+/*
+ * Prepares for a command's first draw from a scope. Takes over the numbers that an earlier command
+ * left unused, provided that the scope's row has not changed since they were claimed.
+ */
 static void
 open_scope(SegidScopeState *state)
 {
-	static MemoryContextCallback command_end = {.func = command_ended};
+	static MemoryContextCallback command_end = {.func = message_context_reset};
 	SegidClaimedNumbers *claimed = &state->claimed;
 	SegidScopeRow row;
 
@@ -173,7 +214,7 @@ open_scope(SegidScopeState *state)
 		claimed->version = row.version;
 }
 
-/* The next number above "floor", or zero if that would be above "limit". */
+/* Returns the next number above "floor", or zero if that would be above "limit". */
 int64
 segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
 {
@@ -185,8 +226,8 @@ segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
 	claimed->left.after = Max(claimed->left.after, floor);
 	if (claimed->left.after >= claimed->left.last)
 	{
-		SegidCountChange change =
-			change_for(state, floor, Min(Max(claimed->drawn, 1), MAX_CLAIM), limit);
+		int64 count = Min(Max(claimed->drawn, 1), MAX_CLAIM);
+		SegidCountChange change = make_change(state, floor, count, limit);
 
 		ask_worker(&change, 1);
 		claimed->left = change.claimed;
@@ -199,7 +240,11 @@ segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
 	return ++claimed->left.after;
 }
 
-/* Takes effect for this transaction's draws, and for others with segid_claimed_write_raises. */
+/*
+ * Makes this transaction's later numbers larger than "past". Other transactions are affected only
+ * once the raise reaches the worker, with the scope's next claim or in segid_claimed_write_raises.
+ * The delay saves a commit for each row when a load brings its own numbers.
+ */
 void
 segid_claimed_raise(SegidScopeState *state, int64 past)
 {
@@ -208,36 +253,49 @@ segid_claimed_raise(SegidScopeState *state, int64 past)
 	state->claimed.past = Max(state->claimed.past, past);
 }
 
-/* Writes the raises that were noted, many to a commit. */
+/*
+ * Has the worker commit the pending raises, in batches taken from the end of the list. A batch
+ * leaves the list only after it is committed, so an error loses none.
+ */
 void
 segid_claimed_write_raises(void)
 {
-	SegidCountChange *changes =
-		raised_scopes != NIL ? palloc(SEGID_MAX_COUNT_CHANGES * sizeof(SegidCountChange)) : NULL;
+	SegidCountChange *changes;
 
+	if (raised_scopes == NIL)
+		return;
+	changes = palloc(SEGID_MAX_COUNT_CHANGES * sizeof(SegidCountChange));
 	while (raised_scopes != NIL)
 	{
-		int keep = Max(list_length(raised_scopes) - SEGID_MAX_COUNT_CHANGES, 0);
+		int first = Max(list_length(raised_scopes) - SEGID_MAX_COUNT_CHANGES, 0);
 		int count = 0;
 
-		for (int i = keep; i < list_length(raised_scopes); i++)
-			if (((SegidScopeState *) list_nth(raised_scopes, i))->claimed.past > 0)
-				changes[count++] = change_for(list_nth(raised_scopes, i), 0, 0, 0);
+		for (int i = first; i < list_length(raised_scopes); i++)
+		{
+			const SegidScopeState *state = list_nth(raised_scopes, i);
+
+			if (state->claimed.past > 0)
+				changes[count++] = make_change(state, 0, 0, 0);
+		}
 		if (count > 0)
 			ask_worker(changes, count);
-		for (int i = keep; i < list_length(raised_scopes); i++)
+		for (int i = first; i < list_length(raised_scopes); i++)
 		{
-			SegidClaimedNumbers *claimed =
-				&((SegidScopeState *) list_nth(raised_scopes, i))->claimed;
+			SegidScopeState *state = list_nth(raised_scopes, i);
+			SegidClaimedNumbers *claimed = &state->claimed;
 
 			claimed->left.after = Max(claimed->left.after, claimed->past);
 			claimed->past = 0;
 		}
-		raised_scopes = list_truncate(raised_scopes, keep);
+		raised_scopes = list_truncate(raised_scopes, first);
 	}
 }
 
-/* The last number that was issued, as far as is known, given the scope's row. */
+/*
+ * Returns the last number that a scope has issued, as far as this backend can tell. "stored" and
+ * "version" come from the scope's row, whose count includes numbers that were claimed but not used.
+ * Those are left out, unless another backend's running command has them.
+ */
 int64
 segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version, int64 stored)
 {
@@ -249,9 +307,10 @@ segid_claimed_last(const SegidScope *scope, const SegidRowVersion *version, int6
 	return segid_leftover_get(segid_scope_hash(scope), version, false, &left) ? left.after : stored;
 }
 
+/* Called when the transaction has ended, before the scopes are freed. */
 void
 segid_claimed_end(void)
 {
-	end_command();
+	close_scopes();
 	raised_scopes = NIL;
 }

@@ -1,6 +1,6 @@
 /*
  * counter_claimed.h
- *		Numbers that the worker commits, for counters that are not gapless.
+ *		Counters that are not gapless, whose numbers the background worker claims.
  */
 #ifndef SEGID_COUNTER_CLAIMED_H
 #define SEGID_COUNTER_CLAIMED_H

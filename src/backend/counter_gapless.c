@@ -1,10 +1,15 @@
 /*
  * counter_gapless.c
- *		The scopes whose rows the open transaction has locked, and counts in memory.
+ *		Counting in the caller's own transaction, with the scope's row locked.
  *
- * That is how a gapless counter counts, and any counter in the transaction that creates it. The first draw
- * writes the row, and so locks it. Later ones only count, and the row is written once more before the
- * commit: writing it for each number would take quadratic time.
+ * This is how a gapless counter counts: other transactions wait for the row lock, and a rollback
+ * gives the numbers back. Any other counter counts this way in the transaction that creates it,
+ * because the worker cannot see it yet. See counter.c for what a scope is.
+ *
+ * The first draw from a scope writes its row in segid.counter_numbers, which locks it. Later draws
+ * only count in memory, and the row is written once more before the commit. Writing it for each
+ * number would take quadratic time, since each write would have to pass all the earlier row
+ * versions. As the count is in memory, a rollback to a savepoint needs an undo log.
  */
 #include "postgres.h"
 
@@ -14,7 +19,7 @@
 
 #include "backend/counter_gapless.h"
 
-/* A count as it was before a subtransaction first changed it. */
+/* A scope's count as it was before a subtransaction first changed it. */
 typedef struct Undo
 {
 	SegidScopeState *state;
@@ -22,12 +27,16 @@ typedef struct Undo
 	SegidGaplessCount before;
 } Undo;
 
-static List *undo_log = NIL;
-static List *expected = NIL; /* the scopes to lock before any row is numbered at the commit */
+/* Both lists are in TopTransactionContext. */
+static List *undo_log = NIL;		/* oldest first */
+static List *expected_scopes = NIL; /* see segid_gapless_expect */
 
-/* Call it before a count changes. */
+/*
+ * Returns a scope's count for the caller to change. At a subtransaction's first change, it saves
+ * the old value in the undo log.
+ */
 static SegidGaplessCount *
-change(SegidScopeState *state)
+count_for_update(SegidScopeState *state)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 
@@ -42,44 +51,54 @@ change(SegidScopeState *state)
 	return &state->held;
 }
 
-/* Raises the row to "floor" and to what was counted, adds "count", and so locks it. */
+/*
+ * Raises the scope's row to at least "floor" and the count in memory, and then adds "count". This
+ * locks the row, so it may wait for another transaction.
+ */
 static void
 write_row(SegidScopeState *state, int64 floor, int64 count)
 {
-	SegidGaplessCount *held = change(state);
+	SegidGaplessCount *own = count_for_update(state);
+	SegidScopeRow row = segid_scope_add(&state->scope, Max(floor, own->last), count);
 
-	held->last = held->written = segid_scope_add(&state->scope, Max(floor, held->last), count).last;
-	held->locked = true;
+	own->last = own->written = row.last;
+	own->locked = true;
 }
 
-/* The next number above "floor", or zero if a bigint has no more. */
+/* Returns the next number above "floor", or zero if the count is already the largest bigint. */
 int64
 segid_gapless_next(SegidScopeState *state, int64 floor)
 {
 	if (state->held.last == PG_INT64_MAX)
 		return 0;
 	if (state->held.locked)
-		change(state)->last = Max(state->held.last, floor) + 1;
+		count_for_update(state)->last = Max(state->held.last, floor) + 1;
 	else
 		write_row(state, floor, 1);
 	return state->held.last;
 }
 
+/* Makes later numbers larger than "past", and locks the scope's row if it is not locked yet. */
 void
 segid_gapless_raise(SegidScopeState *state, int64 past)
 {
 	if (!state->held.locked)
 		write_row(state, past, 0);
 	else if (past > state->held.last)
-		change(state)->last = past;
+		count_for_update(state)->last = past;
 }
 
-/* Notes that a row will need a number of this scope at the commit. */
+/*
+ * Notes that a row of a column that is numbered at commit will need a number from this scope, so
+ * that segid_gapless_lock_expected locks it. The list may name a scope more than once.
+ */
 void
 segid_gapless_expect(SegidScopeState *state)
 {
-	if (state->gapless && !state->held.locked && (expected == NIL || llast(expected) != state))
-		expected = segid_scopes_append(expected, state);
+	bool just_added = expected_scopes != NIL && llast(expected_scopes) == state;
+
+	if (state->gapless && !state->held.locked && !just_added)
+		expected_scopes = segid_scopes_append(expected_scopes, state);
 }
 
 static int
@@ -88,29 +107,38 @@ compare_scopes(const ListCell *a, const ListCell *b)
 	return segid_scope_compare(lfirst(a), lfirst(b));
 }
 
-/* Every transaction takes its scopes in one order, so that no two deadlock. A single one can wait for its draw. */
+/*
+ * Locks the expected scopes before the first row gets its number at commit. Every transaction locks
+ * them in the same order, so that two commits cannot deadlock over them. A lone scope needs no
+ * ordering, and is left for its first draw to lock, which saves a write.
+ */
 void
 segid_gapless_lock_expected(void)
 {
 	ListCell *cell;
 
-	list_sort(expected, compare_scopes);
-	foreach (cell, list_length(expected) > 1 ? expected : NIL)
+	list_sort(expected_scopes, compare_scopes);
+	foreach (cell, list_length(expected_scopes) > 1 ? expected_scopes : NIL)
 		segid_gapless_raise(lfirst(cell), 0);
-	expected = NIL;
+	expected_scopes = NIL;
 }
 
-/* This transaction has written a row itself, as a restore does. */
+/*
+ * Called when this transaction writes a scope's row directly, as a restore does. The count in
+ * memory must not fall behind the row.
+ */
 void
 segid_gapless_row_written(const SegidScope *scope, int64 last)
 {
 	SegidScopeState *state = segid_scope_find(scope);
 
 	if (state != NULL && state->held.locked && last > state->held.last)
-		change(state)->last = last;
+		count_for_update(state)->last = last;
 }
 
-/* Drops a counter's counts, since its rows are about to go. */
+/*
+ * Resets what this transaction knows of a counter's scopes, because their rows are being deleted.
+ */
 void
 segid_gapless_forget(const char *counter)
 {
@@ -122,15 +150,21 @@ segid_gapless_forget(const char *counter)
 
 		if (strcmp(state->scope.counter, counter) == 0)
 		{
-			SegidGaplessCount *held = change(state);
+			SegidGaplessCount *own = count_for_update(state);
 
-			*held = (SegidGaplessCount){.changed_in = held->changed_in};
+			*own = (SegidGaplessCount){.changed_in = own->changed_in};
 			state->claimed = (SegidClaimedNumbers){.open = state->claimed.open};
 		}
 	}
 }
 
-/* A count that has outlived its lock is written only if the counter has outlived that rollback too. */
+/*
+ * Whether a scope's count in memory is ahead of its row, and must be written before the commit.
+ *
+ * A count can be ahead without the row being locked, after a rollback to a savepoint has released
+ * the lock and kept the count. That rollback may also have undone the counter's creation, so check
+ * that the counter still exists and is not gapless.
+ */
 static bool
 needs_writing(const SegidScopeState *state)
 {
@@ -142,6 +176,7 @@ needs_writing(const SegidScopeState *state)
 			(segid_counter_read(state->scope.counter, &owner, &definition) && !definition.gapless));
 }
 
+/* Writes the final counts, before a commit or a prepare. */
 void
 segid_gapless_before_commit(void)
 {
@@ -155,7 +190,11 @@ segid_gapless_before_commit(void)
 	}
 }
 
-/* Gives a gapless counter's numbers back. Any other's stay used. Later subtransactions have higher numbers. */
+/*
+ * Called when a subtransaction aborts. A gapless counter gets its numbers back, while those of any
+ * other counter stay used. The subtransaction's children have higher IDs, so this also undoes their
+ * changes.
+ */
 void
 segid_gapless_roll_back(SubTransactionId subtransaction)
 {
@@ -171,9 +210,10 @@ segid_gapless_roll_back(SubTransactionId subtransaction)
 	}
 }
 
+/* Called when the transaction has ended. The lists are freed with its memory. */
 void
 segid_gapless_end(void)
 {
 	undo_log = NIL;
-	expected = NIL;
+	expected_scopes = NIL;
 }

@@ -1,6 +1,6 @@
 /*
  * counter_gapless.h
- *		The scopes whose rows the open transaction has locked, and counts in memory.
+ *		Counting in the caller's own transaction, with the scope's row locked.
  */
 #ifndef SEGID_COUNTER_GAPLESS_H
 #define SEGID_COUNTER_GAPLESS_H

@@ -1,6 +1,10 @@
 /*
  * counter_scope.c
- *		What the open transaction knows of each counter's scope that it has used.
+ *		The open transaction's state for each scope of a counter that it has used.
+ *
+ * A scope here is the key of one count: the counter's name, the text that the caller chose, and the
+ * period. This file only keeps the hash table from that key to a SegidScopeState. What is in the
+ * state is the business of counter.c, counter_gapless.c and counter_claimed.c.
  */
 #include "postgres.h"
 
@@ -31,7 +35,10 @@ typedef struct ScopeSlot
 #define SH_DEFINE
 #include "lib/simplehash.h"
 
-/* Both are in the top transaction's memory. A key points to the start of a SegidScopeState. */
+/*
+ * Both are in TopTransactionContext. A slot's key points to the first member of a SegidScopeState,
+ * so a state does not move when the table grows.
+ */
 static scopemap_hash *scopes = NULL;
 static List *in_order_of_use = NIL;
 
@@ -48,7 +55,7 @@ segid_scope_hash(const SegidScope *scope)
 						hash_text(scope->period));
 }
 
-/* Null if the transaction has not used it. */
+/* Returns a scope's state, or NULL if the transaction has not used the scope. */
 SegidScopeState *
 segid_scope_find(const SegidScope *scope)
 {
@@ -57,6 +64,7 @@ segid_scope_find(const SegidScope *scope)
 	return slot != NULL ? (SegidScopeState *) slot->key : NULL;
 }
 
+/* Returns a scope's state, and creates it at the first use. The key's strings are copied. */
 SegidScopeState *
 segid_scope_state(const SegidScope *scope)
 {
@@ -70,8 +78,9 @@ segid_scope_state(const SegidScope *scope)
 	if (scopes == NULL)
 		scopes = scopemap_create(TopTransactionContext, INITIAL_SCOPES, NULL);
 	state = palloc0(sizeof(SegidScopeState));
-	state->scope =
-		(SegidScope){pstrdup(scope->counter), pstrdup(scope->scope), pstrdup(scope->period)};
+	state->scope.counter = pstrdup(scope->counter);
+	state->scope.scope = pstrdup(scope->scope);
+	state->scope.period = pstrdup(scope->period);
 	state->hash = segid_scope_hash(scope);
 	in_order_of_use = lappend(in_order_of_use, state);
 	(void) scopemap_insert(scopes, &state->scope, &found);
@@ -79,14 +88,14 @@ segid_scope_state(const SegidScope *scope)
 	return state;
 }
 
-/* Every SegidScopeState. */
+/* Returns the transaction's SegidScopeStates, in the order of their first use. */
 List *
 segid_scopes(void)
 {
 	return in_order_of_use;
 }
 
-/* Appends to a list that lasts as long as the scopes do. */
+/* Like lappend, but allocates in TopTransactionContext, so the list lasts as long as the scopes. */
 List *
 segid_scopes_append(List *list, void *member)
 {
@@ -97,6 +106,7 @@ segid_scopes_append(List *list, void *member)
 	return list;
 }
 
+/* Called when the transaction has ended. The states are freed with its memory. */
 void
 segid_scopes_end(void)
 {

@@ -1,6 +1,6 @@
 /*
  * counter_scope.h
- *		What the open transaction knows of each counter's scope that it has used.
+ *		The open transaction's state for each scope of a counter that it has used.
  */
 #ifndef SEGID_COUNTER_SCOPE_H
 #define SEGID_COUNTER_SCOPE_H
@@ -8,33 +8,38 @@
 #include "store/counter_rows.h"
 #include "store/operation.h"
 
-/* A count that this transaction keeps itself. Only held_scope.c touches it. */
+/* A count that this transaction keeps itself; see counter_gapless.c. */
 typedef struct SegidGaplessCount
 {
-	bool locked;
-	int64 last;
-	int64 written;				 /* what the row has */
-	SubTransactionId changed_in; /* the latest subtransaction that has an undo record */
+	bool locked;				 /* this transaction has written the row, and so has its lock */
+	int64 last;					 /* the count, which may be ahead of the row */
+	int64 written;				 /* the count as this transaction last wrote it to the row */
+	SubTransactionId changed_in; /* the subtransaction that last changed this struct */
 } SegidGaplessCount;
 
-/* Numbers that the worker has claimed. Only claimed_scope.c touches it. */
+/* Numbers that the worker has claimed for the current command; see counter_claimed.c. */
 typedef struct SegidClaimedNumbers
 {
-	SegidRange left;
-	SegidRowVersion version;
-	int64 drawn; /* in this command */
-	int64 past;	 /* the row is yet to be raised to this; zero if not */
-	bool open;	 /* it is on the list for the end of the command */
+	SegidRange left;		 /* claimed, and not drawn yet */
+	SegidRowVersion version; /* the version of the row that their claim wrote */
+	int64 drawn;			 /* how many numbers this command has drawn */
+	int64 past;				 /* a raise that the worker has not written yet, or zero */
+	bool open;				 /* this command has begun to draw from the scope */
 } SegidClaimedNumbers;
 
-/* Lasts until the transaction ends. */
+/* The state of one scope. It lasts until the transaction ends. */
 typedef struct SegidScopeState
 {
-	SegidScope scope;
-	uint32 hash;
-	bool gapless;
-	bool expected; /* a row waits for its number until the commit, and its writer may draw */
-	int64 last_given;
+	SegidScope scope; /* must be first: a pointer to it is cast to this struct */
+	uint32 hash;	  /* segid_scope_hash of the scope */
+	bool gapless;	  /* copied from the counter's definition */
+
+	/*
+	 * A row is waiting to get a number from this scope at commit. The user who wrote it had the
+	 * right to draw, so the commit does not check again, when the current user may be another.
+	 */
+	bool expected;
+	int64 last_given; /* the number that segid_counter_next last returned */
 	SegidGaplessCount held;
 	SegidClaimedNumbers claimed;
 } SegidScopeState;

@@ -1,6 +1,13 @@
 /*
  * errors.c
- *		Telling a caller why there is no ID, and what to do next.
+ *		The checks, errors and warnings that tell a caller why a draw failed, and what to do.
+ *
+ * A segid_check function raises an error if its condition is not met, and a segid_report function
+ * always raises one. The errors for a tag that is stopped or set up wrongly are in
+ * obstacle_errors.c.
+ *
+ * Several messages speak of a claim: the background worker's transaction that raises a tag's mark,
+ * the highest ID that may have been issued. A caller waits for one when the tag's buffer is empty.
  */
 #include "postgres.h"
 
@@ -15,29 +22,36 @@
 #include "backend/errors.h"
 #include "shmem/launcher.h"
 
-/* A reserve or an advance is worth a warning if it takes one such share of what is left, and at least so many IDs. */
-#define LARGE_SHARES 10
-#define LARGE_COUNT 1000
+/*
+ * A reserve or an advance gets a warning if it uses up 1/LEAP_DIVISOR of the tag's remaining IDs.
+ * One of fewer than LEAP_MIN_IDS never does.
+ */
+#define LEAP_DIVISOR 10
+#define LEAP_MIN_IDS 1000
 
 /* JavaScript and spreadsheets round any larger integer. */
 #define LARGEST_EXACT_DOUBLE (INT64CONST(1) << 53)
 
-/* The two lines that follow an error's message. */
+/* The DETAIL and HINT of an error. */
 typedef struct Explanation
 {
 	const char *detail;
 	const char *hint;
 } Explanation;
 
-/* Warns of a reserve or an advance from "after" to "last" that looks like a slip, since neither can be undone. */
+/*
+ * Warns if a reserve or an advance, which moved a tag from "after" to "last", went so far that it
+ * looks like a typing mistake. Neither can be undone. A tag whose IDs follow the clock gets no
+ * warning.
+ */
 void
 segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 after, int64 last)
 {
 	int64 left = definition->max_value - after;
 
-	if (segid_kind_of(&definition->shape)->uses_clock || last - after < LARGE_COUNT || left <= 0)
+	if (segid_kind_of(&definition->shape)->uses_clock || last - after < LEAP_MIN_IDS || left <= 0)
 		return;
-	if (last - after >= left / LARGE_SHARES)
+	if (last - after >= left / LEAP_DIVISOR)
 		ereport(WARNING,
 				errmsg("this uses up %.0f%% of the IDs that tag \"%s\" had left",
 					   100.0 * (double) (last - after) / (double) left, tag),
@@ -51,7 +65,9 @@ segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 aft
 						  (long long) after, (long long) last));
 }
 
-/* Refuses a wait for a worker that can never start. */
+/*
+ * Raises an error if no background worker can ever start, so that the caller does not wait in vain.
+ */
 void
 segid_check_worker_can_run(void)
 {
@@ -69,7 +85,10 @@ segid_check_worker_can_run(void)
 				errhint("Raise max_worker_processes, and restart the server."));
 }
 
-/* "function" is its name with parentheses. */
+/*
+ * Refuses to run a function that writes in a read-only transaction, on a standby or in parallel
+ * mode. "function" is its name with parentheses, for the message.
+ */
 void
 segid_check_writable(const char *function)
 {
@@ -82,6 +101,7 @@ segid_check_writable(const char *function)
 	PreventCommandIfParallelMode(function);
 }
 
+/* Refuses to reserve a block from a kind of tag whose IDs are not consecutive integers. */
 void
 segid_check_contiguous(const SegidTag *tag)
 {
@@ -95,7 +115,10 @@ segid_check_contiguous(const SegidTag *tag)
 				errhint("Call segid_next over generate_series instead."));
 }
 
-/* The deadlock detector cannot see a wait for the worker, so this one is refused before it starts. */
+/*
+ * Refuses to wait for a worker that would in turn wait for this transaction's lock on the mark. The
+ * deadlock detector cannot see our wait, which is on a latch.
+ */
 void
 segid_check_not_blocking_worker(const SegidTag *tag)
 {
@@ -107,6 +130,10 @@ segid_check_not_blocking_worker(const SegidTag *tag)
 				errhint("Commit first."));
 }
 
+/*
+ * Whether a process is waiting for a synchronous standby to confirm its commit. The state is read
+ * without SyncRepLock, since it only chooses a message.
+ */
 static bool
 waits_for_standby(int pid)
 {
@@ -115,7 +142,7 @@ waits_for_standby(int pid)
 	return worker != NULL && worker->syncRepState == SYNC_REP_WAITING;
 }
 
-/* Why the worker has not answered. "failure" is why the last request failed, if it did. */
+/* Works out why the worker has not answered. The arguments are those of segid_report_timeout. */
 static Explanation
 explain_wait(const SegidFailure *failure, const char *upstream)
 {
@@ -123,43 +150,57 @@ explain_wait(const SegidFailure *failure, const char *upstream)
 	SegidWorkerStatus status = segid_launcher_status(&pid);
 
 	if (status == SEGID_WORKER_SERVING && waits_for_standby(pid))
-		return (Explanation){.detail = "The claim is waiting for a synchronous standby.",
-							 .hint = "Bring back a standby that synchronous_standby_names lists."};
+		return (Explanation){
+			.detail = "The claim is waiting for a synchronous standby.",
+			.hint = "Bring back a standby that synchronous_standby_names lists.",
+		};
 	if (failure != NULL && status != SEGID_WORKER_CANNOT_CONNECT)
-		return (Explanation){.detail = psprintf("The last attempt failed: %s.", failure->message),
-							 .hint =
-								 failure->hint[0] != '\0' ? failure->hint : "See the server log."};
+		return (Explanation){
+			.detail = psprintf("The last attempt failed: %s.", failure->message),
+			.hint = failure->hint[0] != '\0' ? failure->hint : "See the server log.",
+		};
 	switch (status)
 	{
 		case SEGID_WORKER_CANNOT_CONNECT:
-			return (Explanation){.detail = "The segid worker could not connect to the database.",
-								 .hint = "See the server log."};
+			return (Explanation){
+				.detail = "The segid worker could not connect to the database.",
+				.hint = "See the server log.",
+			};
 		case SEGID_WORKER_HAS_NO_SLOT:
 			return (Explanation){
 				.detail = "No background worker slot is free.",
-				.hint =
-					"Add segid to shared_preload_libraries, which reserves one, or raise max_worker_processes."};
+				.hint = "Add segid to shared_preload_libraries, which reserves one, or raise max_worker_processes.",
+			};
 		case SEGID_WORKERS_ARE_ELSEWHERE:
 			return (Explanation){
 				.detail = "segid's workers are all busy in other databases.",
-				.hint =
-					"See what they wait for in pg_stat_activity, or raise segid.max_workers and max_worker_processes."};
+				.hint = "See what they wait for in pg_stat_activity, or raise segid.max_workers and max_worker_processes.",
+			};
 		case SEGID_WORKER_STARTING:
-			return (Explanation){.detail = "The segid worker is still starting.",
-								 .hint = "Try again, or raise segid.claim_timeout."};
+			return (Explanation){
+				.detail = "The segid worker is still starting.",
+				.hint = "Try again, or raise segid.claim_timeout.",
+			};
 		case SEGID_WORKER_SERVING:
 			break;
 	}
 	if (upstream[0] != '\0')
-		return (Explanation){.detail = psprintf("Server \"%s\" has not answered.", upstream),
-							 .hint = "Check the authority; claims resume by themselves."};
+		return (Explanation){
+			.detail = psprintf("Server \"%s\" has not answered.", upstream),
+			.hint = "Check the authority; claims resume by themselves.",
+		};
 	return (Explanation){
 		.detail = psprintf("The segid worker, process %d, has not kept up.", pid),
-		.hint =
-			"See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout."};
+		.hint = "See what it waits for in pg_stat_activity, or raise the tag's max_step or segid.claim_timeout.",
+	};
 }
 
-/* "what" follows "could not", and "failure" is why the last request failed, if it did. "upstream" may be empty. */
+/*
+ * Raises the error for a wait for the worker that has reached segid.claim_timeout.
+ *
+ * "what" completes the words "could not". "upstream" names the foreign server that the IDs come
+ * from, or is empty. "failure" says why the last request failed, or is NULL if none did.
+ */
 void
 segid_report_timeout(const char *what, const char *upstream, const SegidFailure *failure)
 {
@@ -175,6 +216,9 @@ segid_report_timeout(const char *what, const char *upstream, const SegidFailure 
 			errhint("%s", why.hint));
 }
 
+/*
+ * Raises the error for a tag that has too few IDs below its max_value for the request in "carve".
+ */
 void
 segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve)
 {
@@ -188,13 +232,16 @@ segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve)
 				errhint("Check the server's clock. Raise max_value with segid_alter if it can go higher."));
 	ereport(ERROR,
 			errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
-			carve->block ? errmsg("tag \"%s\" has fewer than %lld IDs left below its maximum value (%lld)",
-								  tag->name, (long long) carve->count, max_value)
-						 : errmsg("tag \"%s\" has reached its maximum value (%lld)", tag->name, max_value),
-			max_value < PG_INT64_MAX ? errhint("Unless another server has the range above, widen the columns that store it and raise max_value with segid_alter.")
-									 : errhint("A bigint has no larger value."));
+			carve->block
+				? errmsg("tag \"%s\" has fewer than %lld IDs left below its maximum value (%lld)",
+						 tag->name, (long long) carve->count, max_value)
+				: errmsg("tag \"%s\" has reached its maximum value (%lld)", tag->name, max_value),
+			max_value < PG_INT64_MAX
+				? errhint("Unless another server has the range above, widen the columns that store it and raise max_value with segid_alter.")
+				: errhint("A bigint has no larger value."));
 }
 
+/* Raises the error for a snowflake tag when the clock has gone back too far. */
 void
 segid_report_clock(const SegidTag *tag, int64 behind_ms)
 {

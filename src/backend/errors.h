@@ -1,6 +1,6 @@
 /*
  * errors.h
- *		Telling a caller why there is no ID, and what to do next.
+ *		The checks, errors and warnings that tell a caller why a draw failed, and what to do.
  */
 #ifndef SEGID_ERRORS_H
 #define SEGID_ERRORS_H

@@ -1,6 +1,19 @@
 /*
  * horizon.c
- *		The ID up to which a statement sees every row that will ever commit.
+ *		The horizon: the ID up to which a statement sees every row that will ever commit.
+ *
+ * Transactions do not commit in the order of their IDs, so a reader that polls for rows above the
+ * last ID it saw can miss some. It misses none if it stops at the horizon. Each transaction that
+ * draws is registered as a writer, with its lowest ID, and shmem/horizon.c keeps the horizon below
+ * the IDs of every writer whose commit a given snapshot cannot see.
+ *
+ * This file is the reader's side. It chooses the snapshot, refuses the tags and sequences that
+ * cannot have a horizon, and gives a statement the same answer each time it asks. When no safe
+ * value can be worked out, the answer is a value below every ID. That poll reads nothing, and a
+ * later one catches up.
+ *
+ * "polling" is true when an application asks for the horizon, and false when a monitoring view
+ * does.
  */
 #include "postgres.h"
 
@@ -19,42 +32,52 @@
 #include "backend/sequence.h"
 #include "store/sequence_uses.h"
 
-/* More answers than this are for statements that have ended, unless so many cursors are open. */
-#define KEPT_ANSWERS 256
+/* Stale answers are dropped each time the list is about to reach a multiple of this length. */
+#define ANSWERS_PER_CLEANUP 256
 
-/* The horizon that a snapshot was given. Two snapshots with these two fields alike see the same commits. */
+/*
+ * A horizon that was returned for a snapshot. The snapshot is identified by its xmax and its number
+ * of running transactions. While xmax stays the same, transactions can only leave that set, so two
+ * snapshots that agree in both see the same commits.
+ */
 typedef struct Answer
 {
-	const SegidTag *tag;
+	const SegidTag *tag; /* NULL for a sequence */
 	Oid sequence;
 	TransactionId xmax;
-	uint32 running;
+	uint32 running; /* the snapshot's xcnt */
 	int64 value;
 } Answer;
 
-static List *answers = NIL; /* oldest first, in the top transaction's memory */
+static List *answers = NIL; /* oldest first, in TopTransactionContext */
 
+/*
+ * Appends the snapshots at a node of the server's heap, at its later siblings, and below them all.
+ */
 static List *
-add_snapshots(List *snapshots, pairingheap_node *node, bool idle_too)
+add_snapshots(List *snapshots, pairingheap_node *node, bool include_idle)
 {
 	for (; node != NULL; node = node->next_sibling)
 	{
 		Snapshot snapshot = pairingheap_container(SnapshotData, ph_node, node);
 
-		snapshots = add_snapshots(snapshots, node->first_child, idle_too);
-		if (idle_too || snapshot->active_count > 0)
+		snapshots = add_snapshots(snapshots, node->first_child, include_idle);
+		if (include_idle || snapshot->active_count > 0)
 			snapshots = lappend(snapshots, snapshot);
 	}
 	return snapshots;
 }
 
 /*
- * The snapshots of the queries that are running now, and with "idle_too" those of open cursors. A VOLATILE
- * function runs with a newer one than its caller's. The server keeps them all in a heap that it does not
- * export, but each one that is in it leads to the rest.
+ * Returns the snapshots of the queries that are running now. There can be several, because a
+ * VOLATILE function runs with a newer snapshot than the query that calls it. With "include_idle",
+ * it also returns those that are registered but not active, such as those of open cursors.
+ *
+ * The server keeps registered snapshots in a pairing heap that is private to snapmgr.c. To reach
+ * it, register the active snapshot, and follow the links from that node up to the root.
  */
 static List *
-snapshots_in_use(bool idle_too)
+snapshots_in_use(bool include_idle)
 {
 	Snapshot active = RegisterSnapshot(GetActiveSnapshot());
 	pairingheap_node *top = &active->ph_node;
@@ -62,13 +85,14 @@ snapshots_in_use(bool idle_too)
 
 	while (top->prev_or_parent != NULL)
 		top = top->prev_or_parent;
-	snapshots = add_snapshots(NIL, top, idle_too);
+	snapshots = add_snapshots(NIL, top, include_idle);
 	UnregisterSnapshot(active);
 	return snapshots;
 }
 
+/* Returns the snapshot that sees the fewest commits. */
 static Snapshot
-oldest_of(List *snapshots)
+oldest_snapshot(List *snapshots)
 {
 	Snapshot oldest = linitial(snapshots);
 	ListCell *cell;
@@ -85,12 +109,14 @@ oldest_of(List *snapshots)
 }
 
 static bool
-is_for(const Answer *answer, Snapshot snapshot)
+answer_matches_snapshot(const Answer *answer, Snapshot snapshot)
 {
 	return answer->xmax == snapshot->xmax && answer->running == snapshot->xcnt;
 }
 
-/* Makes room by dropping the answers for snapshots that are gone. */
+/*
+ * Drops the answers for snapshots that are gone, so that a long transaction does not pile them up.
+ */
 static void
 drop_stale_answers(void)
 {
@@ -104,7 +130,7 @@ drop_stale_answers(void)
 		bool live = false;
 
 		foreach (snapshot, snapshots)
-			live |= is_for(answer, lfirst(snapshot));
+			live |= answer_matches_snapshot(answer, lfirst(snapshot));
 		if (!live)
 		{
 			answers = foreach_delete_current(answers, cell);
@@ -114,7 +140,7 @@ drop_stale_answers(void)
 }
 
 static void
-refuse(const char *name, const char *detail, const char *hint)
+report_no_horizon(const char *name, const char *detail, const char *hint)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -123,6 +149,10 @@ refuse(const char *name, const char *detail, const char *hint)
 			errhint("%s", hint));
 }
 
+/*
+ * Works out a tag's horizon, from its buffer in shared memory if it has one, and otherwise from its
+ * mark, the highest ID claimed. The value is zero if the horizon is unknown.
+ */
 static SegidHorizon
 tag_horizon(const char *tag, Snapshot snapshot, bool polling)
 {
@@ -130,11 +160,14 @@ tag_horizon(const char *tag, Snapshot snapshot, bool polling)
 	SegidHorizon horizon = {.unknown = true};
 	SegidMark mark = {0};
 
-	/* Only this transaction has IDs of a private tag, and none of their rows has committed. */
+	/*
+	 * A tag whose mark this transaction inserted is private. No row with one of its IDs has
+	 * committed, so its horizon is left unknown.
+	 */
 	if (segid_private_entry(tag) == NULL &&
 		!segid_draw_horizon(&name, NULL, snapshot, polling, &horizon))
 	{
-		/* A mark that this transaction has raised may be rolled back. */
+		/* Do not trust a mark that this transaction may have raised, since it may roll back. */
 		if (segid_mark_locked_by_me(tag) || !segid_mark_read(tag, &mark))
 			mark.max_id = 0;
 		(void) segid_draw_horizon(&name, &mark.max_id, snapshot, polling, &horizon);
@@ -144,29 +177,40 @@ tag_horizon(const char *tag, Snapshot snapshot, bool polling)
 	return horizon;
 }
 
-/* A column that draws from a sequence with the server's own nextval, which tells segid nothing. Null if there is none. */
+/*
+ * Returns the name of a column that draws from the sequence with the server's own nextval, or NULL
+ * if there is none. Transactions that draw that way are not registered as writers.
+ */
 static char *
-unserved_column(Oid sequence)
+column_bypassing_segid(Oid sequence)
 {
 	SegidNextvals nextvals = segid_nextvals();
-	ListCell *table;
-	ListCell *cell;
+	ListCell *table_cell;
 
-	foreach (table, segid_sequence_tables(sequence))
-		foreach (cell, segid_table_uses(lfirst_oid(table), &nextvals))
+	foreach (table_cell, segid_sequence_tables(sequence))
+	{
+		Oid table = lfirst_oid(table_cell);
+		ListCell *cell;
+
+		foreach (cell, segid_table_uses(table, &nextvals))
 		{
 			const SegidUse *use = lfirst(cell);
 
 			if (use->sequence == sequence && !use->served)
-				return psprintf("%s.%s", get_rel_name(lfirst_oid(table)),
-								get_attname(lfirst_oid(table), use->column, true));
+				return psprintf("%s.%s", get_rel_name(table),
+								get_attname(table, use->column, true));
 		}
+	}
 	return NULL;
 }
 
-/* Why a sequence has no horizon, or null. Sets "hint", and "floor" to a value below all of the sequence's. */
+/*
+ * Returns the reason why a sequence has no horizon, and sets "hint" to the remedy. Returns NULL if
+ * it has one. Either way, sets "floor" to the value to give for an unknown horizon, which is just
+ * below the sequence's minimum.
+ */
 static const char *
-sequence_obstacle(Relation rel, const char **hint, int64 *floor)
+why_no_horizon(Relation rel, const char **hint, int64 *floor)
 {
 	SegidSequence *sequence = segid_sequence_get(RelationGetRelid(rel));
 	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence->oid));
@@ -181,7 +225,10 @@ sequence_obstacle(Relation rel, const char **hint, int64 *floor)
 	if (options->seqcache > 1 && (!RelationIsPermanent(rel) || options->seqmin < 1))
 		return "The server's nextval serves it, and with CACHE above 1 that gives values out of order.";
 
-	column = sequence->all_served_as_of == changes ? NULL : unserved_column(sequence->oid);
+	/* Finding the columns takes catalog scans, so repeat it only after a change. */
+	if (sequence->all_served_as_of == changes)
+		return NULL;
+	column = column_bypassing_segid(sequence->oid);
 	*hint = "Run segid_attach on the sequence, with identity => true if that is an identity column.";
 	if (column != NULL)
 		return psprintf("Column %s draws from it without segid.", column);
@@ -189,18 +236,21 @@ sequence_obstacle(Relation rel, const char **hint, int64 *floor)
 	return NULL;
 }
 
-/* False if it has none, unless "polling": that raises the error. */
+/*
+ * Works out a sequence's horizon. If the sequence cannot have one, raises an error when "polling",
+ * and otherwise returns false.
+ */
 static bool
 sequence_horizon(Relation rel, Snapshot snapshot, bool polling, SegidHorizon *horizon)
 {
 	const char *hint;
 	int64 floor;
-	const char *obstacle = sequence_obstacle(rel, &hint, &floor);
+	const char *reason = why_no_horizon(rel, &hint, &floor);
 	SegidPage page;
 
-	if (obstacle != NULL && polling)
-		refuse(RelationGetRelationName(rel), obstacle, hint);
-	if (obstacle != NULL)
+	if (reason != NULL && polling)
+		report_no_horizon(RelationGetRelationName(rel), reason, hint);
+	if (reason != NULL)
 		return false;
 	segid_page_lock(&page, rel);
 	*horizon = segid_sequence_horizon(&page, snapshot, polling);
@@ -210,48 +260,60 @@ sequence_horizon(Relation rel, Snapshot snapshot, bool polling, SegidHorizon *ho
 	return true;
 }
 
-/* Whoever may read a sequence, or the column that it fills, may know how far it has got. */
+/*
+ * Whether the current user may know how far a sequence has got. That takes a right on the sequence,
+ * or the right to read the column that owns it.
+ */
 static bool
-may_read(Oid sequence)
+may_read_sequence(Oid sequence)
 {
+	Oid user = GetUserId();
 	AttrNumber column;
 	Oid table;
 
-	if (pg_class_aclcheck(sequence, GetUserId(), ACL_SELECT | ACL_USAGE | ACL_UPDATE) ==
-		ACLCHECK_OK)
+	if (pg_class_aclcheck(sequence, user, ACL_SELECT | ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK)
 		return true;
 	table = segid_sequence_table(sequence, &column);
 	return OidIsValid(table) &&
-		   (pg_class_aclcheck(table, GetUserId(), ACL_SELECT) == ACLCHECK_OK ||
-			pg_attribute_aclcheck(table, column, GetUserId(), ACL_SELECT) == ACLCHECK_OK);
+		   (pg_class_aclcheck(table, user, ACL_SELECT) == ACLCHECK_OK ||
+			pg_attribute_aclcheck(table, column, user, ACL_SELECT) == ACLCHECK_OK);
 }
 
+/*
+ * Works out the horizon of "tag", or of "sequence" if "tag" is NULL. Raises an error if it has
+ * none.
+ */
 static int64
-work_out(SegidTag *tag, Oid sequence, Snapshot snapshot)
+compute_horizon(SegidTag *tag, Oid sequence, Snapshot snapshot)
 {
 	SegidHorizon horizon;
 	Relation rel;
 
 	if (RecoveryInProgress())
-		ereport(ERROR, errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION), errmsg("cannot execute segid_horizon() on a standby"),
-				errdetail("Only the primary knows which transactions hold IDs."), errhint("Connect to the primary."));
+		ereport(ERROR,
+				errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
+				errmsg("cannot execute segid_horizon() on a standby"),
+				errdetail("Only the primary knows which transactions hold IDs."),
+				errhint("Connect to the primary."));
 	if (segid_citus_has_workers())
-		refuse(tag != NULL ? tag->name : get_rel_name(sequence),
-			   "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
-			   "Use logical decoding.");
+		report_no_horizon(tag != NULL ? tag->name : get_rel_name(sequence),
+						  "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
+						  "Use logical decoding.");
 	if (tag != NULL)
 	{
 		segid_tag_refresh(tag);
 		if (tag->definition.cache == SEGID_CACHE_BACKEND)
-			refuse(tag->name,
-				   "With cache => 'backend', an idle connection keeps IDs for as long as it likes.",
-				   "Set cache => 'statement' with segid_alter.");
+			report_no_horizon(tag->name,
+							  "With cache => 'backend', an idle connection keeps IDs for as long as it likes.",
+							  "Set cache => 'statement' with segid_alter.");
 		return tag_horizon(tag->name, snapshot, true).value;
 	}
 
 	rel = relation_open(sequence, AccessShareLock);
 	if (rel->rd_rel->relkind != RELKIND_SEQUENCE || RELATION_IS_OTHER_TEMP(rel))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE), errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)),
+		ereport(ERROR,
+				errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)),
 				errhint("Name a tag or a sequence. pg_get_serial_sequence finds a column's."));
 	(void) sequence_horizon(rel, snapshot, true, &horizon);
 	relation_close(rel, AccessShareLock);
@@ -259,30 +321,36 @@ work_out(SegidTag *tag, Oid sequence, Snapshot snapshot)
 }
 
 /*
- * The horizon of a tag, or of a sequence if that is null. A statement keeps getting the same value: one
- * that rose during a scan would admit a row above one that the scan had passed over.
+ * Returns the horizon of "tag", or of "sequence" if "tag" is NULL, for the oldest snapshot that a
+ * running query uses.
+ *
+ * A statement gets the same value each time. If the value rose during a scan, the scan could return
+ * a row with a higher ID than one that it had skipped, and the reader would never see the skipped
+ * row.
  */
 int64
 segid_horizon_of(SegidTag *tag, Oid sequence)
 {
 	List *snapshots = snapshots_in_use(false);
-	Snapshot oldest = oldest_of(snapshots);
+	Snapshot oldest = oldest_snapshot(snapshots);
 	MemoryContext old_context;
 	Answer *answer;
 	int64 value;
 
-	if (tag == NULL && get_rel_relkind(sequence) == RELKIND_SEQUENCE && !may_read(sequence))
+	if (tag == NULL && get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
+		!may_read_sequence(sequence))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence));
 	list_free(snapshots);
 	for (int i = list_length(answers) - 1; i >= 0; i--)
 	{
 		answer = list_nth(answers, i);
-		if (answer->tag == tag && answer->sequence == sequence && is_for(answer, oldest))
+		if (answer->tag == tag && answer->sequence == sequence &&
+			answer_matches_snapshot(answer, oldest))
 			return answer->value;
 	}
 
-	value = work_out(tag, sequence, oldest);
-	if (list_length(answers) % KEPT_ANSWERS == KEPT_ANSWERS - 1)
+	value = compute_horizon(tag, sequence, oldest);
+	if (list_length(answers) % ANSWERS_PER_CLEANUP == ANSWERS_PER_CLEANUP - 1)
 		drop_stale_answers();
 	old_context = MemoryContextSwitchTo(TopTransactionContext);
 	answer = palloc(sizeof(Answer));
@@ -292,7 +360,10 @@ segid_horizon_of(SegidTag *tag, Oid sequence)
 	return value;
 }
 
-/* The same for the views: false if there is none to show. It never waits for a sequence's lock. */
+/*
+ * Works out a horizon for the monitoring views. Unlike segid_horizon_of, it returns false if there
+ * is none, does not wait for a sequence's relation lock, and does not remember the answer.
+ */
 bool
 segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon)
 {
@@ -318,7 +389,7 @@ segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon)
 	return found;
 }
 
-/* The transaction is over. */
+/* Called when the transaction has ended. The answers are freed with its memory. */
 void
 segid_horizons_forget(void)
 {

@@ -1,6 +1,6 @@
 /*
  * horizon.h
- *		The ID up to which a statement sees every row that will ever commit.
+ *		The horizon: the ID up to which a statement sees every row that will ever commit.
  */
 #ifndef SEGID_HORIZON_H
 #define SEGID_HORIZON_H

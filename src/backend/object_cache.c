@@ -1,6 +1,11 @@
 /*
  * object_cache.c
- *		What this backend knows of each counter and prefix.
+ *		A backend's cache of the definitions of counters and prefixes.
+ *
+ * Both kinds of object are looked up by name on every call. Each kind has a hash table of its own,
+ * and a function that loads one definition. Nothing is invalidated singly: any change raises
+ * segid_invalidation_count, and each object is then loaded again at its next use. Tags have a
+ * separate cache, in tag_cache.c.
  */
 #include "postgres.h"
 
@@ -13,7 +18,7 @@
 #define INITIAL_OBJECTS 8
 
 static SegidCached *
-add(SegidObjectCache *cache, const char *name)
+add_object(SegidObjectCache *cache, const char *name)
 {
 	SegidCached *cached = hash_search(cache->table, name, HASH_ENTER, NULL);
 
@@ -23,7 +28,10 @@ add(SegidObjectCache *cache, const char *name)
 	return cached;
 }
 
-/* Up to date with what is committed, also inside an open transaction. Null if it does not exist. */
+/*
+ * Returns the named object, or NULL if there is none of this kind. The result reflects the latest
+ * committed definition, even in the middle of a transaction.
+ */
 SegidCached *
 segid_cached_find(SegidObjectCache *cache, const char *name)
 {
@@ -32,20 +40,25 @@ segid_cached_find(SegidObjectCache *cache, const char *name)
 	uint64 count;
 
 	if (cache->table == NULL)
-		cache->table = hash_create("segid objects", INITIAL_OBJECTS,
-								   &(HASHCTL){.keysize = SEGID_TAG_SIZE, .entrysize = cache->size},
-								   HASH_ELEM | HASH_STRINGS);
+	{
+		HASHCTL options = {.keysize = SEGID_TAG_SIZE, .entrysize = cache->size};
+
+		cache->table =
+			hash_create("segid objects", INITIAL_OBJECTS, &options, HASH_ELEM | HASH_STRINGS);
+	}
 	AcceptInvalidationMessages();
 	count = segid_invalidation_count;
 	cached = hash_search(cache->table, name, HASH_FIND, NULL);
 	if (cached != NULL && cached->loaded_at_count == count)
 		return cached;
 
-	/* Names that do not exist must not pile up. */
+	/* Nothing is ever removed from the table, so add a name only if the object exists. */
 	if (cached == NULL && !(segid_object_find(name, &object) && object.kind == cache->kind))
 		return NULL;
 	if (cached == NULL)
-		cached = add(cache, name);
+		cached = add_object(cache, name);
+
+	/* Leave the object marked as stale in case loading it fails. */
 	cached->loaded_at_count = 0;
 	cached->allowed = InvalidOid;
 	if (!cache->load(cached))
@@ -54,7 +67,7 @@ segid_cached_find(SegidObjectCache *cache, const char *name)
 	return cached;
 }
 
-/* The same, or an error. */
+/* Like segid_cached_find, but raises an error if there is no such object. */
 SegidCached *
 segid_cached_get(SegidObjectCache *cache, const char *name)
 {
@@ -65,6 +78,7 @@ segid_cached_get(SegidObjectCache *cache, const char *name)
 	return cached;
 }
 
+/* Raises an error unless the current user may use the object. A success is remembered. */
 void
 segid_cached_check_user(SegidCached *cached)
 {

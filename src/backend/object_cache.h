@@ -1,29 +1,36 @@
 /*
  * object_cache.h
- *		What this backend knows of each counter and prefix.
+ *		A backend's cache of the definitions of counters and prefixes.
  */
 #ifndef SEGID_OBJECT_CACHE_H
 #define SEGID_OBJECT_CACHE_H
 
 #include "store/object.h"
 
-/* The start of what is kept for one. It is never freed. */
+/*
+ * The fields that every cached object has. Each kind embeds this as the first member of its own
+ * struct. It is never freed, so callers may keep a pointer to it.
+ */
 typedef struct SegidCached
 {
 	char name[SEGID_TAG_SIZE];
 	SegidObjectKind kind;
-	uint64 loaded_at_count; /* the rest is valid while this is segid_invalidation_count */
+
+	/* The later fields are valid only while this equals segid_invalidation_count. */
+	uint64 loaded_at_count;
 	NameData owner;
-	Oid allowed; /* the last user who was found to have the right to use it */
+	Oid allowed; /* the last user who passed the permission check */
 } SegidCached;
 
-/* Declared static, once for each kind. */
+/* The cache for one kind of object. The file that owns the kind declares it as a static. */
 typedef struct SegidObjectCache
 {
 	SegidObjectKind kind;
-	size_t size;					   /* of a structure that starts with a SegidCached, and is zeroed at first */
-	bool (*load)(SegidCached *cached); /* sets the owner and the kind's own fields; false if it does not exist */
-	struct HTAB *table;
+	size_t size; /* of the kind's own struct, which starts out zeroed */
+
+	/* Fills in the owner and the kind's own fields. Returns false if there is no such object. */
+	bool (*load)(SegidCached *cached);
+	struct HTAB *table; /* created at first use */
 } SegidObjectCache;
 
 extern SegidCached *segid_cached_find(SegidObjectCache *cache, const char *name);

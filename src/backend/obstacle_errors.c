@@ -1,6 +1,9 @@
 /*
  * obstacle_errors.c
- *		The error for each reason why a tag cannot issue IDs.
+ *		The error message for each obstacle, that is, each reason why a tag cannot issue IDs.
+ *
+ * store/obstacle.h lists the obstacles, and store/obstacle.c and tag_status.c decide which of them
+ * apply. This file only has the wording.
  */
 #include "postgres.h"
 
@@ -8,16 +11,18 @@
 #include "store/nodes.h"
 #include "store/tables.h"
 
-typedef struct Explanation
+typedef struct ObstacleError
 {
-	int code;
-	const char *state; /* follows the tag's name */
-	const char *detail;
+	int code;			/* the SQLSTATE */
+	const char *state;	/* the rest of the message, after the tag's name */
+	const char *detail; /* may be NULL */
 	const char *hint;
-} Explanation;
+} ObstacleError;
 
-/* For the obstacles that need no more than the tag's name. */
-static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
+/*
+ * The errors whose only variable part is the tag's name. segid_report_obstacle builds the others.
+ */
+static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 	[SEGID_NO_MARK] =
 		{
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -74,8 +79,13 @@ static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
 			"Another node could issue the same IDs.",
 			"Run SELECT * FROM segid_distribute() on the coordinator.",
 		},
-	[SEGID_STANDBY] = {ERRCODE_READ_ONLY_SQL_TRANSACTION, "cannot issue IDs on a standby", NULL,
-					   "Connect to the primary."},
+	[SEGID_STANDBY] =
+		{
+			ERRCODE_READ_ONLY_SQL_TRANSACTION,
+			"cannot issue IDs on a standby",
+			NULL,
+			"Connect to the primary.",
+		},
 	[SEGID_UNGUARDED] =
 		{
 			ERRCODE_INSUFFICIENT_PRIVILEGE,
@@ -83,12 +93,20 @@ static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
 			"The right to connect as its owner has not been checked yet.",
 			"Use it in a later statement.",
 		},
-	[SEGID_SHAPE_UNCOMMITTED] = {ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-								 "cannot be used in the transaction that changed its mode", NULL,
-								 "Commit first."},
+	[SEGID_SHAPE_UNCOMMITTED] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"cannot be used in the transaction that changed its mode",
+			NULL,
+			"Commit first.",
+		},
 	[SEGID_UPSTREAM_UNCOMMITTED] =
-		{ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
-		 "cannot draw from its upstream in the transaction that created it", NULL, "Commit first."},
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"cannot draw from its upstream in the transaction that created it",
+			NULL,
+			"Commit first.",
+		},
 	[SEGID_FENCE_LOST] =
 		{
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
@@ -119,8 +137,12 @@ static const Explanation obstacles[SEGID_OBSTACLE_COUNT] = {
 		},
 };
 
+/*
+ * Raises the error for a tag that needs a node number below "nodes", which segid.node does not
+ * give.
+ */
 static void
-report_node_number(const char *tag, int nodes)
+report_no_node_number(const char *tag, int nodes)
 {
 	if (segid_node == SEGID_NO_NODE)
 		ereport(ERROR,
@@ -134,8 +156,9 @@ report_node_number(const char *tag, int nodes)
 			errhint("Give this server a number in that range that no other server has."));
 }
 
+/* Raises the error for a node number that this database may also have given to another server. */
 static void
-report_rival(const char *tag, const SegidShape *shape, int node)
+report_shared_node_number(const char *tag, const SegidShape *shape, int node)
 {
 	const char *rival = segid_nodes_rival(tag, shape, node);
 
@@ -148,16 +171,19 @@ report_rival(const char *tag, const SegidShape *shape, int node)
 											   : errhint("Set segid.node to what segid_register_node returns for a name of this server's own."));
 }
 
-/* Raises an obstacle's error. Those in the buffer have functions of their own, in errors.c. */
+/*
+ * Raises an obstacle's error. It must not be called for SEGID_EXHAUSTED, SEGID_CLOCK_BEHIND or
+ * SEGID_CLAIMS_FAILING, whose errors need more facts and are in errors.c.
+ */
 void
 segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidObstacle obstacle)
 {
-	const Explanation *why = &obstacles[obstacle];
+	const ObstacleError *why = &obstacle_errors[obstacle];
 
 	if (obstacle == SEGID_NO_NODE_NUMBER)
-		report_node_number(tag, segid_shape_node_count(&definition->shape));
+		report_no_node_number(tag, segid_shape_node_count(&definition->shape));
 	if (obstacle == SEGID_NODE_SHARED)
-		report_rival(tag, &definition->shape, definition->node);
+		report_shared_node_number(tag, &definition->shape, definition->node);
 	if (obstacle == SEGID_NO_UPSTREAM)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -172,11 +198,14 @@ segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidO
 				errhint("Give the tag an owner with a user mapping, with segid_alter."));
 
 	Assert(why->state != NULL);
-	ereport(ERROR, errcode(why->code), errmsg("tag \"%s\" %s", tag, why->state), why->detail != NULL ? errdetail("%s", why->detail) : 0,
+	ereport(ERROR,
+			errcode(why->code),
+			errmsg("tag \"%s\" %s", tag, why->state),
+			why->detail != NULL ? errdetail("%s", why->detail) : 0,
 			errhint("%s", why->hint));
 }
 
-/* Raises the error of the first obstacle in a set, if there is any. */
+/* Raises the error for the first obstacle in a set. Does nothing if the set is empty. */
 void
 segid_check_obstacles(const char *tag, const SegidDefinition *definition, SegidObstacles found)
 {

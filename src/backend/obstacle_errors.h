@@ -1,6 +1,6 @@
 /*
  * obstacle_errors.h
- *		The error for each reason why a tag cannot issue IDs.
+ *		The error message for each obstacle, that is, each reason why a tag cannot issue IDs.
  */
 #ifndef SEGID_OBSTACLE_ERRORS_H
 #define SEGID_OBSTACLE_ERRORS_H

@@ -1,9 +1,15 @@
 /*
  * sequence.c
- *		Drawing from an ordinary sequence.
+ *		Drawing from an ordinary sequence through segid's buffer.
  *
- * Per value, the only extra check is that the sequence's page has the LSN that it had at the carve.
- * Anything else goes through the page's lock.
+ * segid claims a block of values at a time by advancing the sequence itself, and buffers the block
+ * in shared memory (shmem/sequence.c). A backend carves a slice, a run of values for its own use,
+ * from that buffer, and then draws from the slice with no lock.
+ *
+ * Anyone else who moves the sequence, as with setval, changes the LSN of its page. So the fast
+ * path, segid_sequence_ready, checks that the LSN is still the one that was seen under the page's
+ * lock. This file is the slow path. It makes the same checks as nextval, and leaves to the server's
+ * own nextval the sequences that the buffer cannot serve.
  */
 #include "postgres.h"
 
@@ -31,10 +37,14 @@
 
 #define INITIAL_SEQUENCES 16
 
-static HTAB *sequences = NULL;
-static uint64 relation_changes = 0;
+static HTAB *sequences = NULL;		/* SegidSequence by OID */
+static uint64 relation_changes = 0; /* counts relcache invalidations */
 
-/* ALTER SEQUENCE and TRUNCATE move a sequence to a new file, which the watch on the old one cannot see. */
+/*
+ * The relcache callback; an invalid OID means every relation. ALTER SEQUENCE and TRUNCATE can move
+ * a sequence to a new file and leave the old page's LSN as it was, so send the next draw through
+ * the slow path.
+ */
 static void
 relation_changed(Oid relation)
 {
@@ -54,6 +64,7 @@ relation_changed(Oid relation)
 		segid_slice_suspend(&sequence->slice);
 }
 
+/* Returns this backend's state for a sequence, and creates it at the first use. */
 SegidSequence *
 segid_sequence_get(Oid oid)
 {
@@ -72,7 +83,10 @@ segid_sequence_get(Oid oid)
 	if (sequence != NULL)
 		return sequence;
 
-	/* OIDs that name no sequence must not pile up. The server has the errors for them. */
+	/*
+	 * Nothing is ever removed from the table, so add only sequences. For any other OID, let the
+	 * server's nextval raise its usual error.
+	 */
 	if (get_rel_relkind(oid) != RELKIND_SEQUENCE)
 		(void) nextval_internal(oid, true);
 	sequence = hash_search(sequences, &oid, HASH_ENTER, &found);
@@ -80,14 +94,18 @@ segid_sequence_get(Oid oid)
 	return sequence;
 }
 
-/* Rises whenever a table, a sequence or a role may have changed. */
+/* Returns a counter that rises whenever a table, a sequence or a role may have changed. */
 uint64
 segid_sequence_changes(void)
 {
 	return relation_changes + segid_invalidation_count;
 }
 
-/* Opens a sequence for the views. Null if it is gone, locked or unreadable here, or the user may not know how far it has got. */
+/*
+ * Opens a sequence for the monitoring views, without waiting. Returns NULL if it is gone or locked,
+ * if the user may not know how far it has got, or if its page cannot be read here: it is another
+ * session's temporary sequence, or an unlogged one on a standby.
+ */
 Relation
 segid_sequence_peek(Oid oid)
 {
@@ -107,58 +125,81 @@ segid_sequence_peek(Oid oid)
 	return NULL;
 }
 
-/* Whether the user may write a column that had the sequence as its identity, directly or through a view. */
+/*
+ * Whether the current user may write a column, directly or by inserting through a view or a rule.
+ */
+static bool
+may_write_column(Oid table, AttrNumber column)
+{
+	static SegidStatement through_views = {
+		"SELECT FROM segid.writers($1) writer"
+		" WHERE writer = 0 OR pg_has_role($2, writer, 'USAGE') LIMIT 1",
+		{OIDOID, OIDOID},
+	};
+	Oid user = GetUserId();
+	NullableDatum arguments[] = {
+		segid_datum(ObjectIdGetDatum(table)),
+		segid_datum(ObjectIdGetDatum(user)),
+	};
+
+	return pg_class_aclcheck(table, user, ACL_INSERT | ACL_UPDATE) == ACLCHECK_OK ||
+		   pg_attribute_aclcheck(table, column, user, ACL_UPDATE) == ACLCHECK_OK ||
+		   segid_statement_run(&through_views, arguments, NULL, NULL) > 0;
+}
+
+/* Whether the current user may write a column that had the sequence as its identity. */
 static bool
 writes_former_identity(Oid sequence)
 {
-	static SegidStatement through_views = {
-		"SELECT FROM segid.writers($1) writer WHERE writer = 0 OR pg_has_role($2, writer, 'USAGE') LIMIT 1", {OIDOID, OIDOID}};
 	SegidNextvals nextvals = segid_nextvals();
 	AttrNumber column;
 	Oid root = segid_sequence_table(sequence, &column);
 	List *tables = OidIsValid(root) ? lcons_oid(root, segid_sequence_tables(sequence)) : NIL;
-	Oid user = GetUserId();
-	ListCell *table;
-	ListCell *cell;
+	ListCell *table_cell;
 
-	foreach (table, tables)
-		foreach (cell, segid_table_uses(lfirst_oid(table), &nextvals))
+	foreach (table_cell, tables)
+	{
+		Oid table = lfirst_oid(table_cell);
+		ListCell *cell;
+
+		foreach (cell, segid_table_uses(table, &nextvals))
 		{
 			const SegidUse *use = lfirst(cell);
-			NullableDatum arguments[] = {segid_datum(ObjectIdGetDatum(lfirst_oid(table))),
-										 segid_datum(ObjectIdGetDatum(user))};
 
 			if (use->sequence == sequence && use->served &&
-				OidIsValid(segid_identity_root(lfirst_oid(table), use)) &&
-				(pg_class_aclcheck(lfirst_oid(table), user, ACL_INSERT | ACL_UPDATE) ==
-					 ACLCHECK_OK ||
-				 pg_attribute_aclcheck(lfirst_oid(table), use->column, user, ACL_UPDATE) ==
-					 ACLCHECK_OK ||
-				 segid_statement_run(&through_views, arguments, NULL, NULL) > 0))
+				OidIsValid(segid_identity_root(table, use)) && may_write_column(table, use->column))
 				return true;
 		}
+	}
 	return false;
 }
 
-/* Whether the user has one of those rights on a sequence, or needs none since it was a column's identity. */
+/*
+ * Whether the current user has one of "rights" on a sequence, or needs none. An identity column
+ * needs no right on its sequence, and that must stay true after segid_attach has turned the
+ * identity into a default. So the right to write such a column is enough.
+ */
 bool
 segid_sequence_may_use(SegidSequence *sequence, AclMode rights)
 {
 	uint64 changes = segid_sequence_changes();
 
 	if (pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK ||
-		(sequence->writer == GetUserId() && sequence->writer_as_of == changes))
+		(sequence->identity_user == GetUserId() && sequence->identity_user_as_of == changes))
 		return true;
 	if (!writes_former_identity(sequence->oid))
 		return false;
-	sequence->writer = GetUserId();
-	sequence->writer_as_of = changes;
+	sequence->identity_user = GetUserId();
+	sequence->identity_user_as_of = changes;
 	return true;
 }
 
-/* Whether a sequence's definition leaves it to the server's own nextval. If not, fills "progression". */
+/*
+ * Whether the buffer cannot serve a sequence, because it cycles, descends, is not WAL-logged, or
+ * has a file that is not committed yet. Also fills in "progression".
+ */
 static bool
-is_native(Relation rel, SegidProgression *progression)
+needs_server_nextval(Relation rel, SegidProgression *progression)
 {
 	HeapTuple row = SearchSysCache1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
 	Form_pg_sequence options;
@@ -171,18 +212,27 @@ is_native(Relation rel, SegidProgression *progression)
 	cycles = options->seqcycle;
 	ReleaseSysCache(row);
 
-	/* The file of a sequence that this transaction has made or restarted may yet be rolled back. */
+	/*
+	 * If this transaction made the sequence's file, a rollback would undo the claim while its
+	 * values stayed in the buffer.
+	 */
 	return cycles || progression->increment < 0 || !RelationIsPermanent(rel) ||
 		   rel->rd_createSubid != InvalidSubTransactionId ||
 		   rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
 }
 
-/* Takes nextval's lock, which lasts for the whole transaction, and makes nextval's checks. */
+/*
+ * Opens a sequence with the lock and the checks of nextval. As there, the lock belongs to the top
+ * transaction, so a rollback to a savepoint does not release it. "for_identity" says that the call
+ * is the default of a former identity column.
+ */
 static Relation
 open_sequence(SegidSequence *sequence, bool for_identity)
 {
 	ResourceOwner owner = CurrentResourceOwner;
+	AclMode rights = ACL_USAGE | ACL_UPDATE;
 	Relation rel;
+	bool allowed;
 
 	CurrentResourceOwner = TopTransactionResourceOwner;
 	LockRelationOid(sequence->oid, RowExclusiveLock);
@@ -193,9 +243,11 @@ open_sequence(SegidSequence *sequence, bool for_identity)
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)));
 
-	if (for_identity
-			? !segid_sequence_may_use(sequence, ACL_USAGE | ACL_UPDATE)
-			: pg_class_aclcheck(sequence->oid, GetUserId(), ACL_USAGE | ACL_UPDATE) != ACLCHECK_OK)
+	if (for_identity)
+		allowed = segid_sequence_may_use(sequence, rights);
+	else
+		allowed = pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK;
+	if (!allowed)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, RelationGetRelationName(rel));
 	if (!rel->rd_islocaltemp)
 		PreventCommandIfReadOnly("nextval()");
@@ -203,9 +255,13 @@ open_sequence(SegidSequence *sequence, bool for_identity)
 	return rel;
 }
 
-/* Waits until the WAL record that covers a value is durable. After an error the value is never used. */
+/*
+ * Waits until the WAL record that claimed a value is flushed, and confirmed by any synchronous
+ * standby. Otherwise a crash or a failover could issue the value again. If this raises an error,
+ * the value is skipped.
+ */
 static void
-await_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
+await_wal_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
 {
 	double started;
 	bool durable;
@@ -224,16 +280,21 @@ await_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
 				errhint("Bring back a standby that synchronous_standby_names lists."));
 }
 
-/* Gets a value through the buffer. False if the server's nextval must give it, or the error. Unlocks the page. */
+/*
+ * Draws a value from this backend's slice, or carves a new slice from the shared buffer. The page
+ * must be locked, and is unlocked on return. Returns false if the sequence is at its limit, where
+ * the server's nextval must give the value or raise the error.
+ */
 static bool
 draw_buffered(SegidSequence *sequence, SegidPage *page, const SegidProgression *progression,
 			  int64 *value)
 {
 	SegidSlice *slice = &sequence->slice;
 	SegidCarveStatus status = SEGID_STALE;
-	XLogRecPtr needs = InvalidXLogRecPtr;
+	XLogRecPtr wal_needed = InvalidXLogRecPtr;
 	SegidCarve carve;
 
+	/* Continue with the current slice if nobody else has moved the sequence. */
 	if (sequence->handle.entry != NULL && segid_slice_has_more(slice) &&
 		segid_sequence_is_in_step(&sequence->handle, page) &&
 		segid_slice_resume(slice, &sequence->handle))
@@ -249,18 +310,18 @@ draw_buffered(SegidSequence *sequence, SegidPage *page, const SegidProgression *
 	{
 		if (sequence->handle.entry == NULL || !segid_handle_is_current(&sequence->handle))
 			sequence->handle = segid_entry_attach_sequence(sequence->oid);
-		status = segid_sequence_carve(&sequence->handle, page, progression, &carve, &needs);
+		status = segid_sequence_carve(&sequence->handle, page, progression, &carve, &wal_needed);
 	}
 	segid_page_watch(page, &sequence->watch);
 	segid_page_unlock(page);
 	if (status != SEGID_CARVED)
 		return false;
-	await_record(sequence, page->sequence, needs);
+	await_wal_record(sequence, page->sequence, wal_needed);
 	*value = segid_slice_fill(slice, &sequence->handle, &carve, progression->increment, false);
 	return true;
 }
 
-/* The next value, for a caller whom the fast path has turned away. */
+/* Returns the next value when segid_sequence_ready is false. */
 int64
 segid_sequence_draw(SegidSequence *sequence, bool for_identity)
 {
@@ -268,27 +329,31 @@ segid_sequence_draw(SegidSequence *sequence, bool for_identity)
 	Relation rel;
 	SegidPage page;
 	int64 value = 0;
-	bool native;
+	bool use_nextval;
 
 	segid_slice_suspend(&sequence->slice);
 	rel = open_sequence(sequence, for_identity);
-	native = is_native(rel, &progression);
+	use_nextval = needs_server_nextval(rel, &progression);
 	segid_page_lock(&page, rel);
 
-	/* The buffer has no room for zero or less. */
-	if (native || page.position.last_value < (page.position.is_called ? 0 : 1))
+	/* The buffer stores only positive values, so the server's nextval gives those below 1. */
+	if (use_nextval || page.position.last_value < (page.position.is_called ? 0 : 1))
 	{
 		SegidName name = segid_sequence_name(sequence->oid);
+		int64 lowest = page.position.last_value;
 
-		/* Before the value exists, since the server's nextval tells nobody. */
-		segid_slice_hold(&sequence->slice, segid_source_of(&name),
-						 Max(page.position.last_value + (page.position.is_called &&
-														 page.position.last_value < PG_INT64_MAX),
-							 PG_INT64_MIN + 1));
+		if (page.position.is_called && lowest < PG_INT64_MAX)
+			lowest++;
+
+		/*
+		 * The server's nextval does not register this transaction as a writer for the horizon. Do
+		 * that now, under the page's lock, before anyone can see that the value is issued.
+		 */
+		segid_slice_hold(&sequence->slice, segid_source_of(&name), Max(lowest, PG_INT64_MIN + 1));
 		segid_page_unlock(&page);
-		native = true;
+		use_nextval = true;
 	}
-	if (native || !draw_buffered(sequence, &page, &progression, &value))
+	if (use_nextval || !draw_buffered(sequence, &page, &progression, &value))
 		value = segid_slice_record(&sequence->slice, nextval_internal(sequence->oid, false));
 	relation_close(rel, NoLock);
 	return value;

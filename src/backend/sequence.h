@@ -1,6 +1,6 @@
 /*
  * sequence.h
- *		Drawing from an ordinary sequence.
+ *		Drawing from an ordinary sequence through segid's buffer.
  */
 #ifndef SEGID_SEQUENCE_H
 #define SEGID_SEQUENCE_H
@@ -12,17 +12,19 @@
 typedef struct SegidSequence
 {
 	Oid oid;
-	SegidSlice slice;
-	SegidPageWatch watch; /* valid while the slice is open */
-	SegidHandle handle;	  /* its entry is null before the first block */
+	SegidSlice slice;	  /* the values that this backend has taken from the buffer */
+	SegidPageWatch watch; /* detects changes to the page; valid while the slice is open */
+	SegidHandle handle;	  /* to the shared buffer; its entry is NULL before the first use */
 
-	/* Who may draw through the column that it was the identity of, as of a value of segid_sequence_changes. */
-	Oid writer;
-	uint64 writer_as_of;
-	uint64 all_served_as_of; /* when every column was last seen to draw from it through segid */
+	/* Results of slow checks, each valid while segid_sequence_changes() equals its "as_of". */
+	Oid identity_user; /* may write a column that had this sequence as its identity */
+	uint64 identity_user_as_of;
+	uint64 all_served_as_of; /* every column that uses the sequence draws through segid */
 } SegidSequence;
 
-/* Whether the next value needs no more than an increment. */
+/*
+ * The test of the fast path: whether segid_slice_step may give the next value with no more checks.
+ */
 static inline bool
 segid_sequence_ready(const SegidSequence *sequence)
 {
