@@ -1,8 +1,9 @@
 /*
  * segid.c
- *		Start-up.
+ *		The library's entry point.
  *
- * Shared memory is set up when it is first used, so the library may be loaded at any time.
+ * Shared memory is set up when it is first used, so the library may be loaded at any time, and need
+ * not be in shared_preload_libraries. docs/design.md describes the layers and defines the terms.
  */
 #include "postgres.h"
 

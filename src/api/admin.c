@@ -1,6 +1,16 @@
 /*
  * admin.c
- *		The functions that administer an existing tag, and what counters and prefixes share of them.
+ *		The SQL functions that administer an existing tag, counter or prefix.
+ *
+ * Tags, counters and prefixes share one set of names, and "object" means any of the three. Drop,
+ * grant, revoke and forget take any object. Advance, freeze, thaw and resume take only a tag, and
+ * act on its mark: the row of segid.marks that records the highest ID claimed so far. The
+ * background worker makes those four changes in a transaction of its own, so the caller's rollback
+ * does not undo them. The exception is a private tag, one whose mark the open transaction has
+ * inserted.
+ *
+ * Each function runs as the caller and checks the caller's rights. The store layer then writes as
+ * the owner of segid's tables.
  */
 #include "postgres.h"
 
@@ -43,14 +53,15 @@ check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
 						NameStr(*owner)));
 }
 
+/* Reads a tag's definition, and raises an error unless the caller may administer the tag. */
 static void
-read_as_owner(const char *tag, SegidDefinition *definition)
+read_administered_tag(const char *tag, SegidDefinition *definition)
 {
 	segid_definition_require(tag, definition);
 	check_owner(tag, SEGID_TAG, &definition->owner);
 }
 
-/* Refuses a user who may not administer the tag, counter or prefix of that name. */
+/* Finds the object of that name, and raises an error unless the caller may administer it. */
 SegidObject
 segid_admin_check(const char *name)
 {
@@ -62,7 +73,11 @@ segid_admin_check(const char *name)
 	return object;
 }
 
-/* The same, and then nobody else can change it until the transaction ends. */
+/*
+ * Like segid_admin_check, but also locks the object's row until the transaction ends. The rights
+ * are checked before the lock, so that a stranger cannot block the owner, and again after it,
+ * because the object may have been dropped or given away during the wait.
+ */
 SegidObject
 segid_admin_lock_object(const char *name)
 {
@@ -71,13 +86,18 @@ segid_admin_lock_object(const char *name)
 
 	segid_object_lock(name, segid_admin_check(name).kind);
 	object = segid_admin_check(name);
+
+	/*
+	 * A statement that writes segid.tags directly can get here before the table's AFTER trigger has
+	 * checked the new row. Do not act on such a row.
+	 */
 	if (object.kind == SEGID_TAG && segid_definition_read(name, &definition) &&
 		!segid_definition_is_guarded(name, &definition))
 		segid_report_obstacle(name, &definition, SEGID_UNGUARDED);
 	return object;
 }
 
-/* The same for a tag, whose definition it reads. */
+/* Like segid_admin_lock_object, but requires a tag, and reads its definition under the lock. */
 void
 segid_admin_lock(const char *tag, SegidDefinition *definition)
 {
@@ -85,7 +105,7 @@ segid_admin_lock(const char *tag, SegidDefinition *definition)
 	segid_definition_require(tag, definition);
 }
 
-/* Makes a change to a definition or its grants take effect, on every node. */
+/* Makes a changed definition or grant take effect in every connection, and on other Citus nodes. */
 void
 segid_announce_change(const char *name)
 {
@@ -95,10 +115,13 @@ segid_announce_change(const char *name)
 
 /* Refuses to drop a counter that fills a column. */
 static void
-check_numbers_no_column(const char *counter)
+check_counter_unused(const char *counter)
 {
 	static SegidStatement statement = {
-		"SELECT format('%s.%I', table_name, column_name) FROM segid.numbered_columns WHERE counter = $1 ORDER BY 1 LIMIT 1", {TEXTOID}};
+		"SELECT format('%s.%I', table_name, column_name) FROM segid.numbered_columns"
+		" WHERE counter = $1 ORDER BY 1 LIMIT 1",
+		{TEXTOID},
+	};
 	NullableDatum argument = segid_text(counter);
 	TupleDesc description;
 	HeapTuple row;
@@ -111,22 +134,34 @@ check_numbers_no_column(const char *counter)
 				errhint("Call segid_unnumber_column first, or pass force => true."));
 }
 
-/* Refuses to drop a tag that a column default draws from. */
+/* Returns "schema.table.column", or NULL if the table has been dropped meanwhile. */
+static char *
+qualified_column_name(const SegidColumn *column)
+{
+	const char *table = get_rel_name(column->table);
+	const char *schema = get_namespace_name_or_temp(get_rel_namespace(column->table));
+
+	if (table == NULL)
+		return NULL;
+	return psprintf("%s.%s", quote_qualified_identifier(schema, table),
+					quote_identifier(NameStr(column->name)));
+}
+
+/*
+ * Refuses to drop a tag that a column default draws from. The error names the column that sorts
+ * first, so that it does not depend on the order of the catalog.
+ */
 static void
-check_unused(const char *tag)
+check_tag_unused(const char *tag)
 {
 	List *columns = segid_columns_of(tag);
+	int others = list_length(columns) - 1;
 	char *first = NULL;
 	ListCell *cell;
 
 	foreach (cell, columns)
 	{
-		const SegidColumn *column = lfirst(cell);
-		const char *table = get_rel_name(column->table);
-		const char *schema = get_namespace_name_or_temp(get_rel_namespace(column->table));
-		char *label = table != NULL ? psprintf("%s.%s", quote_qualified_identifier(schema, table),
-											   quote_identifier(NameStr(column->name)))
-									: NULL;
+		char *label = qualified_column_name(lfirst(cell));
 
 		if (first == NULL || (label != NULL && strcmp(label, first) < 0))
 			first = label;
@@ -136,15 +171,16 @@ check_unused(const char *tag)
 				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot drop tag \"%s\" because a column default draws from it", tag),
 				errdetail("Column %s%s uses it.", first,
-						  list_length(columns) > 1 ? psprintf(", with %d more in segid.columns,",
-															  list_length(columns) - 1)
-												   : ""),
+						  others > 0 ? psprintf(", with %d more in segid.columns,", others) : ""),
 				errhint("Change the default first, or pass force => true."));
 }
 
-/* Also true once a concurrent drop, which this waits for, has committed. */
+/*
+ * Returns true if there is no object of that name, for if_exists. It waits for a concurrent drop,
+ * so that the second of two drops gives a notice and not an error.
+ */
 static bool
-is_gone(const char *name)
+is_missing_after_wait(const char *name)
 {
 	SegidObject object;
 
@@ -163,22 +199,25 @@ segid_drop(PG_FUNCTION_ARGS)
 	SegidObjectKind kind;
 
 	segid_check_writable("segid_drop()");
-	if (segid_flag_argument(fcinfo, 1) && is_gone(tag))
+	if (segid_flag_argument(fcinfo, 1) && is_missing_after_wait(tag))
 	{
 		ereport(NOTICE, errmsg("tag \"%s\" does not exist, skipping", tag));
 		PG_RETURN_VOID();
 	}
 	kind = segid_admin_lock_object(tag).kind;
 	if (kind == SEGID_TAG && !segid_flag_argument(fcinfo, 2))
-		check_unused(tag);
+		check_tag_unused(tag);
 	if (kind == SEGID_COUNTER && !segid_flag_argument(fcinfo, 2))
-		check_numbers_no_column(tag);
+		check_counter_unused(tag);
 	segid_object_delete(tag, kind);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }
 
-/* A role's name, or "public" in any case. */
+/*
+ * Reads the role of a grant. "public", in upper or lower case, means everyone, unless a role has
+ * exactly that name.
+ */
 static const char *
 role_argument(FunctionCallInfo fcinfo)
 {
@@ -212,16 +251,23 @@ segid_revoke(PG_FUNCTION_ARGS)
 	segid_check_writable("segid_revoke()");
 	(void) segid_admin_lock_object(tag);
 
-	/* The grant of a dropped role can be revoked, but a misspelled name must not pass for success. */
+	/*
+	 * Look the role up only if it had no grant. The grant of a dropped role can then be revoked,
+	 * while a misspelled name still gets an error.
+	 */
 	if (!segid_grants_remove(tag, role))
 		(void) get_role_oid_or_public(role);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }
 
-/* Refuses to advance beyond max_value, or a snowflake tag into the future. */
+/*
+ * Refuses to advance a tag beyond its max_value. Also refuses to advance a snowflake tag further
+ * into the future than a claim would, unless the tag is set to go on when the clock is behind. Any
+ * value up to the current mark, "max_id", is allowed, since those IDs are claimed already.
+ */
 static void
-check_past(const char *tag, const SegidDefinition *definition, int64 past, int64 max_id)
+check_advance_target(const char *tag, const SegidDefinition *definition, int64 past, int64 max_id)
 {
 	const SegidShape *shape = &definition->shape;
 	int64 furthest;
@@ -242,6 +288,7 @@ check_past(const char *tag, const SegidDefinition *definition, int64 past, int64
 				errhint("If another generator made it, create the tag with that one's epoch and widths."));
 }
 
+/* Makes every later ID of a tag larger than the argument "past". */
 Datum
 segid_advance(PG_FUNCTION_ARGS)
 {
@@ -256,29 +303,37 @@ segid_advance(PG_FUNCTION_ARGS)
 	segid_require_argument(fcinfo, 1, "past");
 	past = PG_GETARG_INT64(1);
 	segid_deadline_begin();
-	read_as_owner(tag, &definition);
+	read_administered_tag(tag, &definition);
 	has_mark = segid_mark_read(tag, &mark);
 	segid_citus_tell(tag, "check advance", psprintf("%lld", (long long) past));
-	check_past(tag, &definition, past, has_mark ? mark.max_id : 0);
+	check_advance_target(tag, &definition, past, has_mark ? mark.max_id : 0);
 
-	/* The caller vouches for the value, so it can stand in for a mark that a restore left out. */
+	/*
+	 * A partial restore can leave a tag with no mark. The caller states which IDs are in use, so it
+	 * is safe to make a new mark from that.
+	 */
 	if (!has_mark && segid_mark_insert(tag, Max(past, definition.start - 1)))
 		segid_mark_inserted(tag);
+
+	/* For the warning below, measure from the last ID handed out, not the last one claimed. */
 	if (has_mark && segid_activity_entry(segid_tag_entry(tag), NULL, &view) && view.primed)
 		mark.max_id = view.cursor;
 	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
 	segid_deadline_end();
 	segid_citus_tell(tag, "advance", psprintf("%lld", (long long) past));
 
-	/* A rollback undoes the advance of a private tag. */
+	/* Warn of a huge jump, which cannot be undone. For a private tag a rollback does undo it. */
 	if (has_mark && segid_private_entry(tag) == NULL)
 		segid_warn_of_leap(tag, &definition, Max(mark.max_id, definition.start - 1), past);
 	PG_RETURN_VOID();
 }
 
-/* Has the worker act on a tag that the caller administers. Returns the mark. */
+/*
+ * Checks that the caller administers the tag in the first argument, and has the worker carry out
+ * "action" on it. Returns the mark. "function" is the SQL function's name, for errors.
+ */
 static int64
-run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
+run_tag_command(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
@@ -286,7 +341,7 @@ run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 
 	segid_check_writable(function);
 	segid_deadline_begin();
-	read_as_owner(tag, &definition);
+	read_administered_tag(tag, &definition);
 	mark = segid_command(segid_tag_get(tag), action, 0);
 	segid_deadline_end();
 	if (action != SEGID_RESUME)
@@ -294,26 +349,34 @@ run_as_owner(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 	return mark;
 }
 
-/* Releases a tag if its fence is intact, and returns the mark. The worker checks that with its own settings. */
+/*
+ * Lets a tag that is held after a restore issue IDs again, provided that its fence (the copy of the
+ * mark in a file outside the database) is intact. Returns the mark. The worker checks the fence, so
+ * it is the worker's segid.fence_directory that counts, not the caller's.
+ */
 Datum
 segid_resume_from_fence(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(run_as_owner(fcinfo, "segid_resume()", SEGID_RESUME));
+	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_resume()", SEGID_RESUME));
 }
 
 Datum
 segid_freeze(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(run_as_owner(fcinfo, "segid_freeze()", SEGID_FREEZE));
+	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_freeze()", SEGID_FREEZE));
 }
 
 Datum
 segid_thaw(PG_FUNCTION_ARGS)
 {
-	(void) run_as_owner(fcinfo, "segid_thaw()", SEGID_THAW);
+	(void) run_tag_command(fcinfo, "segid_thaw()", SEGID_THAW);
 	PG_RETURN_VOID();
 }
 
+/*
+ * Erases what a dropped object has left behind to prevent repeats: a tag's mark and fence file, a
+ * counter's counts, or a prefix's key. The name then starts afresh, so its IDs can come again.
+ */
 Datum
 segid_forget(PG_FUNCTION_ARGS)
 {
@@ -346,7 +409,10 @@ segid_forget(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* For segid_distribute. The second argument has the highest stored ID of each group. */
+/*
+ * Sends a tag or a prefix from the Citus coordinator to the other nodes. The second argument is
+ * JSON that gives the highest stored ID of each node group.
+ */
 Datum
 segid_citus_spread(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,6 @@
 /*
  * admin.h
- *		The right to administer a tag.
+ *		Checking the right to administer a tag, counter or prefix, and announcing a change to one.
  */
 #ifndef SEGID_ADMIN_H
 #define SEGID_ADMIN_H

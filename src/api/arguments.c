@@ -1,6 +1,10 @@
 /*
  * arguments.c
  *		Reading and checking the arguments of SQL functions.
+ *
+ * Many of segid's functions are not STRICT, because a null must give an error or select a default.
+ * Throughout this file, "number" is an argument's position, from 0, and "name" is what an error
+ * calls it.
  */
 #include "postgres.h"
 
@@ -25,7 +29,10 @@ segid_require_argument(FunctionCallInfo fcinfo, int number, const char *name)
 				errmsg("%s must not be null", name));
 }
 
-/* Checks the length before a huge value is even read. */
+/*
+ * Reads a required text argument of "shortest" to "longest" bytes. The length is checked first, so
+ * that a huge value is never detoasted.
+ */
 char *
 segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int shortest,
 					int longest)
@@ -42,29 +49,33 @@ segid_text_argument(FunctionCallInfo fcinfo, int number, const char *name, int s
 	return TextDatumGetCString(PG_GETARG_DATUM(number));
 }
 
-/* The tag is always the first argument. */
+/* Reads a tag's name, which is always the first argument. */
 char *
 segid_tag_argument(FunctionCallInfo fcinfo)
 {
 	return segid_text_argument(fcinfo, 0, "tag", 1, SEGID_MAX_TAG_BYTES);
 }
 
-/* The name of a role or a server. */
+/* Reads the name of a role or a foreign server. */
 char *
 segid_name_argument(FunctionCallInfo fcinfo, int number, const char *name)
 {
 	return segid_text_argument(fcinfo, number, name, 1, NAMEDATALEN - 1);
 }
 
+/* Reads an optional description. Returns NULL if there is none. */
 char *
 segid_description_argument(FunctionCallInfo fcinfo, int number)
 {
-	return PG_ARGISNULL(number)
-			   ? NULL
-			   : segid_text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
+	if (PG_ARGISNULL(number))
+		return NULL;
+	return segid_text_argument(fcinfo, number, "description", 0, MAX_DESCRIPTION_BYTES);
 }
 
-/* Outside UTF-8, every character that is not ASCII counts as a letter. */
+/*
+ * Returns the code point of the character at a position. In encodings other than UTF-8 it returns
+ * 'x' for anything but ASCII, so that such a character counts as a letter.
+ */
 static pg_wchar
 character_at(const char *at)
 {
@@ -75,7 +86,10 @@ character_at(const char *at)
 	return GetDatabaseEncoding() == PG_UTF8 ? utf8_to_unicode(bytes) : 'x';
 }
 
-/* Unicode's White_Space, and the invisible ones that come along when text is pasted. */
+/*
+ * Recognizes Unicode's spaces, and the zero-width ones that come along with pasted text. Tabs and
+ * line ends are not included.
+ */
 static bool
 is_space(pg_wchar c)
 {
@@ -83,7 +97,7 @@ is_space(pg_wchar c)
 		   c == 0x205F || c == 0x3000 || c == 0xFEFF;
 }
 
-/* Narrows a text to what is between the spaces and line ends around it. */
+/* Adjusts *text and *length to leave out leading and trailing spaces, tabs and line ends. */
 void
 segid_trim(const char **text, size_t *length)
 {
@@ -107,6 +121,7 @@ segid_trim(const char **text, size_t *length)
 	*length = first != NULL ? (size_t) (after_last - first) : 0;
 }
 
+/* Recognizes control characters, and Unicode's line and paragraph separators. */
 static bool
 is_control(pg_wchar c)
 {
@@ -147,7 +162,10 @@ segid_check_range(const char *name, int64 value, int64 low, int64 high)
 					   name, (long long) value, (long long) low, (long long) high));
 }
 
-/* The position of the value among "options", ignoring case and surrounding space. */
+/*
+ * Returns the index of an argument's value in "options", which ends with NULL. Case and surrounding
+ * space are ignored. A null argument gives "otherwise", and an unknown value an error.
+ */
 int
 segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
 					  const char *const *options, int otherwise)
@@ -170,9 +188,9 @@ segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
 	{
 		if (pg_strcasecmp(value, options[i]) == 0)
 			return i;
-		appendStringInfo(&allowed, "%s\"%s\"", i == 0 ? "" : options[i + 1] != NULL ? ", "
-																					: " or ",
-						 options[i]);
+		if (i > 0)
+			appendStringInfoString(&allowed, options[i + 1] != NULL ? ", " : " or ");
+		appendStringInfo(&allowed, "\"%s\"", options[i]);
 	}
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),

@@ -19,12 +19,14 @@ extern char *segid_description_argument(FunctionCallInfo fcinfo, int number);
 extern int segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
 								 const char *const *options, int otherwise);
 
+/* Reads an optional bigint. A null gives "otherwise". */
 static inline int64
 segid_int64_argument(FunctionCallInfo fcinfo, int number, int64 otherwise)
 {
 	return PG_ARGISNULL(number) ? otherwise : PG_GETARG_INT64(number);
 }
 
+/* Reads an optional boolean. A null counts as false. */
 static inline bool
 segid_flag_argument(FunctionCallInfo fcinfo, int number)
 {

@@ -1,8 +1,11 @@
 /*
  * citus.c
- *		Carrying what is done on a Citus coordinator to the other nodes.
+ *		Passing changes made on a Citus coordinator to the other nodes.
  *
- * The rules are in src/sql/code/85_citus.sql. Nothing here links against Citus.
+ * Citus numbers its nodes by "group": 0 is the coordinator, and the workers come after. Each node
+ * has its own copy of a distributed tag, with a range of IDs or a node number of its own. The rules
+ * for what is sent where are in src/sql/code/85_citus.sql. This file calls them, and does the parts
+ * that SQL cannot. Nothing here links against Citus.
  */
 #include "postgres.h"
 
@@ -27,7 +30,11 @@
 PG_FUNCTION_INFO_V1(segid_citus_run);
 PG_FUNCTION_INFO_V1(segid_citus_state);
 
-/* Follows a change that the caller was allowed to make. segid.citus_event lists the events. "value" may be null. */
+/*
+ * Reports an action on a tag, counter or prefix to segid.citus_event, which lists the events and
+ * may pass the action on or refuse it. That function runs as the extension's owner, so the caller's
+ * rights must have been checked already. "value" may be NULL. Without Citus this does nothing.
+ */
 void
 segid_citus_tell(const char *name, const char *event, const char *value)
 {
@@ -46,26 +53,28 @@ segid_citus_tell(const char *name, const char *event, const char *value)
 }
 
 /*
- * Runs a command on every other node, in this distributed transaction, for a superuser. Citus has no SQL
- * function for that: run_command_on_workers commits at once, and cannot see an extension that is new.
+ * Runs a command on every other node, as part of the current distributed transaction. Only a
+ * superuser on the coordinator may call it.
+ *
+ * It calls a C function of Citus that has no SQL name. The public run_command_on_workers will not
+ * do: it commits at once, and cannot see an extension that this transaction has created.
  */
 Datum
 segid_citus_run(PG_FUNCTION_ARGS)
 {
+	const char *const symbol = "execute_command_on_remote_nodes_as_user";
 	PGFunction run;
 
 	if (!superuser() || segid_citus_group() != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("this function is only for segid itself, on a Citus coordinator"));
-	run =
-		(PGFunction) load_external_function("$libdir/citus",
-											"execute_command_on_remote_nodes_as_user", true, NULL);
+	run = (PGFunction) load_external_function("$libdir/citus", symbol, true, NULL);
 	return DirectFunctionCall2(run, PG_GETARG_DATUM(0),
 							   CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)));
 }
 
-/* This node's group, or null unless it is in a cluster that has workers. */
+/* Returns this node's group, or null unless it is in a Citus cluster that has workers. */
 Datum
 segid_citus_state(PG_FUNCTION_ARGS)
 {
@@ -74,7 +83,7 @@ segid_citus_state(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(segid_citus_group());
 }
 
-/* Whether the running command has made or changed a column. */
+/* Returns true if the running statement has written the column's pg_attribute row. */
 static bool
 is_new_column(ObjectAddress column)
 {
@@ -86,8 +95,12 @@ is_new_column(ObjectAddress column)
 }
 
 /*
- * Called when a default that calls "function" is planned. Refuses ADD COLUMN on a table of which Citus
- * keeps copies, since each copy would fill the column with IDs of its own.
+ * Refuses ADD COLUMN with a default that draws IDs, on a table of which Citus keeps several copies.
+ * Each copy would fill the column with different IDs.
+ *
+ * This is called whenever a default that calls "function" is planned, and is not told for which
+ * column. So it looks at every default that depends on the function, for a column that the running
+ * statement has written.
  */
 void
 segid_citus_check_new_default(Oid function)
@@ -95,6 +108,10 @@ segid_citus_check_new_default(Oid function)
 	static SegidStatement statement = {"SELECT segid.citus_check_single_copy($1)", {OIDOID}};
 	ListCell *cell;
 
+	/*
+	 * ADD COLUMN advances the command counter before it plans the default. If the counter has not
+	 * moved since the snapshot, there is no new column to look for.
+	 */
 	if (!ActiveSnapshotSet() || GetCurrentCommandId(false) == GetActiveSnapshot()->curcid ||
 		!segid_citus_has_workers() || !segid_table_exists(SEGID_CITUS_TAGS))
 		return;

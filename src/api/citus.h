@@ -1,6 +1,6 @@
 /*
  * citus.h
- *		Carrying what is done on a Citus coordinator to the other nodes.
+ *		Passing changes made on a Citus coordinator to the other nodes.
  */
 #ifndef SEGID_API_CITUS_H
 #define SEGID_API_CITUS_H

@@ -1,6 +1,12 @@
 /*
  * counter.c
- *		The SQL functions of counters.
+ *		The SQL functions that create counters, draw from them and advance them.
+ *
+ * A counter gives out 1, 2, 3 and so on, separately for each scope (a text of the caller's choice,
+ * such as a customer) and each period (such as a year, if the counter resets). A "count" is the
+ * last number taken in one scope and period, and a "label" is a number written in the counter's
+ * format. A gapless counter counts under a row lock in the caller's transaction. Any other gets its
+ * numbers from the background worker. backend/counter.c does the counting.
  */
 #include "postgres.h"
 
@@ -54,7 +60,10 @@ check_format(const SegidCounterDefinition *definition)
 				errhint("Add %s to the format.", missing));
 }
 
-/* The counts that a dropped counter left behind stay in force, which they can only in the same periods. */
+/*
+ * Checks a new counter against the counts that a dropped one of the same name has left. It must go
+ * on from those, and can find them only if it divides time into the same periods.
+ */
 static void
 check_earlier_counts(const char *name, SegidCalendar calendar)
 {
@@ -123,7 +132,11 @@ segid_create_counter(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The scope that an argument and the next one, the time, stand for. The scope is text, a bigint or a uuid. */
+/*
+ * Reads a scope from argument "number" and a time from the next, and returns this backend's state
+ * for that scope in that time's period. The scope may be text, a bigint or a uuid. *moment receives
+ * the period and the date fields that a label needs.
+ */
 static SegidScopeState *
 scope_arguments(FunctionCallInfo fcinfo, int number, const SegidCounter *counter,
 				SegidMoment *moment)
@@ -133,16 +146,20 @@ scope_arguments(FunctionCallInfo fcinfo, int number, const SegidCounter *counter
 
 	segid_require_argument(fcinfo, number, "scope");
 	segid_require_argument(fcinfo, number + 1, "at");
-	if (type == INT8OID || type == UUIDOID)
-		scope = DatumGetCString(
-			DirectFunctionCall1(type == INT8OID ? int8out : uuid_out, PG_GETARG_DATUM(number)));
+	if (type == INT8OID)
+		scope = DatumGetCString(DirectFunctionCall1(int8out, PG_GETARG_DATUM(number)));
+	else if (type == UUIDOID)
+		scope = DatumGetCString(DirectFunctionCall1(uuid_out, PG_GETARG_DATUM(number)));
 	else
 		scope = segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES);
 	segid_counter_moment(counter, PG_GETARG_TIMESTAMPTZ(number + 1), false, moment);
 	return segid_counter_scope(counter, scope, moment->period);
 }
 
-/* The counter in the first argument, for a user who may draw from it. */
+/*
+ * Returns the counter that the first argument names, after checking that the caller may draw from
+ * it. "function" is the SQL function's name, for errors.
+ */
 static SegidCounter *
 usable_counter(FunctionCallInfo fcinfo, const char *function)
 {
@@ -159,9 +176,9 @@ segid_number(PG_FUNCTION_ARGS)
 {
 	const SegidCounter *counter = usable_counter(fcinfo, "segid_number()");
 	SegidMoment moment;
+	SegidScopeState *state = scope_arguments(fcinfo, 1, counter, &moment);
 
-	PG_RETURN_INT64(
-		segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX));
+	PG_RETURN_INT64(segid_counter_next(counter, state, PG_INT64_MAX));
 }
 
 Datum
@@ -169,12 +186,13 @@ segid_label(PG_FUNCTION_ARGS)
 {
 	const SegidCounter *counter = usable_counter(fcinfo, "segid_label()");
 	SegidMoment moment;
-	int64 number =
-		segid_counter_next(counter, scope_arguments(fcinfo, 1, counter, &moment), PG_INT64_MAX);
+	SegidScopeState *state = scope_arguments(fcinfo, 1, counter, &moment);
+	int64 number = segid_counter_next(counter, state, PG_INT64_MAX);
 
 	PG_RETURN_TEXT_P(segid_counter_label(counter, &moment, number));
 }
 
+/* Makes every later number of one scope and period larger than the argument "past". */
 Datum
 segid_advance_counter(PG_FUNCTION_ARGS)
 {
@@ -189,7 +207,22 @@ segid_advance_counter(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Raises many scopes. A grantee may, as it could by inserting rows with those numbers. */
+/* Raises one count to at least "past". A period that this counter cannot have is ignored. */
+static void
+raise_count(const SegidCounter *counter, const char *scope, const char *period, int64 past)
+{
+	if (segid_period_belongs_to(counter->definition.calendar, period))
+		segid_counter_raise(counter, segid_counter_scope(counter, scope, period), past);
+}
+
+/*
+ * Moves many counts past the numbers that a column already has, for segid_number_column. After the
+ * counter come three parallel arrays: scopes, periods and highest numbers. Reading stops at the end
+ * of the shortest, or at a null.
+ *
+ * The right to draw is enough for this, because such a user could raise the same counts by
+ * inserting rows with those numbers.
+ */
 Datum
 segid_start_above(PG_FUNCTION_ARGS)
 {
@@ -210,19 +243,23 @@ segid_start_above(PG_FUNCTION_ARGS)
 		MemoryContextReset(CurrentMemoryContext);
 		for (int i = 0; i < 3 && !missing; i++)
 			missing = !array_iterate(arrays[i], &values[i], &isnull) || isnull;
-		if (!missing &&
-			segid_period_belongs_to(counter->definition.calendar, TextDatumGetCString(values[1])))
-			segid_counter_raise(counter,
-								segid_counter_scope(counter, TextDatumGetCString(values[0]),
-													TextDatumGetCString(values[1])),
-								DatumGetInt64(values[2]));
+		if (!missing)
+			raise_count(counter, TextDatumGetCString(values[0]), TextDatumGetCString(values[1]),
+						DatumGetInt64(values[2]));
 	}
 	MemoryContextSwitchTo(context);
 	segid_claimed_write_raises();
 	PG_RETURN_VOID();
 }
 
-/* Takes a row of segid.counter_numbers, with its xmin and ctid. */
+/*
+ * Returns the last number issued in a scope, for the view segid.counters. The arguments are a row
+ * of segid.counter_numbers, with its xmin and ctid.
+ *
+ * The stored count can be too low, because a transaction that draws gapless numbers counts in
+ * memory until it commits. It can also be too high, because other counters claim numbers ahead of
+ * use.
+ */
 Datum
 segid_last_number(PG_FUNCTION_ARGS)
 {
@@ -235,6 +272,9 @@ segid_last_number(PG_FUNCTION_ARGS)
 	int64 last = state != NULL && state->held.locked ? state->held.last
 													 : segid_claimed_last(&scope, &version, stored);
 
+	/*
+	 * Anyone can call this with a made-up row, so show what is in memory only to an administrator.
+	 */
 	if (last != stored)
 		(void) segid_admin_check(scope.counter);
 	PG_RETURN_INT64(last);

@@ -1,6 +1,14 @@
 /*
  * create.c
- *		segid_create, segid_create_snowflake and segid_alter: making a valid definition.
+ *		segid_create, segid_create_snowflake and segid_alter.
+ *
+ * These check their arguments and write a tag's definition, which is its row in segid.tags. A new
+ * tag also gets a mark: the row of segid.marks that records the highest ID claimed so far, and that
+ * outlives the tag. A tag's "shape" says how it shares its IDs with other servers: not at all, by
+ * taking every nth ID ("nodes"), by a snowflake layout, or by asking an authority, which is the
+ * foreign server named in "upstream".
+ *
+ * The steps that creating a counter or a prefix shares with creating a tag are here too.
  */
 #include "postgres.h"
 
@@ -24,7 +32,7 @@ PG_FUNCTION_INFO_V1(segid_create_snowflake);
 PG_FUNCTION_INFO_V1(segid_alter);
 
 static void
-refuse(const char *message, const char *hint)
+refuse_argument(const char *message, const char *hint)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -40,11 +48,14 @@ check_limits(const SegidDefinition *definition)
 	segid_check_range("max_step", definition->max_step, definition->step, SEGID_MAX_STEP);
 	segid_check_range("max_value", definition->max_value, definition->start, PG_INT64_MAX);
 	if (segid_kind_of(&definition->shape)->uses_clock && definition->cache == SEGID_CACHE_BACKEND)
-		refuse("cache is \"backend\", and must be \"statement\" or \"none\" for a snowflake tag",
-			   "IDs kept between commands would carry an old time.");
+		refuse_argument("cache is \"backend\", and must be \"statement\" or \"none\" for a snowflake tag",
+						"IDs kept between commands would carry an old time.");
 }
 
-/* The worker checks this too, at each claim. Here it only gives the error early. */
+/*
+ * Checks that the tag's owner may use its upstream server. The worker checks this again at each
+ * claim, so the check here only brings the error forward.
+ */
 static void
 check_upstream(const SegidDefinition *definition)
 {
@@ -54,7 +65,10 @@ check_upstream(const SegidDefinition *definition)
 	segid_definition_check_upstream(get_foreign_server_oid(name, false), owner);
 }
 
-/* A definition with the defaults, owned by the caller. */
+/*
+ * Makes a definition with default values, owned by the caller. "upstream_argument" is the position
+ * of the argument that may name an upstream server.
+ */
 static SegidDefinition *
 new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_argument)
 {
@@ -72,9 +86,12 @@ new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_
 	return definition;
 }
 
-/* A mark that a dropped tag left behind stays in force. */
+/*
+ * Inserts the mark of a new tag. If a dropped tag of the same name has left one, the new tag
+ * continues above that instead, provided that its shape cannot repeat the old IDs.
+ */
 static void
-give_mark(const char *tag, const SegidDefinition *definition)
+insert_or_reuse_mark(const char *tag, const SegidDefinition *definition)
 {
 	SegidMark mark;
 
@@ -99,15 +116,23 @@ give_mark(const char *tag, const SegidDefinition *definition)
 	segid_mark_changed(tag);
 }
 
-/* Lets a definition that has passed the checks here be used before the commit. */
+/*
+ * Records that a definition with an upstream has passed the checks here. Until its transaction
+ * commits, such a row is refused without this record, since it makes the worker connect to another
+ * server with the owner's credentials.
+ */
 static void
-approve(const char *tag, const SegidDefinition *definition)
+approve_upstream(const char *tag, const SegidDefinition *definition)
 {
 	if (segid_kind_of(&definition->shape)->has_upstream)
 		segid_definition_approve(tag, NameStr(definition->owner), NameStr(definition->upstream));
 }
 
-/* One grant, that of EXECUTE on segid_create, lets a role create anything. "function" has parentheses. */
+/*
+ * Checks that the caller may create a tag, counter or prefix, and that the transaction can write.
+ * One grant, EXECUTE on segid_create, covers all of them. "function" names the SQL function for
+ * errors, as in "segid_create_prefix()".
+ */
 void
 segid_check_may_create(const char *function)
 {
@@ -120,19 +145,28 @@ segid_check_may_create(const char *function)
 	segid_check_writable(function);
 }
 
-/* An error, or with "if_not_exists" a notice. */
+/* Reports that a name is taken: as a notice with "if_not_exists", and otherwise as an error. */
 void
 segid_report_existing(const char *name, SegidObjectKind kind, bool if_not_exists)
 {
 	const char *noun = segid_object_noun(kind);
 
-	ereport(if_not_exists ? NOTICE : ERROR,
-			errcode(ERRCODE_DUPLICATE_OBJECT),
-			if_not_exists ? errmsg("%s \"%s\" already exists, skipping", noun, name) : errmsg("%s \"%s\" already exists", noun, name),
-			if_not_exists ? 0 : errhint("Pass if_not_exists => true to keep it, or %s.", kind == SEGID_TAG ? "change it with segid_alter" : "drop it first"));
+	if (if_not_exists)
+		ereport(NOTICE,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("%s \"%s\" already exists, skipping", noun, name));
+	else
+		ereport(ERROR,
+				errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("%s \"%s\" already exists", noun, name),
+				errhint("Pass if_not_exists => true to keep it, or %s.",
+						kind == SEGID_TAG ? "change it with segid_alter" : "drop it first"));
 }
 
-/* Makes a definition that was just inserted take effect. */
+/*
+ * Finishes creating a tag, counter or prefix whose row was just inserted. It refuses a name that an
+ * object of another kind has, and makes the new one known here and on other Citus nodes.
+ */
 void
 segid_announce_new(const char *name, SegidObjectKind kind)
 {
@@ -142,9 +176,10 @@ segid_announce_new(const char *name, SegidObjectKind kind)
 	segid_notice_publications(name);
 }
 
+/* Checks and stores a new tag. The insert can still find the name taken, by a concurrent create. */
 static void
-create(const char *tag, const SegidDefinition *definition, const char *description,
-	   bool if_not_exists)
+create_tag(const char *tag, const SegidDefinition *definition, const char *description,
+		   bool if_not_exists)
 {
 	SegidDefinition existing;
 
@@ -159,8 +194,8 @@ create(const char *tag, const SegidDefinition *definition, const char *descripti
 		segid_report_existing(tag, SEGID_TAG, if_not_exists);
 		return;
 	}
-	give_mark(tag, definition);
-	approve(tag, definition);
+	insert_or_reuse_mark(tag, definition);
+	approve_upstream(tag, definition);
 	segid_announce_new(tag, SEGID_TAG);
 }
 
@@ -180,8 +215,8 @@ segid_create(PG_FUNCTION_ARGS)
 		UPSTREAM
 	};
 	char *tag = segid_tag_argument(fcinfo);
-	SegidDefinition *definition =
-		new_definition(fcinfo, false, PG_ARGISNULL(NODES) ? 1 : PG_GETARG_INT32(NODES), UPSTREAM);
+	int nodes = PG_ARGISNULL(NODES) ? 1 : PG_GETARG_INT32(NODES);
+	SegidDefinition *definition = new_definition(fcinfo, false, nodes, UPSTREAM);
 
 	segid_check_writable("segid_create()");
 	definition->start = segid_int64_argument(fcinfo, START, definition->start);
@@ -194,25 +229,27 @@ segid_create(PG_FUNCTION_ARGS)
 
 	segid_check_range("nodes", definition->shape.nodes, 1, SEGID_MAX_NODES);
 	if (segid_kind_of(&definition->shape)->has_upstream && definition->shape.nodes > 1)
-		refuse("a tag cannot have both nodes and an upstream",
-			   "The authority already keeps the servers apart.");
+		refuse_argument("a tag cannot have both nodes and an upstream",
+						"The authority already keeps the servers apart.");
 	if (segid_kind_of(&definition->shape)->has_upstream && definition->start != 1)
-		refuse("a tag with an upstream cannot have a start of its own",
-			   "Set start on the authority.");
+		refuse_argument("a tag with an upstream cannot have a start of its own",
+						"Set start on the authority.");
 
-	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
-		   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
+	create_tag(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
+			   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
 	PG_RETURN_VOID();
 }
 
+/* Refuses an epoch in the future, or one so old that the present time does not fit in an ID. */
 static void
 check_epoch(const SegidDefinition *definition, TimestampTz epoch)
 {
 	int64 clock_ms = segid_shape_clock(&definition->shape);
 
 	if (clock_ms < 0)
-		refuse(psprintf("epoch is %s, and must not be in the future", timestamptz_to_str(epoch)),
-			   "Use a recent date, the same on every server.");
+		refuse_argument(psprintf("epoch is %s, and must not be in the future",
+								 timestamptz_to_str(epoch)),
+						"Use a recent date, the same on every server.");
 	if (clock_ms > segid_flake_time(&definition->shape.layout, definition->max_value))
 		ereport(ERROR,
 				errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),
@@ -246,7 +283,7 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	segid_require_argument(fcinfo, NODE_BITS, "node_bits");
 	segid_require_argument(fcinfo, SEQUENCE_BITS, "sequence_bits");
 	if (TIMESTAMP_NOT_FINITE(PG_GETARG_TIMESTAMPTZ(EPOCH)))
-		refuse("epoch must be finite", "Use a recent date, the same on every server.");
+		refuse_argument("epoch must be finite", "Use a recent date, the same on every server.");
 
 	layout->epoch_ms = segid_unix_ms(PG_GETARG_TIMESTAMPTZ(EPOCH));
 	layout->node_bits = PG_GETARG_INT32(NODE_BITS);
@@ -264,12 +301,16 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
 	check_limits(definition);
 	check_epoch(definition, PG_GETARG_TIMESTAMPTZ(EPOCH));
 
-	create(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
-		   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
+	create_tag(tag, definition, segid_description_argument(fcinfo, DESCRIPTION),
+			   segid_flag_argument(fcinfo, IF_NOT_EXISTS));
 	PG_RETURN_VOID();
 }
 
-/* As for ALTER ... OWNER TO. What has an upstream would also use the new owner's password. */
+/*
+ * Sets *owner to the role "name". As with ALTER ... OWNER TO, the caller must be able to SET ROLE
+ * to the new owner. The database's owner is exempt, except for a tag with an upstream, because that
+ * tag would then connect with the new owner's password.
+ */
 static void
 change_owner(NameData *owner, const char *name, SegidObjectKind kind, bool has_upstream)
 {
@@ -285,7 +326,7 @@ change_owner(NameData *owner, const char *name, SegidObjectKind kind, bool has_u
 	namestrcpy(owner, name);
 }
 
-/* Whether segid_alter was given this argument, after the name, and no other. */
+/* Returns true if argument "number" is the only one after the tag's name that is not null. */
 static bool
 is_only_argument(FunctionCallInfo fcinfo, int number)
 {
@@ -295,6 +336,10 @@ is_only_argument(FunctionCallInfo fcinfo, int number)
 	return true;
 }
 
+/*
+ * Changes a tag. A null argument leaves that property as it is. For a counter or a prefix, only the
+ * owner can be changed.
+ */
 Datum
 segid_alter(PG_FUNCTION_ARGS)
 {
@@ -326,9 +371,10 @@ segid_alter(PG_FUNCTION_ARGS)
 	segid_definition_require(tag, &definition);
 	snowflake = segid_kind_of(&definition.shape)->uses_clock;
 	if (snowflake && !(PG_ARGISNULL(STEP) && PG_ARGISNULL(MAX_STEP)))
-		refuse("a snowflake tag has no step", "Its IDs follow the clock.");
+		refuse_argument("a snowflake tag has no step", "Its IDs follow the clock.");
 	if (!snowflake && !PG_ARGISNULL(ON_CLOCK_ROLLBACK))
-		refuse("on_clock_rollback is only for snowflake tags", "This tag does not read the clock.");
+		refuse_argument("on_clock_rollback is only for snowflake tags",
+						"This tag does not read the clock.");
 
 	definition.step = segid_int64_argument(fcinfo, STEP, definition.step);
 	definition.max_step = segid_int64_argument(fcinfo, MAX_STEP, definition.max_step);
@@ -340,9 +386,9 @@ segid_alter(PG_FUNCTION_ARGS)
 							  (int) definition.on_clock_rollback);
 	if (PG_ARGISNULL(MAX_STEP) && definition.step > definition.max_step &&
 		definition.step <= SEGID_MAX_STEP)
-		refuse(psprintf("step is %lld, and must be from 1 to max_step (%lld)",
-						(long long) definition.step, (long long) definition.max_step),
-			   "Pass max_step too.");
+		refuse_argument(psprintf("step is %lld, and must be from 1 to max_step (%lld)",
+								 (long long) definition.step, (long long) definition.max_step),
+						"Pass max_step too.");
 	check_limits(&definition);
 	if (!PG_ARGISNULL(OWNER))
 		change_owner(&definition.owner, segid_name_argument(fcinfo, OWNER, "owner"), SEGID_TAG,
@@ -351,7 +397,7 @@ segid_alter(PG_FUNCTION_ARGS)
 		check_upstream(&definition);
 
 	segid_definition_update(tag, &definition, segid_description_argument(fcinfo, DESCRIPTION));
-	approve(tag, &definition);
+	approve_upstream(tag, &definition);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();
 }

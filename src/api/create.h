@@ -1,6 +1,6 @@
 /*
  * create.h
- *		What creating a tag, a counter and a prefix have in common.
+ *		The steps that creating a tag, a counter and a prefix have in common.
  */
 #ifndef SEGID_CREATE_H
 #define SEGID_CREATE_H

@@ -1,6 +1,8 @@
 /*
  * decode.c
- *		segid_decode: the parts of a snowflake ID.
+ *		segid_decode, which splits a snowflake ID into its time, node number and sequence number.
+ *
+ * The tag's layout gives the width of each part, and the epoch from which the time is counted.
  */
 #include "postgres.h"
 
@@ -13,15 +15,14 @@
 
 PG_FUNCTION_INFO_V1(segid_decode);
 
+/* Returns the time in an ID. With narrow node and sequence fields, it can overflow a timestamp. */
 static TimestampTz
 issued_at(const SegidLayout *layout, int64 id)
 {
+	int64 ms = segid_flake_time(layout, id) + layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS;
 	int64 time;
 
-	if (pg_mul_s64_overflow(segid_flake_time(layout, id) + layout->epoch_ms -
-								SEGID_UNIX_TO_POSTGRES_MS,
-							1000, &time) ||
-		!IS_VALID_TIMESTAMP(time))
+	if (pg_mul_s64_overflow(ms, 1000, &time) || !IS_VALID_TIMESTAMP(time))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("id is %lld, and its time is beyond the range of a timestamp",
@@ -30,7 +31,7 @@ issued_at(const SegidLayout *layout, int64 id)
 	return time;
 }
 
-/* Anyone may decode, as anyone may read the layout in segid.tags. */
+/* This checks no rights, because anyone may read the layout in segid.tags. */
 Datum
 segid_decode(PG_FUNCTION_ARGS)
 {

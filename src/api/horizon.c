@@ -1,6 +1,10 @@
 /*
  * horizon.c
- *		segid_horizon, and the function behind segid.horizons.
+ *		segid_horizon, and the function behind the view segid.horizons.
+ *
+ * Transactions commit out of ID order, so a reader that polls for "id > last seen" can miss rows.
+ * The horizon of a tag or a sequence is the ID up to which no more rows can appear.
+ * backend/horizon.c works it out; this file only reads the arguments and builds the results.
  */
 #include "postgres.h"
 
@@ -18,7 +22,10 @@ PG_FUNCTION_INFO_V1(segid_horizon_of_name);
 PG_FUNCTION_INFO_V1(segid_horizon_of_sequence);
 PG_FUNCTION_INFO_V1(segid_horizon_state);
 
-/* The sequence that a text names as it would in SQL, or invalid. No text is an error, since it may be a tag. */
+/*
+ * Returns the sequence that a text names by SQL's rules, or InvalidOid. Unlike a cast to regclass,
+ * this raises no error for bad syntax or a missing schema, since the text may be a tag's name.
+ */
 static Oid
 sequence_named(const char *text)
 {
@@ -31,10 +38,12 @@ sequence_named(const char *text)
 		relation = RelnameGetRelid(linitial(parts));
 	else if (list_length(parts) == 2)
 		relation = get_relname_relid(lsecond(parts), get_namespace_oid(linitial(parts), true));
-	return OidIsValid(relation) && get_rel_relkind(relation) == RELKIND_SEQUENCE ? relation
-																				 : InvalidOid;
+	if (!OidIsValid(relation) || get_rel_relkind(relation) != RELKIND_SEQUENCE)
+		return InvalidOid;
+	return relation;
 }
 
+/* segid_horizon(text). The text may name a tag or a sequence, but must not fit both. */
 Datum
 segid_horizon_of_name(PG_FUNCTION_ARGS)
 {
@@ -58,7 +67,10 @@ segid_horizon_of_sequence(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(segid_horizon_of(NULL, PG_GETARG_OID(0)));
 }
 
-/* Takes a tag or a sequence, and null for the other. */
+/*
+ * Returns one row for segid.horizons, or null if there is no horizon to show. Either the first
+ * argument names a tag or the second a sequence; the other is null.
+ */
 Datum
 segid_horizon_state(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,13 @@
 /*
  * monitor.c
- *		The functions behind the views. None of them waits for the worker.
+ *		The functions behind the monitoring views.
+ *
+ * Most of them report on entries. An entry is the state in shared memory of one tag or sequence.
+ * Its buffer has up to two segments, which are ranges of IDs that were claimed in advance: the
+ * current one and the next. A slice is the part of a segment that one backend has taken for itself.
+ *
+ * None of these functions waits for the background worker, so the views work while it is stuck.
+ * Each adds its columns in the order in which the SQL function declares them.
  */
 #include "postgres.h"
 
@@ -28,10 +35,16 @@ PG_FUNCTION_INFO_V1(segid_subscribed);
 PG_FUNCTION_INFO_V1(segid_node_number);
 PG_FUNCTION_INFO_V1(segid_check_library);
 
+/* Adds the rows for one entry to a set-returning function's result. */
 typedef void (*Emitter)(FunctionCallInfo fcinfo, SegidEntry *entry, const SegidName *name);
 
+/*
+ * Returns true if an entry's name is that of a tag in this database. Shared memory also has entries
+ * for sequences and other databases, and may have some from a dropped extension. "marks" is the OID
+ * of segid.marks, which tells them apart.
+ */
 static bool
-is_tag_here(const SegidName *name, Oid marks)
+is_tag_of_this_database(const SegidName *name, Oid marks)
 {
 	return name->database == MyDatabaseId && name->relation == marks;
 }
@@ -44,11 +57,15 @@ emit_for_all_tags(FunctionCallInfo fcinfo, Emitter emit)
 
 	InitMaterializedSRF(fcinfo, 0);
 	for (SegidEntry *entry = NULL; (entry = segid_entry_after(entry, &name)) != NULL;)
-		if (is_tag_here(&name, marks))
+		if (is_tag_of_this_database(&name, marks))
 			emit(fcinfo, entry, &name);
 	PG_RETURN_VOID();
 }
 
+/*
+ * Adds three columns: a segment's first ID, its last, and how many are left. The third is null for
+ * a snowflake tag, whose IDs follow the clock and are not counted off.
+ */
 static void
 add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *segment)
 {
@@ -60,6 +77,7 @@ add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *s
 					 Int64GetDatum(segment->remaining));
 }
 
+/* Builds one tag's row: first the state of its buffer, and then its statistics. */
 static SegidRow
 buffer_row(const SegidEntryView *view)
 {
@@ -108,7 +126,7 @@ segid_buffers(PG_FUNCTION_ARGS)
 	return emit_for_all_tags(fcinfo, emit_buffer);
 }
 
-/* One tag's row of segid.buffers, or null. */
+/* Returns one tag's row of segid.buffers, or null if the tag has no entry. */
 Datum
 segid_buffer_of(PG_FUNCTION_ARGS)
 {
@@ -169,7 +187,7 @@ segid_recent_claims(PG_FUNCTION_ARGS)
 		const SegidClaimView *claim = lfirst(cell);
 		SegidRow row = {0};
 
-		if (!is_tag_here(&claim->name, marks))
+		if (!is_tag_of_this_database(&claim->name, marks))
 			continue;
 		segid_row_add_text(&row, claim->name.key);
 		segid_row_add(&row, TimestampTzGetDatum(claim->at));
@@ -193,7 +211,7 @@ segid_memory(PG_FUNCTION_ARGS)
 	return segid_row_result(fcinfo, &row);
 }
 
-/* What the whole server has been short of: memory, and worker slots. */
+/* Reports how short the whole server has been of shared memory and of background worker slots. */
 Datum
 segid_shortages(PG_FUNCTION_ARGS)
 {
@@ -211,7 +229,11 @@ segid_shortages(PG_FUNCTION_ARGS)
 	return segid_row_result(fcinfo, &row);
 }
 
-/* Whether a mark has moved in a way that may have lost claims, and whether that holds it. */
+/*
+ * Takes a row of segid.marks, which records where the mark was last raised. Returns whether it has
+ * since been through a restore or a recovery, either of which may have lost claims, and whether the
+ * tag is held (stopped) for that reason.
+ */
 Datum
 segid_mark_lineage(PG_FUNCTION_ARGS)
 {
@@ -229,12 +251,14 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 	return segid_row_result(fcinfo, &row);
 }
 
+/* Returns true if segid.marks receives rows from a logical replication subscription. */
 Datum
 segid_subscribed(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(segid_table_subscribed(SEGID_MARKS));
 }
 
+/* Returns the number that the setting segid.node gives this server, or null. */
 Datum
 segid_node_number(PG_FUNCTION_ARGS)
 {
@@ -243,7 +267,11 @@ segid_node_number(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(segid_node);
 }
 
-/* Each script calls it first. It fails while another release's code is running, and has connections notice an update. */
+/*
+ * The install and update scripts call this first. It fails if another release's library has set up
+ * the shared memory, which takes a restart to mend. During an update it also makes every connection
+ * read the definitions again after the commit.
+ */
 Datum
 segid_check_library(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,10 @@
 /*
  * nextval.c
- *		The functions that draw from a sequence, and those behind segid.sequences.
+ *		The functions that draw from a sequence, and those behind the view segid.sequences.
+ *
+ * segid_nextval serves an ordinary sequence from a buffer in shared memory. A backend takes a slice
+ * of that buffer, which is a run of values for its own use. The fast path here only steps through
+ * the slice; backend/sequence.c does everything else.
  */
 #include "postgres.h"
 
@@ -22,7 +26,11 @@ PG_FUNCTION_INFO_V1(segid_sequence_uses);
 PG_FUNCTION_INFO_V1(segid_tables_of_sequence);
 PG_FUNCTION_INFO_V1(segid_sequence_state);
 
-/* A call site keeps the sequence that it last drew from, which is the only one for a column default. */
+/*
+ * Returns the sequence if its slice can give the next value at once, and otherwise NULL. Each call
+ * site remembers in fn_extra the sequence that it last drew from. For a column default that is
+ * always the right one, so there is no lookup.
+ */
 static inline SegidSequence *
 ready_sequence(FunctionCallInfo fcinfo)
 {
@@ -34,7 +42,9 @@ ready_sequence(FunctionCallInfo fcinfo)
 			   : NULL;
 }
 
-/* Kept out of line, so that the fast path saves no registers for it. */
+/*
+ * Draws when the fast path cannot. It is not inlined, so the fast path saves no registers for it.
+ */
 static pg_noinline Datum
 draw_slowly(FunctionCallInfo fcinfo, bool for_identity)
 {
@@ -44,7 +54,10 @@ draw_slowly(FunctionCallInfo fcinfo, bool for_identity)
 	PG_RETURN_INT64(segid_sequence_draw(sequence, for_identity));
 }
 
-/* A second argument says that the column was an identity column, and of which kind. */
+/*
+ * The form with a second argument is the default of a former identity column. The argument records
+ * which kind of identity that was; here only its presence matters.
+ */
 Datum
 segid_nextval(PG_FUNCTION_ARGS)
 {
@@ -55,7 +68,11 @@ segid_nextval(PG_FUNCTION_ARGS)
 	return draw_slowly(fcinfo, PG_NARGS() > 1);
 }
 
-/* What copy.c puts in the place of either form of segid_nextval, whose OID is the second argument. */
+/*
+ * The STABLE twin that copy.c puts in place of either form of segid_nextval, so that COPY can batch
+ * rows. The second argument is the OID of the form that it replaces. The right to execute that form
+ * is checked at the call site's first draw.
+ */
 Datum
 segid_nextval_batched(PG_FUNCTION_ARGS)
 {
@@ -68,6 +85,7 @@ segid_nextval_batched(PG_FUNCTION_ARGS)
 	return draw_slowly(fcinfo, get_func_nargs(PG_GETARG_OID(1)) > 1);
 }
 
+/* Returns the value that this connection last drew from the sequence with segid_nextval. */
 Datum
 segid_currval(PG_FUNCTION_ARGS)
 {
@@ -85,6 +103,7 @@ segid_currval(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(value);
 }
 
+/* Lists the ways in which a table's columns draw from sequences. See SegidUse for the fields. */
 Datum
 segid_sequence_uses(PG_FUNCTION_ARGS)
 {
@@ -113,6 +132,7 @@ segid_sequence_uses(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Lists the tables that may draw from a sequence: its owner, and those whose defaults use it. */
 Datum
 segid_tables_of_sequence(PG_FUNCTION_ARGS)
 {
@@ -129,7 +149,11 @@ segid_tables_of_sequence(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* Keeps no lock, so that one query can cover more sequences than the lock table holds. */
+/*
+ * Returns a sequence's position and statistics, or null if it is gone, locked or not the caller's
+ * to see. The lock is released at once, so that one query can cover more sequences than fit in the
+ * lock table.
+ */
 Datum
 segid_sequence_state(PG_FUNCTION_ARGS)
 {

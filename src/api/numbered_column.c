@@ -1,6 +1,17 @@
 /*
  * numbered_column.c
- *		The triggers that fill a numbered column, and reading the numbers that it has.
+ *		The triggers that fill a column from a counter, and reading back the numbers in such a
+ *		column.
+ *
+ * segid_number_column puts a BEFORE trigger on the table. It gives a row that has no number the
+ * next one. If the row brings its own number, it raises the counter so that this one is never
+ * issued.
+ *
+ * With at_commit, the BEFORE trigger leaves a null, and a deferred constraint trigger fills it in.
+ * A gapless counter locks its scope from the first draw to the commit, so drawing late keeps other
+ * writers waiting for less time.
+ *
+ * numbering.c explains how a trigger names its counter and columns, and converts the values.
  */
 #include "postgres.h"
 
@@ -26,7 +37,10 @@ PG_FUNCTION_INFO_V1(segid_number_row);
 PG_FUNCTION_INFO_V1(segid_number_row_at_commit);
 PG_FUNCTION_INFO_V1(segid_column_numbers);
 
-/* What a trigger says, read once for a statement. */
+/*
+ * Checks that the function was called as the right kind of trigger: the BEFORE trigger, or else the
+ * deferred one. Returns that trigger's settings, which are read once and kept in fn_extra.
+ */
 static const SegidNumbering *
 numbering_of(FunctionCallInfo fcinfo, bool before)
 {
@@ -52,26 +66,31 @@ numbering_of(FunctionCallInfo fcinfo, bool before)
 	return fcinfo->flinfo->fn_extra;
 }
 
+/* Returns a row's value in a column, or a null if the numbering does not use that column. */
 static NullableDatum
-value_in(TupleTableSlot *row, const SegidPart *part)
+column_value(TupleTableSlot *row, const SegidNumberingColumn *column)
 {
 	NullableDatum value = {.isnull = true};
 
-	if (AttributeNumberIsValid(part->number))
-		value.value = slot_getattr(row, part->number, &value.isnull);
+	if (AttributeNumberIsValid(column->number))
+		value.value = slot_getattr(row, column->number, &value.isnull);
 	return value;
 }
 
-static SegidParts
-parts_in(TupleTableSlot *row, const SegidNumbering *numbering)
+static SegidNumberingValues
+row_values(TupleTableSlot *row, const SegidNumbering *numbering)
 {
-	return (SegidParts){value_in(row, &numbering->column), value_in(row, &numbering->scope),
-						value_in(row, &numbering->time)};
+	return (SegidNumberingValues){
+		.column = column_value(row, &numbering->column),
+		.scope = column_value(row, &numbering->scope),
+		.time = column_value(row, &numbering->time),
+	};
 }
 
+/* Returns a copy of a row with "value" in its numbered column. */
 static HeapTuple
-with_value(const TriggerData *trigger, HeapTuple row, const SegidNumbering *numbering,
-		   NullableDatum value)
+with_number(const TriggerData *trigger, HeapTuple row, const SegidNumbering *numbering,
+			NullableDatum value)
 {
 	int column = numbering->column.number;
 
@@ -79,16 +98,20 @@ with_value(const TriggerData *trigger, HeapTuple row, const SegidNumbering *numb
 									 &value.value, &value.isnull);
 }
 
-/* The value for a row that has no number: the next one, or a null until the commit. */
+/*
+ * Returns the value for a row that has no number. That is the next number, or with at_commit a
+ * null. In that case the scope is marked as expected, which tells the deferred trigger that the
+ * writer's right to draw has been checked.
+ */
 static NullableDatum
-fill(const SegidNumbering *numbering, const SegidParts *parts)
+number_for_blank_row(const SegidNumbering *numbering, const SegidNumberingValues *values)
 {
 	SegidCounter *counter = segid_counter_get(numbering->counter);
 	SegidScopeState *state;
 	SegidMoment moment;
 
 	segid_cached_check_user(&counter->cached);
-	state = segid_numbering_scope(numbering, counter, parts, &moment);
+	state = segid_numbering_scope(numbering, counter, values, &moment);
 	if (!numbering->at_commit)
 		return (NullableDatum){.value = segid_numbering_draw(numbering, counter, state, &moment)};
 	state->expected = true;
@@ -97,16 +120,20 @@ fill(const SegidNumbering *numbering, const SegidParts *parts)
 }
 
 /*
- * Keeps the counter above a number that a row brings with it. "before" is the row that an update
- * replaces. A restore may load the rows before the counter, whose own count then covers them.
+ * Raises the counter to a number that a row brings with it. For an UPDATE, "before" has the old
+ * values, and changing a gapless number is refused because that would leave a gap.
+ *
+ * A missing counter is no error. A restore may load the rows before the counter, and the restored
+ * counts then cover them.
  */
 static void
-accept(const SegidNumbering *numbering, const SegidParts *parts, const SegidParts *before)
+accept_given_number(const SegidNumbering *numbering, const SegidNumberingValues *values,
+					const SegidNumberingValues *before)
 {
 	SegidCounter *counter = segid_counter_find(numbering->counter);
-	SegidNumber number;
-	SegidNumber old;
-	bool has_number = counter != NULL && segid_numbering_parse(numbering, counter, parts, &number);
+	SegidStoredNumber number;
+	SegidStoredNumber old;
+	bool has_number = counter != NULL && segid_numbering_parse(numbering, counter, values, &number);
 	bool had_number = counter != NULL && before != NULL &&
 					  segid_numbering_parse(numbering, counter, before, &old);
 	const SegidScopeState *known;
@@ -124,16 +151,22 @@ accept(const SegidNumbering *numbering, const SegidParts *parts, const SegidPart
 	if (!has_number)
 		return;
 
-	/* The update at the commit comes here too, perhaps as another user. */
+	/*
+	 * The deferred trigger's own UPDATE comes here too, with the number that it has just drawn. Let
+	 * that through with no check of rights, since the current user may have changed by the commit.
+	 */
 	known = segid_scope_find(&(SegidScope){numbering->counter, number.scope, number.period});
 	if (known != NULL && known->expected && number.number == known->last_given)
 		return;
 	segid_cached_check_user(&counter->cached);
+
+	/* A parallel restore may be loading the counts at the same time. Take turns, or deadlock. */
 	segid_counts_lock_for_load(false);
 	segid_counter_raise(counter, segid_counter_scope(counter, number.scope, number.period),
 						number.number);
 }
 
+/* The BEFORE INSERT OR UPDATE trigger of a numbered column. */
 Datum
 segid_number_row(PG_FUNCTION_ARGS)
 {
@@ -141,22 +174,29 @@ segid_number_row(PG_FUNCTION_ARGS)
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
 	bool is_update = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event);
 	HeapTuple row = is_update ? trigger->tg_newtuple : trigger->tg_trigtuple;
-	SegidParts before = parts_in(trigger->tg_trigslot, numbering);
-	SegidParts parts = is_update ? parts_in(trigger->tg_newslot, numbering) : before;
+	SegidNumberingValues before = row_values(trigger->tg_trigslot, numbering);
+	SegidNumberingValues values = is_update ? row_values(trigger->tg_newslot, numbering) : before;
 
-	/* An ORM that has not read the number back writes its blank again when it saves the row. */
-	if (is_update && segid_numbering_is_blank(numbering, parts.column))
+	/*
+	 * An ORM that has not read the number back writes its blank value again when it saves the row.
+	 * Keep the number that the row has.
+	 */
+	if (is_update && segid_numbering_is_blank(numbering, values.column))
 	{
-		parts.column = before.column;
-		row = with_value(trigger, row, numbering, parts.column);
+		values.column = before.column;
+		row = with_number(trigger, row, numbering, values.column);
 	}
-	if (segid_numbering_is_blank(numbering, parts.column))
-		return PointerGetDatum(with_value(trigger, row, numbering, fill(numbering, &parts)));
-	accept(numbering, &parts, is_update ? &before : NULL);
+	if (segid_numbering_is_blank(numbering, values.column))
+		row = with_number(trigger, row, numbering, number_for_blank_row(numbering, &values));
+	else
+		accept_given_number(numbering, &values, is_update ? &before : NULL);
 	return PointerGetDatum(row);
 }
 
-/* The row is read again, since the transaction may have changed or deleted it. */
+/*
+ * The deferred trigger, which numbers a row that is still null. It reads the latest version of the
+ * row, because the transaction may have changed or deleted it since the event was queued.
+ */
 Datum
 segid_number_row_at_commit(PG_FUNCTION_ARGS)
 {
@@ -166,14 +206,15 @@ segid_number_row_at_commit(PG_FUNCTION_ARGS)
 		TRIGGER_FIRED_BY_UPDATE(trigger->tg_event) ? trigger->tg_newtuple : trigger->tg_trigtuple;
 	TupleTableSlot *row = table_slot_create(trigger->tg_relation, NULL);
 
+	/* Lock all the scopes that this commit needs in a fixed order, so that it cannot deadlock. */
 	segid_gapless_lock_expected();
 	if (segid_row_fetch_latest(trigger->tg_relation, written->t_self, row) &&
 		slot_attisnull(row, numbering->column.number))
 	{
 		SegidCounter *counter = segid_counter_get(numbering->counter);
-		SegidParts parts = parts_in(row, numbering);
+		SegidNumberingValues values = row_values(row, numbering);
 		SegidMoment moment;
-		SegidScopeState *state = segid_numbering_scope(numbering, counter, &parts, &moment);
+		SegidScopeState *state = segid_numbering_scope(numbering, counter, &values, &moment);
 
 		if (!state->expected)
 			segid_cached_check_user(&counter->cached);
@@ -184,7 +225,9 @@ segid_number_row_at_commit(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* Reads a table's numbers into a function's result. */
+/*
+ * The state of segid_column_numbers. "reader" comes first, so that the callbacks can cast to this.
+ */
 typedef struct NumberReader
 {
 	SegidReader reader;
@@ -194,10 +237,11 @@ typedef struct NumberReader
 	MemoryContext row_context;
 } NumberReader;
 
+/* Returns the select-list item for a column: its name, or NULL if the numbering does not use it. */
 static const char *
-selected(const SegidPart *part)
+select_item(const SegidNumberingColumn *column)
 {
-	return AttributeNumberIsValid(part->number) ? quote_identifier(part->name) : "NULL";
+	return AttributeNumberIsValid(column->number) ? quote_identifier(column->name) : "NULL";
 }
 
 static char *
@@ -205,23 +249,24 @@ numbers_query(const SegidReader *reader, Relation rel, const char *from)
 {
 	const SegidNumbering *numbering = &((const NumberReader *) reader)->numbering;
 
-	return psprintf("SELECT %s, %s, %s FROM %s", selected(&numbering->column),
-					selected(&numbering->scope), selected(&numbering->time), from);
+	return psprintf("SELECT %s, %s, %s FROM %s", select_item(&numbering->column),
+					select_item(&numbering->scope), select_item(&numbering->time), from);
 }
 
+/* Takes one row of numbers_query, and adds its scope, period and number to the result. */
 static void
 emit_number(SegidReader *reader, HeapTuple row, TupleDesc description)
 {
 	NumberReader *numbers = (NumberReader *) reader;
 	MemoryContext old_context = MemoryContextSwitchTo(numbers->row_context);
 	SegidRow result = {0};
-	SegidParts parts;
-	SegidNumber number;
+	SegidNumberingValues values;
+	SegidStoredNumber number;
 
-	parts.column.value = heap_getattr(row, 1, description, &parts.column.isnull);
-	parts.scope.value = heap_getattr(row, 2, description, &parts.scope.isnull);
-	parts.time.value = heap_getattr(row, 3, description, &parts.time.isnull);
-	if (segid_numbering_parse(&numbers->numbering, numbers->counter, &parts, &number))
+	values.column.value = heap_getattr(row, 1, description, &values.column.isnull);
+	values.scope.value = heap_getattr(row, 2, description, &values.scope.isnull);
+	values.time.value = heap_getattr(row, 3, description, &values.time.isnull);
+	if (segid_numbering_parse(&numbers->numbering, numbers->counter, &values, &number))
 	{
 		segid_row_add_text(&result, number.scope);
 		segid_row_add_text(&result, number.period);
@@ -232,7 +277,7 @@ emit_number(SegidReader *reader, HeapTuple row, TupleDesc description)
 	MemoryContextReset(numbers->row_context);
 }
 
-/* The trigger that fills a column, or an error. */
+/* Returns the BEFORE trigger that numbers a column, and raises an error if there is none. */
 static const Trigger *
 filling_trigger(Relation rel, const char *column)
 {
@@ -252,22 +297,29 @@ filling_trigger(Relation rel, const char *column)
 	return NULL;
 }
 
-/* The numbers in a column of a table and its partitions, as the calling statement sees them. */
+/*
+ * Lists the scope, period and number of each numbered row in a table and its partitions, as the
+ * calling statement's snapshot sees them.
+ */
 Datum
 segid_column_numbers(PG_FUNCTION_ARGS)
 {
 	Relation rel = relation_open(PG_GETARG_OID(0), AccessShareLock);
 	NumberReader numbers = {{numbers_query, emit_number}, .fcinfo = fcinfo};
-	const SegidPart *parts[] = {&numbers.numbering.column, &numbers.numbering.scope,
-								&numbers.numbering.time};
+	const SegidNumberingColumn *used[] = {&numbers.numbering.column, &numbers.numbering.scope,
+										  &numbers.numbering.time};
 	List *columns = NIL;
 	ListCell *cell;
 
 	segid_numbering_read(rel, filling_trigger(rel, NameStr(*PG_GETARG_NAME(1))),
 						 &numbers.numbering);
-	for (size_t i = 0; i < lengthof(parts); i++)
-		if (AttributeNumberIsValid(parts[i]->number))
-			columns = lappend(columns, unconstify(char *, parts[i]->name));
+	for (size_t i = 0; i < lengthof(used); i++)
+		if (AttributeNumberIsValid(used[i]->number))
+			columns = lappend(columns, unconstify(char *, used[i]->name));
+
+	/*
+	 * The table is opened here only to check that the caller may read those columns of every row.
+	 */
 	relation_close(segid_user_table_open(RelationGetRelid(rel), columns), NoLock);
 	numbers.counter = segid_counter_get(numbers.numbering.counter);
 	numbers.row_context =

@@ -1,10 +1,18 @@
 /*
  * numbering.c
- *		How a counter fills a column: what its trigger says, and reading a row by that.
+ *		Reading a numbered column's settings from its trigger, and converting its values.
  *
- * The trigger's first argument is the counter. Its UPDATE OF list has the numbered column, and then the
- * scope's and the time's if the words "scope" and "time" are among the other arguments. That list follows
- * renames and partitions, which names in the arguments would not. Anyone can create such a trigger.
+ * A "numbering" says which counter fills which column, and from which other columns a row takes its
+ * scope and the time that decides its period. An integer column stores the number. A text column
+ * stores a label, which is the number written in the counter's format.
+ *
+ * The settings are kept in the trigger. Its first argument is the counter's name, and the others
+ * are any of the words "scope", "time" and "at_commit". Its UPDATE OF list has the numbered column,
+ * then the scope column if "scope" is given, then the time column if "time" is. The server keeps
+ * that list right through renames and on partitions, which it would not do for names in the
+ * arguments.
+ *
+ * Anyone can create such a trigger by hand, so nothing in it is trusted.
  */
 #include "postgres.h"
 
@@ -27,33 +35,42 @@ static const Oid scope_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID
 								  BPCHAROID, NAMEOID, UUIDOID, InvalidOid};
 static const Oid time_types[] = {TIMESTAMPTZOID, TIMESTAMPOID, DATEOID, InvalidOid};
 
-/* The trigger's column at a place, which must have one of the types, or a domain over one. */
-static SegidPart
-read_part(Relation rel, const Trigger *trigger, int place, const Oid *types, const char *wanted)
+/*
+ * Describes the column at index "place" of the trigger's UPDATE OF list. It must have one of
+ * "types", or a domain over one. "wanted" names those types in the error.
+ */
+static SegidNumberingColumn
+read_trigger_column(Relation rel, const Trigger *trigger, int place, const Oid *types,
+					const char *wanted)
 {
 	Form_pg_attribute attribute;
-	SegidPart part;
+	SegidNumberingColumn column;
 
 	if (place >= trigger->tgnattr)
 		ereport(ERROR,
 				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("trigger \"%s\" was not made by segid_number_column", trigger->tgname));
 	attribute = TupleDescAttr(RelationGetDescr(rel), trigger->tgattr[place] - 1);
-	part = (SegidPart){attribute->attnum, pstrdup(NameStr(attribute->attname)), attribute->atttypid,
-					   InvalidOid, attribute->atttypmod};
-	part.base_type = getBaseTypeAndTypmod(part.type, &part.modifier);
-	while (OidIsValid(*types) && *types != part.base_type)
+	column = (SegidNumberingColumn){
+		.number = attribute->attnum,
+		.name = pstrdup(NameStr(attribute->attname)),
+		.type = attribute->atttypid,
+		.modifier = attribute->atttypmod,
+	};
+	column.base_type = getBaseTypeAndTypmod(column.type, &column.modifier);
+	while (OidIsValid(*types) && *types != column.base_type)
 		types++;
 	if (!OidIsValid(*types))
 		ereport(ERROR,
 				errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("column \"%s\" is of type %s, and must be %s",
-					   part.name, format_type_be(part.type), wanted));
-	return part;
+					   column.name, format_type_be(column.type), wanted));
+	return column;
 }
 
+/* Returns true if "word" is among the trigger's arguments after the counter's name. */
 static bool
-has_word(const Trigger *trigger, const char *word)
+has_trigger_argument(const Trigger *trigger, const char *word)
 {
 	for (int i = 1; i < trigger->tgnargs; i++)
 		if (strcmp(trigger->tgargs[i], word) == 0)
@@ -61,28 +78,30 @@ has_word(const Trigger *trigger, const char *word)
 	return false;
 }
 
+/* Reads a trigger's settings into *numbering, allocating in the current memory context. */
 void
 segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbering)
 {
-	int place = trigger->tgnargs > 0 && strlen(trigger->tgargs[0]) <= SEGID_MAX_TAG_BYTES
-					? 0
-					: trigger->tgnattr;
+	bool names_counter = trigger->tgnargs > 0 && strlen(trigger->tgargs[0]) <= SEGID_MAX_TAG_BYTES;
+
+	/* With no valid counter name, start past the end of the list, which raises the error. */
+	int place = names_counter ? 0 : trigger->tgnattr;
 
 	memset(numbering, 0, sizeof(*numbering));
-	numbering->column =
-		read_part(rel, trigger, place++, column_types, "an integer or text to hold numbers");
-	if (has_word(trigger, "scope"))
-		numbering->scope = read_part(rel, trigger, place++, scope_types,
-									 "text, an integer or a uuid to be a scope");
-	if (has_word(trigger, "time"))
-		numbering->time =
-			read_part(rel, trigger, place, time_types, "a timestamp or a date to give the period");
+	numbering->column = read_trigger_column(rel, trigger, place++, column_types,
+											"an integer or text to hold numbers");
+	if (has_trigger_argument(trigger, "scope"))
+		numbering->scope = read_trigger_column(rel, trigger, place++, scope_types,
+											   "text, an integer or a uuid to be a scope");
+	if (has_trigger_argument(trigger, "time"))
+		numbering->time = read_trigger_column(rel, trigger, place, time_types,
+											  "a timestamp or a date to give the period");
 	numbering->counter = pstrdup(trigger->tgargs[0]);
-	numbering->at_commit = has_word(trigger, "at_commit");
+	numbering->at_commit = has_trigger_argument(trigger, "at_commit");
 }
 
 static bool
-holds_labels(const SegidNumbering *numbering)
+stores_labels(const SegidNumbering *numbering)
 {
 	return numbering->column.base_type == TEXTOID || numbering->column.base_type == VARCHAROID;
 }
@@ -95,17 +114,20 @@ integer_of(const SegidNumbering *numbering, Datum value)
 	return numbering->column.base_type == INT4OID ? DatumGetInt32(value) : DatumGetInt16(value);
 }
 
-/* Whether a value means "no number yet". ORMs write that as zero or an empty text too. */
+/* Returns true if a value means "no number yet": a null, or the zero or empty text of an ORM. */
 bool
 segid_numbering_is_blank(const SegidNumbering *numbering, NullableDatum value)
 {
 	if (value.isnull)
 		return true;
-	return holds_labels(numbering) ? VARSIZE_ANY_EXHDR(DatumGetTextPP(value.value)) == 0
-								   : integer_of(numbering, value.value) == 0;
+	return stores_labels(numbering) ? VARSIZE_ANY_EXHDR(DatumGetTextPP(value.value)) == 0
+									: integer_of(numbering, value.value) == 0;
 }
 
-/* Null for a null. */
+/*
+ * Returns a row's scope as text: an empty one if there is no scope column, and NULL if the value is
+ * null. The padding of char(n) is dropped, so that the scope does not depend on the column's width.
+ */
 static const char *
 scope_of(const SegidNumbering *numbering, NullableDatum value)
 {
@@ -124,7 +146,11 @@ scope_of(const SegidNumbering *numbering, NullableDatum value)
 	return scope;
 }
 
-/* The row's time, or with no such column the transaction's. False for a null. */
+/*
+ * Sets *moment from the row's time column, or from the transaction's start if there is no such
+ * column. Returns false if the value is null. A date or a timestamp without time zone is taken as
+ * it stands, and is not converted to the counter's zone.
+ */
 static bool
 moment_of(const SegidNumbering *numbering, const SegidCounter *counter, NullableDatum value,
 		  SegidMoment *moment)
@@ -136,37 +162,44 @@ moment_of(const SegidNumbering *numbering, const SegidCounter *counter, Nullable
 	else if (value.isnull)
 		return false;
 	else
-		segid_counter_moment(counter,
-							 DatumGetTimestamp(
-								 type == DATEOID ? DirectFunctionCall1(date_timestamp, value.value)
-												 : value.value),
-							 type != TIMESTAMPTZOID, moment);
+	{
+		Datum at = type == DATEOID ? DirectFunctionCall1(date_timestamp, value.value) : value.value;
+
+		segid_counter_moment(counter, DatumGetTimestamp(at), type != TIMESTAMPTZOID, moment);
+	}
 	return true;
 }
 
-/* Reads the number that a row has. False if it has none that the counter could give. A label tells its own period. */
+/*
+ * Reads the scope, period and number that a row already has. Returns false if it has no number, or
+ * one that this counter could never issue.
+ *
+ * If the column stores labels and the counter has a format, the period comes from the label, and
+ * the present year only serves to complete a two-digit year. Otherwise the period comes from the
+ * row's time.
+ */
 bool
 segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter,
-					  const SegidParts *parts, SegidNumber *number)
+					  const SegidNumberingValues *values, SegidStoredNumber *number)
 {
-	bool period_in_label = holds_labels(numbering) && counter->definition.format[0] != '\0';
+	bool period_in_label = stores_labels(numbering) && counter->definition.format[0] != '\0';
 	SegidCalendar calendar =
 		period_in_label ? counter->definition.calendar : (SegidCalendar){SEGID_RESET_NEVER, 1};
 	SegidMoment moment = {0};
 
-	number->scope = scope_of(numbering, parts->scope);
-	if (segid_numbering_is_blank(numbering, parts->column) || number->scope == NULL ||
+	number->scope = scope_of(numbering, values->scope);
+	if (segid_numbering_is_blank(numbering, values->column) || number->scope == NULL ||
 		strlen(number->scope) > SEGID_MAX_SCOPE_BYTES)
 		return false;
 	if (period_in_label)
 		segid_counter_moment(counter, GetCurrentTransactionStartTimestamp(), false, &moment);
 	else if (counter->definition.calendar.reset != SEGID_RESET_NEVER &&
-			 !moment_of(numbering, counter, parts->time, &moment))
+			 !moment_of(numbering, counter, values->time, &moment))
 		return false;
 
-	if (holds_labels(numbering))
+	if (stores_labels(numbering))
 	{
-		const text *label = DatumGetTextPP(parts->column.value);
+		const text *label = DatumGetTextPP(values->column.value);
 
 		if (!segid_period_read_label(calendar, &counter->format, VARDATA_ANY(label),
 									 VARSIZE_ANY_EXHDR(label),
@@ -175,20 +208,23 @@ segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *count
 			return false;
 	}
 	else
-		number->number = integer_of(numbering, parts->column.value);
+		number->number = integer_of(numbering, values->column.value);
 	if (!period_in_label)
 		strlcpy(number->period, moment.period, sizeof(number->period));
 	return number->number > 0;
 }
 
-/* The scope in which a row that has no number must get one. */
+/*
+ * Returns the state of the scope and period from which a row must draw its number, and sets
+ * *moment. Raises an error if the row's scope or time is null.
+ */
 SegidScopeState *
 segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *counter,
-					  const SegidParts *parts, SegidMoment *moment)
+					  const SegidNumberingValues *values, SegidMoment *moment)
 {
-	const char *scope = scope_of(numbering, parts->scope);
+	const char *scope = scope_of(numbering, values->scope);
 
-	if (scope == NULL || !moment_of(numbering, counter, parts->time, moment))
+	if (scope == NULL || !moment_of(numbering, counter, values->time, moment))
 		ereport(ERROR,
 				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("column \"%s\" must not be null",
@@ -198,6 +234,7 @@ segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *count
 	return segid_counter_scope(counter, scope, moment->period);
 }
 
+/* Returns the length in characters of a number's label. */
 static int
 label_length(const SegidCounter *counter, SegidMoment *moment, int64 number)
 {
@@ -206,15 +243,20 @@ label_length(const SegidCounter *counter, SegidMoment *moment, int64 number)
 	return pg_mbstrlen_with_len(VARDATA(label), (int) VARSIZE(label) - VARHDRSZ);
 }
 
-/* The highest number that the column holds. */
+/*
+ * Returns the highest number that fits in the column. For varchar(n), it measures by how much the
+ * label of the largest bigint is too long, and allows that many fewer digits. The result is 0 if
+ * not even the label of 1 fits.
+ */
 static int64
-limit_of(const SegidNumbering *numbering, const SegidCounter *counter, SegidMoment *moment)
+highest_number_that_fits(const SegidNumbering *numbering, const SegidCounter *counter,
+						 SegidMoment *moment)
 {
 	int room = numbering->column.modifier - VARHDRSZ;
 	int spare;
 	int64 limit = 0;
 
-	if (!holds_labels(numbering))
+	if (!stores_labels(numbering))
 		return segid_type_max(numbering->column.base_type, -1);
 	spare = room < 0 ? 0 : room - label_length(counter, moment, PG_INT64_MAX);
 	if (spare >= 0)
@@ -225,20 +267,25 @@ limit_of(const SegidNumbering *numbering, const SegidCounter *counter, SegidMome
 	return limit;
 }
 
-/* Draws a number, and returns it as the column holds it. */
+/*
+ * Draws the next number, and returns it as a value of the column's type. The executor does not
+ * check a domain's constraints on a value that a trigger sets, so that is done here.
+ */
 Datum
 segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter,
 					 SegidScopeState *state, SegidMoment *moment)
 {
-	const SegidPart *column = &numbering->column;
-	int64 number = segid_counter_next(counter, state, limit_of(numbering, counter, moment));
+	const SegidNumberingColumn *column = &numbering->column;
+	int64 limit = highest_number_that_fits(numbering, counter, moment);
+	int64 number = segid_counter_next(counter, state, limit);
 	Datum value;
 
-	if (holds_labels(numbering))
+	if (stores_labels(numbering))
 		value = PointerGetDatum(segid_counter_label(counter, moment, number));
+	else if (column->base_type == INT8OID)
+		value = Int64GetDatum(number);
 	else
-		value =
-			column->base_type == INT8OID ? Int64GetDatum(number) : Int32GetDatum((int32) number);
+		value = Int32GetDatum((int32) number);
 	if (column->type != column->base_type)
 		domain_check(value, false, column->type, NULL, NULL);
 	return value;

@@ -1,6 +1,11 @@
 /*
  * predicates.c
- *		The engine's answers to what the SQL script asks about a tag, so that each rule is written once.
+ *		Small functions through which segid's SQL asks the C code about a tag.
+ *
+ * The views and the PL/pgSQL functions call these, so that each rule is written only once. An
+ * "obstacle" is a reason why a tag cannot issue IDs. A tag's "mark" is the highest ID claimed so
+ * far, and its "fence" is a copy of the mark in a file, which a restore of the database does not
+ * take back.
  */
 #include "postgres.h"
 
@@ -32,7 +37,7 @@ PG_FUNCTION_INFO_V1(segid_shape_conflicts);
 PG_FUNCTION_INFO_V1(segid_node_rival);
 PG_FUNCTION_INFO_V1(segid_has_private_ids);
 
-/* This and the next take a counter or a prefix too. */
+/* Returns true if the caller may administer the tag, counter or prefix of that name. */
 Datum
 segid_administers(PG_FUNCTION_ARGS)
 {
@@ -42,6 +47,7 @@ segid_administers(PG_FUNCTION_ARGS)
 				   segid_owner_is(&object.owner, GetUserId()));
 }
 
+/* Returns true if the role in the second argument may use the tag, counter or prefix. */
 Datum
 segid_may_draw(PG_FUNCTION_ARGS)
 {
@@ -52,6 +58,7 @@ segid_may_draw(PG_FUNCTION_ARGS)
 				   segid_object_usable_by(name, &object.owner, PG_GETARG_OID(1)));
 }
 
+/* Raises the usual error if there is no such tag. */
 Datum
 segid_require_tag(PG_FUNCTION_ARGS)
 {
@@ -61,12 +68,14 @@ segid_require_tag(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+/* Returns true if the caller may SET ROLE to that role. */
 Datum
 segid_may_become(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(member_can_set_role(GetUserId(), PG_GETARG_OID(0)));
 }
 
+/* Returns the word that sums up a tag's state in the views. */
 Datum
 segid_state(PG_FUNCTION_ARGS)
 {
@@ -75,7 +84,9 @@ segid_state(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(segid_state_of(&status)));
 }
 
-/* segid.obstacles: every reason, in the order in which a draw would report them. */
+/*
+ * segid.obstacles: the codes of all a tag's obstacles, in the order in which a draw reports them.
+ */
 Datum
 segid_obstacle_codes(PG_FUNCTION_ARGS)
 {
@@ -88,6 +99,7 @@ segid_obstacle_codes(PG_FUNCTION_ARGS)
 	PG_RETURN_ARRAYTYPE_P(construct_array(codes, count, TEXTOID, -1, false, TYPALIGN_INT));
 }
 
+/* If the tag's claims are failing on a lock, returns the process that has it. Otherwise null. */
 Datum
 segid_blocking_pid(PG_FUNCTION_ARGS)
 {
@@ -98,6 +110,7 @@ segid_blocking_pid(PG_FUNCTION_ARGS)
 	PG_RETURN_INT32(pid);
 }
 
+/* Returns true if the fence has recorded every claim of the tag. */
 Datum
 segid_fence_is_intact(PG_FUNCTION_ARGS)
 {
@@ -106,12 +119,14 @@ segid_fence_is_intact(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(segid_mark_read(segid_tag_argument(fcinfo), &mark) && segid_fence_covers(&mark));
 }
 
+/* Returns true if the fence is inside the data directory, where a restore would take it back. */
 Datum
 segid_fence_is_misplaced(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(segid_fence_is_in_data_directory());
 }
 
+/* Returns true if the tag was last claimed with a fence, and its file cannot be read now. */
 Datum
 segid_fence_is_lost(PG_FUNCTION_ARGS)
 {
@@ -121,7 +136,10 @@ segid_fence_is_lost(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(segid_mark_read(tag, &mark) && segid_fence_was_lost(&mark));
 }
 
-/* Only version 1.0 of the SQL calls it. */
+/*
+ * Returns true if the tag's mark was claimed in a mode or layout that its definition cannot safely
+ * follow. Only databases that are still at version 1.0 of the extension call this.
+ */
 Datum
 segid_shape_conflicts(PG_FUNCTION_ARGS)
 {
@@ -133,6 +151,10 @@ segid_shape_conflicts(PG_FUNCTION_ARGS)
 				   !segid_shape_may_follow(mark.shape, mark.max_id, &definition.shape));
 }
 
+/*
+ * Returns the name of a server that got its node number for this snowflake tag from this database,
+ * and could now repeat this database's IDs. Returns null if there is none.
+ */
 Datum
 segid_node_rival(PG_FUNCTION_ARGS)
 {
@@ -147,12 +169,15 @@ segid_node_rival(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(rival));
 }
 
+/*
+ * Returns true if the open transaction has both inserted the tag's mark and claimed IDs from it.
+ * The backend keeps such claims in its own memory, and writes them to the mark only at the commit.
+ */
 Datum
 segid_has_private_ids(PG_FUNCTION_ARGS)
 {
+	SegidEntry *entry = segid_private_entry(segid_tag_argument(fcinfo));
 	SegidEntryView view;
 
-	PG_RETURN_BOOL(
-		segid_activity_entry(segid_private_entry(segid_tag_argument(fcinfo)), NULL, &view) &&
-		view.primed);
+	PG_RETURN_BOOL(segid_activity_entry(entry, NULL, &view) && view.primed);
 }

@@ -2,7 +2,11 @@
  * public.c
  *		Public IDs: segid_create_prefix, segid_public and segid_parse.
  *
- * No message may quote a key.
+ * A public ID is a prefix such as "ord", followed by an ID that is encrypted with that prefix's
+ * key. It can be shown to outsiders without revealing how many IDs there are. algo/public_id.c does
+ * the encoding; a "codec" is its state for one prefix and key.
+ *
+ * No message may quote a key, since messages reach clients and the log.
  */
 #include "postgres.h"
 
@@ -18,9 +22,13 @@
 #include "base/compat.h"
 #include "store/prefix.h"
 
-/* A longer text is not even read. It leaves room for any space that comes along when an ID is pasted. */
+/*
+ * segid_parse returns null for a longer text without detoasting it. The limit is far above the
+ * length of a public ID, to leave room for white space around one that was pasted.
+ */
 #define MAX_TEXT_BYTES 1024
 
+/* A prefix in this backend's cache. "cached" comes first, so that the cache can cast to it. */
 typedef struct Prefix
 {
 	SegidCached cached;
@@ -59,11 +67,14 @@ segid_create_prefix(PG_FUNCTION_ARGS)
 		segid_report_existing(prefix, SEGID_PREFIX, segid_flag_argument(fcinfo, 2));
 	else
 		segid_announce_new(prefix, SEGID_PREFIX);
+
+	/* An existing or dropped prefix keeps its key. Do not silently ignore a different one. */
 	if (key != NULL)
 		segid_prefix_check_key(prefix, key);
 	PG_RETURN_VOID();
 }
 
+/* The cache's callback, which reads a prefix's owner and key. Returns false if there is none. */
 static bool
 load_prefix(SegidCached *cached)
 {
@@ -86,7 +97,7 @@ load_prefix(SegidCached *cached)
 	return true;
 }
 
-/* The codec of the prefix in the first argument, for a user who may use it. */
+/* Returns the codec of the prefix in the first argument, if the caller may use that prefix. */
 static const SegidPublicCodec *
 codec_argument(FunctionCallInfo fcinfo)
 {
@@ -110,6 +121,7 @@ segid_public(PG_FUNCTION_ARGS)
 		cstring_to_text_with_len(output, (int) codec->prefix_length + SEGID_PUBLIC_SUFFIX_BYTES));
 }
 
+/* Returns the ID inside a public ID, or null if the text is not a valid one for this prefix. */
 Datum
 segid_parse(PG_FUNCTION_ARGS)
 {

@@ -1,9 +1,10 @@
 /*
  * row.c
- *		Building the rows that functions return.
+ *		Building the rows that SQL functions return.
  *
- * Columns are only ever appended. So an older version of the SQL gets the first few of a row, and a
- * newer one gets nulls for those that this library does not know.
+ * During an upgrade, the library and a database's SQL declarations can be of different versions.
+ * That works because a new version only ever adds columns at the end. An older declaration gets the
+ * first columns of a row, and a newer one gets nulls for those that this library does not know.
  */
 #include "postgres.h"
 
@@ -13,15 +14,16 @@
 
 #include "api/row.h"
 
-/* Null for a null pointer. */
+/* Appends a text column. A NULL pointer gives a null. */
 void
 segid_row_add_text(SegidRow *row, const char *value)
 {
 	segid_row_add_if(row, value != NULL, value != NULL ? CStringGetTextDatum(value) : (Datum) 0);
 }
 
+/* Appends nulls until the row has every column that the SQL function declares. */
 static void
-pad(SegidRow *row, TupleDesc description)
+pad_with_nulls(SegidRow *row, TupleDesc description)
 {
 	if (description->natts > SEGID_MAX_COLUMNS)
 		elog(ERROR, "the extension declares %d columns, and the segid library returns at most %d",
@@ -36,11 +38,11 @@ segid_row_emit(FunctionCallInfo fcinfo, SegidRow *row)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
 
-	pad(row, result->setDesc);
+	pad_with_nulls(row, result->setDesc);
 	tuplestore_putvalues(result->setResult, result->setDesc, row->values, row->nulls);
 }
 
-/* The result of a function that returns one row. */
+/* Returns a row as the result of a function. This uses fn_extra to keep the tuple descriptor. */
 Datum
 segid_row_result(FunctionCallInfo fcinfo, SegidRow *row)
 {
@@ -54,6 +56,6 @@ segid_row_result(FunctionCallInfo fcinfo, SegidRow *row)
 		fcinfo->flinfo->fn_extra = BlessTupleDesc(description);
 		MemoryContextSwitchTo(old_context);
 	}
-	pad(row, description);
+	pad_with_nulls(row, description);
 	return HeapTupleGetDatum(heap_form_tuple(description, row->values, row->nulls));
 }

@@ -1,6 +1,6 @@
 /*
  * row.h
- *		Building the rows that functions return.
+ *		Building the rows that SQL functions return.
  */
 #ifndef SEGID_ROW_H
 #define SEGID_ROW_H
@@ -9,7 +9,7 @@
 
 #define SEGID_MAX_COLUMNS 32
 
-/* All zeroes at first. */
+/* A row being built. Start with {0}, and append the columns in order. */
 typedef struct SegidRow
 {
 	int count;
@@ -17,6 +17,7 @@ typedef struct SegidRow
 	bool nulls[SEGID_MAX_COLUMNS];
 } SegidRow;
 
+/* Appends a column, which is null unless "present". */
 static inline void
 segid_row_add_if(SegidRow *row, bool present, Datum value)
 {

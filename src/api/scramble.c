@@ -2,8 +2,11 @@
  * scramble.c
  *		segid_scramble and segid_unscramble: IDs that do not reveal their order.
  *
- * No message may quote the key, nor the tweak, which may be a key passed in the
- * wrong place.
+ * They encrypt and decrypt a number with FF1, a cipher that turns a number of so many decimal
+ * digits into another. The "tweak" is FF1's second input, which gives a different mapping under the
+ * same key.
+ *
+ * No message may quote the key, nor the tweak, which may be a key passed in the wrong place.
  */
 #include "postgres.h"
 
@@ -26,7 +29,10 @@ release_call_site(void *arg)
 	segid_ff1_destroy(((CallSite *) arg)->ff1);
 }
 
-/* The cipher is OpenSSL's memory: the callback frees and erases it, after an error too. */
+/*
+ * Returns this call site's cipher, and makes it on first use. OpenSSL allocates it outside any
+ * memory context, so a reset callback erases and frees it, after an error too.
+ */
 static SegidFf1 *
 call_site_cipher(FmgrInfo *flinfo)
 {
@@ -79,6 +85,7 @@ check_id_fits(int64 id, int digits, bool scrambling)
 				errhint("%s", hint));
 }
 
+/* Encrypts or decrypts. The arguments are the number, the key, the digits and the tweak. */
 static int64
 permute(FunctionCallInfo fcinfo, bool scrambling)
 {

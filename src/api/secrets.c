@@ -2,8 +2,27 @@
  * secrets.c
  *		The guards on the two tables of secrets: counters' counts and prefixes' keys.
  *
- * Each is readable by everyone while it is empty, so that whoever could dump the database before still
- * can. Writes that are not segid's own come from restores, from logical replication, and from people.
+ * segid.counter_numbers shows how much business each scope does, and segid.prefix_keys decodes
+ * public IDs, so PUBLIC must not read their rows. But pg_dump reads both tables, and fails if it
+ * may not. So that installing segid does not break anyone's dumps, each is readable by PUBLIC while
+ * it is unused. The first counter or prefix revokes that right.
+ *
+ * The REVOKE is run by a CHECK constraint, which is surprising. It has to happen however the first
+ * row arrives, and nothing else runs in every case:
+ *
+ * - segid's own functions are not called by a restore or by logical replication.
+ * - A trigger, even one that is ENABLE ALWAYS, is switched off by pg_restore --disable-triggers.
+ * - A column default is not evaluated, because COPY and replication supply every column.
+ * - The dump's own REVOKE is missing with --data-only or --no-privileges, and a subscriber never
+ *   receives one.
+ * - Row-level security in place of the REVOKE would make pg_dump fail even on an empty table.
+ *
+ * Each table of secrets has the constraint, because a parallel restore may load it first. The table
+ * of definitions that goes with it has the constraint too, so that in normal use the exclusive lock
+ * is taken when a counter or prefix is created, before any transaction is writing secrets.
+ *
+ * The triggers in this file protect the rows against writes that are not segid's own. Those come
+ * from restores, from logical replication, and from people.
  */
 #include "postgres.h"
 
@@ -26,15 +45,19 @@ PG_FUNCTION_INFO_V1(segid_guard_number);
 PG_FUNCTION_INFO_V1(segid_guard_key);
 
 static bool
-is_open(Oid table)
+is_readable_by_public(Oid table)
 {
 	return pg_class_aclcheck(table, ACL_ID_PUBLIC, ACL_SELECT) == ACLCHECK_OK;
 }
 
 /*
- * Closes a table to PUBLIC, for a caller who is inserting a secret. A CHECK constraint calls it, since a
- * restore can switch triggers off. Without the exclusive lock, a reader that has the table open could
- * see the row before it learns of the change.
+ * The function of the CHECK constraints. It revokes SELECT from PUBLIC on a table of secrets if
+ * that has not been done yet, and always returns true. Anyone can call it directly, so it requires
+ * the right to insert into that table.
+ *
+ * Without the exclusive lock, a reader that already has the table open could see the new row before
+ * it learns of the REVOKE. The right is tested again under the lock, because another transaction
+ * may have revoked it during the wait.
  */
 Datum
 segid_keep_secret(PG_FUNCTION_ARGS)
@@ -43,20 +66,21 @@ segid_keep_secret(PG_FUNCTION_ARGS)
 	static SegidStatement keys = {"REVOKE SELECT ON segid.prefix_keys FROM PUBLIC"};
 	Oid table = PG_GETARG_OID(0);
 	bool of_keys = table == segid_table_oid(SEGID_PREFIX_KEYS);
+	bool has_secrets = of_keys || table == segid_table_oid(SEGID_COUNTER_NUMBERS);
 
-	if ((of_keys || table == segid_table_oid(SEGID_COUNTER_NUMBERS)) && is_open(table))
+	if (has_secrets && is_readable_by_public(table))
 	{
 		if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) != ACLCHECK_OK)
 			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
 		LockRelationOid(table, AccessExclusiveLock);
-		if (is_open(table))
+		if (is_readable_by_public(table))
 			(void) segid_statement_run(of_keys ? &keys : &counts, NULL, NULL, NULL);
 	}
 	PG_RETURN_BOOL(true);
 }
 
 static void
-refuse(const TriggerData *trigger, const char *verb, const char *detail)
+refuse_write(const TriggerData *trigger, const char *verb, const char *detail)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -65,15 +89,22 @@ refuse(const TriggerData *trigger, const char *verb, const char *detail)
 			errhint("In a test, use segid_drop and segid_forget."));
 }
 
+/* Refuses a DELETE or TRUNCATE, unless it is replicated: an error would stop the subscription. */
 static void
 refuse_removal(const TriggerData *trigger, const char *detail)
 {
+	const char *verb = TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from" : "truncate";
+
 	if (!segid_write_is_replicated())
-		refuse(trigger, TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from" : "truncate",
-			   detail);
+		refuse_write(trigger, verb, detail);
 }
 
-/* Keeps a count from going down or away, and merges one that a restore repeats upward. */
+/*
+ * The BEFORE trigger on segid.counter_numbers, which keeps a count from going down or away. Such a
+ * write gets an error. If it is a replicated UPDATE or DELETE it is skipped instead, and a
+ * replicated TRUNCATE goes through. An INSERT for a scope that already has a count, as in a
+ * restore, keeps the higher of the two. segid's own statements pass unchecked.
+ */
 Datum
 segid_guard_number(PG_FUNCTION_ARGS)
 {
@@ -93,8 +124,12 @@ segid_guard_number(PG_FUNCTION_ARGS)
 		refuse_removal(trigger, danger);
 		return PointerGetDatum(NULL);
 	}
+
+	/* A row with a null in its key is left for the constraints to refuse. */
 	if (!segid_scope_parse(trigger->tg_relation, row, &scope, &last))
 		return PointerGetDatum(row);
+
+	/* A parallel restore may be loading numbered rows, which raise the same counts. Take turns. */
 	if (!is_update && !segid_write_is_replicated())
 		segid_counts_lock_for_load(true);
 
@@ -104,7 +139,7 @@ segid_guard_number(PG_FUNCTION_ARGS)
 		bool moves = segid_scope_compare(&scope, &old_scope) != 0;
 
 		if (!segid_write_is_replicated() && (moves || last < stored.last))
-			refuse(trigger, moves ? "change a key in" : "lower a count in", danger);
+			refuse_write(trigger, moves ? "change a key in" : "lower a count in", danger);
 		if (moves || last <= stored.last)
 			return PointerGetDatum(NULL);
 	}
@@ -118,7 +153,12 @@ segid_guard_number(PG_FUNCTION_ARGS)
 	return PointerGetDatum(row);
 }
 
-/* Keeps a key as it is. A restore may repeat it, and segid_forget on a publisher erases it here too. */
+/*
+ * The BEFORE trigger on segid.prefix_keys, which keeps a key from changing or going away. An INSERT
+ * of the key that is already stored, as in a restore, is skipped. A replicated DELETE goes through,
+ * so that segid_forget on the publisher erases the key here too. segid's own statements pass
+ * unchecked.
+ */
 Datum
 segid_guard_key(PG_FUNCTION_ARGS)
 {
@@ -131,7 +171,7 @@ segid_guard_key(PG_FUNCTION_ARGS)
 	if (segid_statement_is_running())
 		return PointerGetDatum(row);
 	if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
-		refuse(trigger, "update", danger);
+		refuse_write(trigger, "update", danger);
 	if (!TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
 	{
 		refuse_removal(trigger, danger);

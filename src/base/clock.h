@@ -8,7 +8,7 @@
 #include "portability/instr_time.h"
 #include "utils/timestamp.h"
 
-/* Seconds on a clock that never steps, comparable between the server's processes. */
+/* Returns seconds on a monotonic clock, which is the same in all the server's processes. */
 static inline double
 segid_seconds(void)
 {
@@ -18,10 +18,11 @@ segid_seconds(void)
 	return INSTR_TIME_GET_DOUBLE(now);
 }
 
+/* The milliseconds from 1970 to 2000, the year from which PostgreSQL counts its timestamps. */
 #define SEGID_UNIX_TO_POSTGRES_MS \
 	((int64) (POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE) * SECS_PER_DAY * 1000)
 
-/* Milliseconds since 1970, rounded down. */
+/* Converts a timestamp to milliseconds since 1970, rounded down. */
 static inline int64
 segid_unix_ms(TimestampTz time)
 {

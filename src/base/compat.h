@@ -1,6 +1,9 @@
 /*
  * compat.h
- *		The newest server API, on every supported version.
+ *		The differences between the supported PostgreSQL versions.
+ *
+ * The rest of the code is written for the newest server's API, and this file supplies that API on
+ * older ones. Every test of PG_VERSION_NUM belongs here.
  */
 #ifndef SEGID_COMPAT_H
 #define SEGID_COMPAT_H
@@ -19,7 +22,10 @@
 #include "utils/guc_tables.h"
 #include "utils/wait_event.h"
 
-/* Without CheckRelationOidLockedByMe the library would link, and then fail to load. */
+/*
+ * Earlier minor releases lack CheckRelationOidLockedByMe. The library would link there, and then
+ * fail to load.
+ */
 #if PG_VERSION_NUM < 150008 || (PG_VERSION_NUM >= 160000 && PG_VERSION_NUM < 160004)
 #error "segid needs PostgreSQL 15.8, 16.4 or a later release"
 #endif
@@ -27,6 +33,10 @@
 #if PG_VERSION_NUM >= 160000
 #include "varatt.h"
 #else
+/*
+ * Version 15 has a function for each catalog. These two cover only the catalogs that segid asks
+ * about.
+ */
 static inline AclResult
 object_aclcheck(Oid classid, Oid object, Oid role, AclMode mode)
 {
@@ -52,6 +62,7 @@ object_ownercheck(Oid classid, Oid object, Oid role)
 #define rd_locator rd_node
 #define rd_firstRelfilelocatorSubid rd_firstRelfilenodeSubid
 
+/* Version 15 does not export find_option, so search its array of settings. */
 static inline struct config_generic *
 segid_find_option(const char *name)
 {
@@ -65,11 +76,16 @@ segid_find_option(const char *name)
 extern PGDLLEXPORT void _PG_init(void);
 #endif
 
+/*
+ * Before version 17, an extension cannot name its wait events, and a WaitEventSet belongs to a
+ * memory context instead of a resource owner.
+ */
 #if PG_VERSION_NUM < 170000
 #define WaitEventExtensionNew(name) PG_WAIT_EXTENSION
 #define CreateWaitEventSet(owner, events) CreateWaitEventSet(CurrentMemoryContext, events)
 #endif
 
+/* From version 17, a partition shares the identity column of its partitioned table. */
 #define SEGID_PARTITIONS_SHARE_IDENTITY (PG_VERSION_NUM >= 170000)
 
 #if PG_VERSION_NUM < 180000
@@ -77,7 +93,7 @@ extern PGDLLEXPORT void _PG_init(void);
 	StoreAttrDefault(rel, column, expression, internal, false)
 #endif
 
-/* Gives an executor one table, in which it updates those columns. */
+/* Sets up an executor's range table with one table, whose "updated" columns it will write. */
 static inline void
 segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *updated)
 {
@@ -96,7 +112,11 @@ segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *update
 #endif
 }
 
-/* The minor releases of May 2025 turned a boolean into flags, which are not set until the checkpointer has started. */
+/*
+ * Tells from WalSndCtl whether synchronous standbys are configured. The minor releases of May 2025
+ * replaced a boolean with flags. Those are not set until the checkpointer has started, so until
+ * then the setting itself decides.
+ */
 #if PG_VERSION_NUM >= 170005 || (PG_VERSION_NUM >= 160009 && PG_VERSION_NUM < 170000) || \
 	(PG_VERSION_NUM >= 150013 && PG_VERSION_NUM < 160000)
 #define SEGID_SYNC_STANDBYS_DEFINED(control) \
@@ -107,13 +127,18 @@ segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *update
 #define SEGID_SYNC_STANDBYS_DEFINED(control) ((control)->sync_standbys_defined)
 #endif
 
-/* BackgroundWorkerHandle, which the server keeps to itself, so that one can be stored in shared memory. */
+/*
+ * A copy of the layout of BackgroundWorkerHandle, which is private to the server's bgworker.c.
+ * segid needs its size to keep a handle in shared memory. Compare the two for each new major
+ * version.
+ */
 typedef struct SegidWorkerHandle
 {
 	int slot;
 	uint64 generation;
 } SegidWorkerHandle;
 
+/* The modification time in a struct stat, with its nanoseconds. */
 #ifdef __APPLE__
 #define SEGID_MODIFIED_AT(file) ((file).st_mtimespec)
 #else

@@ -1,6 +1,11 @@
 /*
  * invalidation.c
- *		The counter that tells a process when to read again what it has cached.
+ *		Telling a process when what it has cached may be out of date.
+ *
+ * A cache remembers the value that segid_invalidation_count had when it was filled, and is read
+ * again once the two differ. That keeps the test on the fast path to one comparison. The count is
+ * local to the process. Modules raise it for their own changes, and from the server's invalidation
+ * messages for other processes' changes.
  */
 #include "postgres.h"
 
@@ -10,7 +15,7 @@
 
 #define MAX_WATCHERS 8
 
-/* Zero is left for "never read". */
+/* It starts at 1, so that a zeroed cache counts as out of date. */
 uint64 segid_invalidation_count = 1;
 
 static SegidRelationWatcher watchers[MAX_WATCHERS];
@@ -23,7 +28,11 @@ tell_watchers(Datum arg, Oid relation)
 		watchers[i](relation);
 }
 
-/* A backend has room for ten relcache callbacks among all its extensions, so segid takes only one. */
+/*
+ * Has "watcher" called for every relcache invalidation. A backend has room for only ten relcache
+ * callbacks, shared by the server and all extensions, so segid registers one and passes the calls
+ * on.
+ */
 void
 segid_watch_relations(SegidRelationWatcher watcher)
 {

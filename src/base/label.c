@@ -1,6 +1,10 @@
 /*
  * label.c
- *		Templates, with the server's errors and its calendar.
+ *		Parsing label templates and filling in their dates.
+ *
+ * A template such as 'SO-{YYYYMMDD}-{id:8}' turns a number into a label. The code in algo/ parses
+ * and renders templates, but cannot use the server. This file adds the two things that need it:
+ * error reports, and the calendar with its time zones.
  */
 #include "postgres.h"
 
@@ -37,6 +41,7 @@ static const char *const hints[] = {
 	[SEGID_TEMPLATE_NO_ID] = "Add {id} or {id:width}, as in 'SO-{YYYYMMDD}-{id:8}'.",
 };
 
+/* Parses a template, or raises an error that says what is wrong and where. */
 void
 segid_label_parse_template(const char *bytes, size_t length, SegidTemplate *parsed)
 {
@@ -53,7 +58,7 @@ segid_label_parse_template(const char *bytes, size_t length, SegidTemplate *pars
 					   SEGID_TEMPLATE_MAX_BYTES, length),
 				errhint("Join longer text to the result with ||."));
 
-	/* Given as an internal query, the template is shown by psql with a caret under the place. */
+	/* Report the template as an internal query, so that psql shows a caret under the mistake. */
 	position = pg_mbstrlen_with_len(bytes, (int) offset) + 1;
 	ereport(ERROR,
 			errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -63,7 +68,10 @@ segid_label_parse_template(const char *bytes, size_t length, SegidTemplate *pars
 			internalerrposition(position));
 }
 
-/* Sets the date and time among a template's values, from the wall clock of a zone. */
+/*
+ * Fills the date and time fields of "values", an array indexed by SEGID_FIELD_*, with the local
+ * time in "zone". "year_starts" is the month in which the fiscal year begins.
+ */
 void
 segid_label_set_time(uint64_t *values, TimestampTz at, pg_tz *zone, int year_starts)
 {

@@ -1,6 +1,6 @@
 /*
  * label.h
- *		Templates, with the server's errors and its calendar.
+ *		Parsing label templates and filling in their dates.
  */
 #ifndef SEGID_LABEL_H
 #define SEGID_LABEL_H

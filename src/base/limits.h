@@ -1,6 +1,6 @@
 /*
  * limits.h
- *		The sizes that users' input may have.
+ *		The limits on names and numbers that users give to segid.
  */
 #ifndef SEGID_LIMITS_H
 #define SEGID_LIMITS_H
@@ -13,8 +13,13 @@
 #define SEGID_MAX_NODES (1 << SEGID_MAX_NODE_BITS)
 #define SEGID_MAX_SEQUENCE_BITS 20
 
+/* The size of a buffer for a tag's name, with its terminator. */
 #define SEGID_TAG_SIZE (SEGID_MAX_TAG_BYTES + 1)
+
+/* The highest value of segid.max_workers. */
 #define SEGID_MAX_WORKERS 64
+
+/* Stands for a node number that is not set. */
 #define SEGID_NO_NODE (-1)
 
 #endif /* SEGID_LIMITS_H */

@@ -1,6 +1,12 @@
 /*
  * settings.c
- *		The settings, and this host's name.
+ *		segid's configuration parameters, and this host's name.
+ *
+ * Two of the settings are "protections", which keep a restored database from repeating IDs.
+ * segid.fence_directory keeps a copy of each tag's mark (its highest claimed ID) outside the
+ * database, and segid.hold_after stops a tag after a restore. Other files read those two only
+ * through functions, which fail if this connection has lost the configured value. See
+ * segid_settings_init.
  */
 #include "postgres.h"
 
@@ -34,8 +40,10 @@ static int hold_after = SEGID_HOLD_NEVER;
 static char *node_setting = NULL;
 static char *health_ignore = NULL; /* only SQL reads it */
 
-/* The settings that keep a restore from repeating IDs, and one whose value this connection has lost. */
+/* The settings that keep a restore from repeating IDs. */
 static const char *const protections[] = {"segid.fence_directory", "segid.hold_after"};
+
+/* The name of one of them whose configured value this connection has lost, or NULL. */
 static const char *lost_protection = NULL;
 
 static const struct config_enum_entry hold_after_options[] = {
@@ -45,7 +53,9 @@ static const struct config_enum_entry hold_after_options[] = {
 	{NULL, 0, false},
 };
 
-/* Empty if it cannot be had. "name" has room for SEGID_HOST_NAME_SIZE bytes. */
+/*
+ * Copies the host's name, or an empty string on failure, into SEGID_HOST_NAME_SIZE bytes at "name".
+ */
 void
 segid_host_name(char *name)
 {
@@ -54,7 +64,7 @@ segid_host_name(char *name)
 	name[SEGID_HOST_NAME_SIZE - 1] = '\0';
 }
 
-/* SEGID_NO_NODE unless the whole text is a valid node number. */
+/* Returns the node number in a text, or SEGID_NO_NODE unless the whole text is a valid one. */
 static int
 parse_node_number(const char *digits)
 {
@@ -67,9 +77,12 @@ parse_node_number(const char *digits)
 	return *end == '\0' && number < SEGID_MAX_NODES ? (int) number : SEGID_NO_NODE;
 }
 
-/* The number that ends the first label of the host's name, as in "db-2.db.svc". */
+/*
+ * Returns the number that ends the first part of the host's name, such as 2 for "db-2.db.svc", or
+ * SEGID_NO_NODE. Kubernetes names the pods of a StatefulSet in this way.
+ */
 static int
-host_ordinal(void)
+node_number_from_host_name(void)
 {
 	char host[SEGID_HOST_NAME_SIZE];
 	size_t start;
@@ -88,14 +101,20 @@ check_node(char **value, void **extra, GucSource source)
 	if (**value == '\0' || pg_strcasecmp(*value, "hostname") == 0 ||
 		parse_node_number(*value) != SEGID_NO_NODE)
 		return true;
-	GUC_check_errdetail("The value must be a number from 0 to %d, or \"hostname\".", SEGID_MAX_NODES - 1);
+	GUC_check_errdetail("The value must be a number from 0 to %d, or \"hostname\".",
+						SEGID_MAX_NODES - 1);
 	return false;
 }
 
 static void
 assign_node(const char *value, void *extra)
 {
-	segid_node = pg_strcasecmp(value, "hostname") == 0 ? host_ordinal() : parse_node_number(value);
+	if (pg_strcasecmp(value, "hostname") == 0)
+		segid_node = node_number_from_host_name();
+	else
+		segid_node = parse_node_number(value);
+
+	/* Cached definitions include the node number. */
 	segid_catalog_changed();
 }
 
@@ -109,7 +128,10 @@ check_fence_directory(char **value, void **extra, GucSource source)
 	return false;
 }
 
-/* Codes are lower-case words, so anything else is a slip that would silence nothing. */
+/*
+ * Allows only words, commas and spaces. Anything else, such as a quote or a semicolon, is a mistake
+ * that would match no code of segid.health.
+ */
 static bool
 check_health_ignore(char **value, void **extra, GucSource source)
 {
@@ -166,11 +188,11 @@ define_settings(void)
 							"Backward clock step that a snowflake tag waits out.", NULL,
 							&segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0,
 							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
-	DefineCustomIntVariable(
-		"segid.max_memory", "Shared memory that segid uses at most.",
-		"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
-		&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB, MAX_KILOBYTES, PGC_SIGHUP,
-		GUC_UNIT_KB, NULL, NULL, NULL);
+	DefineCustomIntVariable("segid.max_memory",
+							"Shared memory that segid uses at most.",
+							"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
+							&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB,
+							MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.health_ignore",
 							   "Codes that segid.health and the metrics leave out.",
 							   NULL, &health_ignore, "",
@@ -178,6 +200,7 @@ define_settings(void)
 	MarkGUCPrefixReserved("segid");
 }
 
+/* Returns true if a setting's value came from the client's connection options. */
 static bool
 is_connection_option(const char *name)
 {
@@ -187,8 +210,13 @@ is_connection_option(const char *name)
 }
 
 /*
- * Before the library is loaded, any role may pass one of its settings as a connection option. That
- * displaces the configured value. Defining the setting refuses the option, but cannot bring the value back.
+ * Defines the settings, and notices whether this connection has lost a protection.
+ *
+ * Until the library is loaded, the server takes segid's settings for placeholders that any role may
+ * set. A connection option then replaces the value from the configuration. Defining the setting
+ * rejects an option that the role had no right to give, but falls back to the built-in default,
+ * which is no protection at all. So look for a protection that was a connection option before it
+ * was defined, and is not one afterwards.
  */
 void
 segid_settings_init(void)
@@ -214,7 +242,7 @@ check_protections(void)
 				errhint("Connect without that option."));
 }
 
-/* Empty if there is no fence. */
+/* Returns segid.fence_directory, which is empty if there is no fence. */
 const char *
 segid_fence_directory(void)
 {
@@ -222,7 +250,7 @@ segid_fence_directory(void)
 	return fence_directory;
 }
 
-/* Whether segid.hold_after stops a tag whose mark has moved that far. */
+/* Returns true if segid.hold_after says to stop a tag after this kind of change. */
 bool
 segid_holds_after(SegidLineageChange change)
 {

@@ -1,6 +1,6 @@
 /*
  * settings.h
- *		The settings, and this host's name.
+ *		segid's configuration parameters, and this host's name.
  */
 #ifndef SEGID_SETTINGS_H
 #define SEGID_SETTINGS_H
@@ -8,7 +8,11 @@
 #include "base/compat.h"
 #include "base/limits.h"
 
-/* How the place where a mark is now differs from where it was last raised, from least to most. */
+/*
+ * A tag's mark records its lineage: the cluster, database, table and timeline in which it was last
+ * raised. This says how the present ones differ. The values are in order of size, because
+ * segid.hold_after stops a tag at a given change or any larger one.
+ */
 typedef enum SegidLineageChange
 {
 	SEGID_LINEAGE_SAME,

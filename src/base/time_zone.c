@@ -1,9 +1,10 @@
 /*
  * time_zone.c
- *		Time zones by name: those in pg_timezone_names, and no others.
+ *		Looking up a time zone by one of the names in pg_timezone_names.
  *
- * pg_tzset would also read "+08", "UTC+8" or "Etc/GMT+08:00", but the POSIX way, as eight hours west.
- * That would misdate numbers silently.
+ * pg_tzset alone would also accept "+08", "UTC+8" or "Etc/GMT+08:00". It reads those the POSIX way,
+ * as eight hours west of Greenwich, where most people mean east. That would silently put the wrong
+ * date on numbers, so they are refused.
  */
 #include "postgres.h"
 
@@ -12,7 +13,10 @@
 
 #include "base/time_zone.h"
 
-/* Whether the server has a zone of that name. Listing them reads every zone's file, so it is done once. */
+/*
+ * Returns true if the server has a zone of that name. Listing the zones reads every zone's file, so
+ * each process does it only once.
+ */
 static bool
 is_listed(const char *name)
 {
@@ -41,7 +45,7 @@ is_listed(const char *name)
 	return false;
 }
 
-/* The zone of that name, in any case, or an error. */
+/* Returns the zone of that name, ignoring case, or raises an error. */
 pg_tz *
 segid_time_zone(const char *name)
 {
@@ -51,7 +55,10 @@ segid_time_zone(const char *name)
 	if (previous != NULL && pg_strcasecmp(pg_get_timezone_name(previous), name) == 0)
 		return previous;
 
-	/* A POSIX rule always has a digit, so pg_tzset finds any other name in the list or not at all. */
+	/*
+	 * A POSIX rule always has a digit. A name with none is safe to pass to pg_tzset, which saves
+	 * building the list.
+	 */
 	if (strpbrk(name, "0123456789") == NULL || is_listed(name))
 		zone = pg_tzset(name);
 	if (zone == NULL)
