@@ -2,8 +2,11 @@
  * citus.c
  *		Where this server, and each of its tags, stands in a Citus cluster.
  *
- * It only reads the catalogs that Citus keeps in pg_catalog. Without Citus each question costs one
- * look-up, and none is asked per ID.
+ * Citus numbers its nodes by group, and the coordinator is group 0. Each node has its own copy of a
+ * tag, and segid.citus_tags records the group for which that copy was set up.
+ *
+ * This file never calls Citus. It only reads the catalogs that Citus keeps in pg_catalog. Without
+ * Citus each question costs one look-up, and none is asked per ID.
  */
 #include "postgres.h"
 
@@ -20,11 +23,16 @@
 #include "store/citus.h"
 #include "store/tables.h"
 
+/* The number of the group's column in segid.citus_tags. */
 #define CITUS_TAGS_GROUP 2
 
+/* The OID of pg_dist_local_group, once it has been found. */
 static Oid group_catalog = InvalidOid;
 
-/* The first row of a catalog of Citus whose column is not below "low" and not above "high". Sets "found" to that value. */
+/*
+ * Whether a catalog of Citus has a row whose "column", an integer or an OID, is between "low" and
+ * "high" inclusive. If so, sets "found" to the first such value. False if there is no such catalog.
+ */
 static bool
 find_in_catalog(const char *name, const char *column, int64 low, int64 high, int64 *found)
 {
@@ -47,6 +55,7 @@ find_in_catalog(const char *name, const char *column, int64 low, int64 high, int
 	return has_row;
 }
 
+/* Discards cached definitions when this node's group may have changed. */
 static void
 relation_changed(Oid relation)
 {
@@ -54,11 +63,17 @@ relation_changed(Oid relation)
 		segid_catalog_changed();
 }
 
-/* This node's group: 0 on the coordinator and outside a cluster, or SEGID_NO_GROUP without Citus. */
+/*
+ * Returns this node's group. That is 0 on the coordinator and on a node that has joined no cluster,
+ * and SEGID_NO_GROUP if Citus is not installed.
+ */
 int
 segid_citus_group(void)
 {
-	/* A first draw asks this. It has just read pg_extension, and needs the names in pg_class for nothing else. */
+	/*
+	 * Check pg_extension first. A connection's first draw has just read that catalog, while a
+	 * search of pg_class by name would be extra work for it.
+	 */
 	bool installed = OidIsValid(get_extension_oid("citus", true));
 	Oid catalog =
 		installed ? get_relname_relid("pg_dist_local_group", PG_CATALOG_NAMESPACE) : InvalidOid;
@@ -69,10 +84,12 @@ segid_citus_group(void)
 	if (!OidIsValid(group_catalog))
 		segid_watch_relations(relation_changed);
 	group_catalog = catalog;
-	return find_in_catalog("pg_dist_local_group", "groupid", 0, PG_INT32_MAX, &group) ? (int) group
-																					  : 0;
+	if (!find_in_catalog("pg_dist_local_group", "groupid", 0, PG_INT32_MAX, &group))
+		return 0;
+	return (int) group;
 }
 
+/* Whether Citus knows of any node outside the coordinator's group. */
 bool
 segid_citus_has_workers(void)
 {
@@ -90,7 +107,10 @@ segid_citus_manages(Oid table)
 	return find_in_catalog("pg_dist_partition", "logicalrelid", table, table, &found);
 }
 
-/* The group for which a tag was set up, or SEGID_NO_GROUP. A dropped tag keeps it. */
+/*
+ * Returns the group for which a tag was set up, or SEGID_NO_GROUP. The record outlasts a drop of
+ * the tag. Sets "uncommitted" if the open transaction wrote it.
+ */
 int
 segid_citus_tag_group(const char *tag, bool *uncommitted)
 {

@@ -1,6 +1,11 @@
 /*
  * counter_rows.c
  *		Rows of segid.counter_definitions and segid.counter_numbers.
+ *
+ * A counter numbers each of its scopes (a tenant, say) separately, and may start again in each
+ * period, such as a year. segid.counter_definitions has one row for each counter.
+ * segid.counter_numbers has one for each scope and period, with its count: the last number that was
+ * given out.
  */
 #include "postgres.h"
 
@@ -36,14 +41,17 @@ enum NumbersColumn
 	NUMBERS_LAST
 };
 
-/* The first three parameters of a statement on one row. An empty scope or period is no null. */
+/*
+ * The first three arguments of a statement on one row of segid.counter_numbers. An empty scope or
+ * period is a real value, so these do not use segid_text, which would make it null.
+ */
 #define KEY_ARGUMENTS(key) \
 	segid_text((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), \
 		segid_datum(CStringGetTextDatum((key)->period))
 
 const char *const segid_reset_names[] = {"never", "hour", "day", "month", "year", NULL};
 
-/* Null for a null. */
+/* Returns a text column as a C string, or null if the column is null. */
 static char *
 text_column(Relation rel, HeapTuple row, int number)
 {
@@ -52,7 +60,10 @@ text_column(Relation rel, HeapTuple row, int number)
 	return value != (Datum) 0 ? TextDatumGetCString(value) : NULL;
 }
 
-/* The definition as committed now, or as this transaction has changed it. */
+/*
+ * Reads a counter's definition as it is committed now, or as this transaction has changed it.
+ * Returns false if there is no such counter.
+ */
 bool
 segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition *definition)
 {
@@ -80,13 +91,14 @@ segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition 
 	return row != NULL;
 }
 
-/* False if the counter exists. */
+/* Inserts a counter's definition. Returns false if the counter already exists. */
 bool
 segid_counter_insert(const char *counter, const char *owner,
 					 const SegidCounterDefinition *definition, const char *description)
 {
 	static SegidStatement statement = {
-		"INSERT INTO segid.counter_definitions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT DO NOTHING",
+		"INSERT INTO segid.counter_definitions VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)"
+		" ON CONFLICT DO NOTHING",
 		{TEXTOID, TEXTOID, BOOLOID, TEXTOID, TEXTOID, INT4OID, INT8OID, TEXTOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {
@@ -108,29 +120,41 @@ segid_counter_insert(const char *counter, const char *owner,
 char *
 segid_counter_any_period(const char *counter)
 {
-	static SegidStatement statement =
-		{"SELECT period FROM segid.counter_numbers WHERE counter = $1 LIMIT 1", {TEXTOID}};
+	static SegidStatement statement = {
+		"SELECT period FROM segid.counter_numbers WHERE counter = $1 LIMIT 1",
+		{TEXTOID},
+	};
 	NullableDatum argument = segid_text(counter);
 	TupleDesc description;
 	HeapTuple row;
 
-	return segid_statement_run(&statement, &argument, &row, &description) > 0
-			   ? SPI_getvalue(row, description, 1)
-			   : NULL;
+	if (segid_statement_run(&statement, &argument, &row, &description) == 0)
+		return NULL;
+	return SPI_getvalue(row, description, 1);
 }
 
-/* False for a row whose key the table's constraints are about to refuse. */
+/*
+ * Reads the key and the count from a row of segid.counter_numbers that the table's constraints may
+ * not have checked yet. Returns false if part of the key is null, which they will refuse.
+ */
 bool
 segid_scope_parse(Relation rel, HeapTuple row, SegidScope *scope, int64 *last)
 {
-	*scope = (SegidScope){text_column(rel, row, NUMBERS_COUNTER), text_column(rel, row, NUMBERS_SCOPE), text_column(rel, row, NUMBERS_PERIOD)};
-	*last = heap_attisnull(row, NUMBERS_LAST, RelationGetDescr(rel)) ? 0 : DatumGetInt64(segid_table_column(rel, row, NUMBERS_LAST));
+	scope->counter = text_column(rel, row, NUMBERS_COUNTER);
+	scope->scope = text_column(rel, row, NUMBERS_SCOPE);
+	scope->period = text_column(rel, row, NUMBERS_PERIOD);
+	*last = 0;
+	if (!heap_attisnull(row, NUMBERS_LAST, RelationGetDescr(rel)))
+		*last = DatumGetInt64(segid_table_column(rel, row, NUMBERS_LAST));
 	return scope->counter != NULL && scope->scope != NULL && scope->period != NULL;
 }
 
-/* A scope's row as a special snapshot sees it, or else as it is now. Null if there is none. */
+/*
+ * Returns a scope's row and sets "last" to its count, or returns null if there is none. With a null
+ * snapshot, it reads the row as it is committed now or as this transaction has changed it.
+ */
 static HeapTuple
-fetch(const SegidScope *scope, Snapshot snapshot, int64 *last)
+fetch_scope_row(const SegidScope *scope, Snapshot snapshot, int64 *last)
 {
 	const char *const key[] = {scope->counter, scope->scope, scope->period};
 	Relation rel = segid_table_open(SEGID_COUNTER_NUMBERS);
@@ -146,7 +170,7 @@ fetch(const SegidScope *scope, Snapshot snapshot, int64 *last)
 bool
 segid_scope_read(const SegidScope *scope, SegidScopeRow *row)
 {
-	HeapTuple found = fetch(scope, NULL, &row->last);
+	HeapTuple found = fetch_scope_row(scope, NULL, &row->last);
 
 	if (found != NULL)
 	{
@@ -156,12 +180,17 @@ segid_scope_read(const SegidScope *scope, SegidScopeRow *row)
 	return found != NULL;
 }
 
-/* Locks a scope's row and returns its count, or zero if it has none. A row that another transaction holds is an error. */
+/*
+ * Locks a scope's row without waiting and returns its count, or zero if there is no row. Raises an
+ * error if another transaction has locked the row or is inserting it.
+ */
 int64
 segid_scope_lock_now(const SegidScope *scope)
 {
 	static SegidStatement statement = {
-		"SELECT last_number FROM segid.counter_numbers WHERE (counter, scope, period) = ($1, $2, $3) FOR NO KEY UPDATE SKIP LOCKED",
+		"SELECT last_number FROM segid.counter_numbers"
+		" WHERE (counter, scope, period) = ($1, $2, $3)"
+		" FOR NO KEY UPDATE SKIP LOCKED",
 		{TEXTOID, TEXTOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {KEY_ARGUMENTS(scope)};
@@ -173,8 +202,10 @@ segid_scope_lock_now(const SegidScope *scope)
 
 	if (segid_statement_run(&statement, arguments, &row, &description) > 0)
 		return DatumGetInt64(heap_getattr(row, 1, description, &isnull));
+
+	/* The row is missing, locked or not yet committed. A dirty snapshot finds the last two. */
 	InitDirtySnapshot(dirty);
-	row = fetch(scope, &dirty, &last);
+	row = fetch_scope_row(scope, &dirty, &last);
 	if (row != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
@@ -185,15 +216,18 @@ segid_scope_lock_now(const SegidScope *scope)
 }
 
 /*
- * Raises a scope to "floor" and then adds "count", and so locks its row, which it makes if need be. An
- * upsert takes no predicate lock, so under SERIALIZABLE two scopes do not conflict either.
+ * Raises a scope's count to at least "floor", and then adds "count". This locks the row, and
+ * creates it if need be. An upsert takes no predicate lock, so two scopes do not conflict even
+ * under SERIALIZABLE.
  */
 SegidScopeRow
 segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 {
 	static SegidStatement statement = {
-		"INSERT INTO segid.counter_numbers AS n VALUES ($1, $2, $3, $4 + $5) ON CONFLICT (counter, scope, period)"
-		" DO UPDATE SET last_number = greatest(n.last_number, $4) + $5 RETURNING last_number, ctid",
+		"INSERT INTO segid.counter_numbers AS n VALUES ($1, $2, $3, $4 + $5)"
+		" ON CONFLICT (counter, scope, period)"
+		" DO UPDATE SET last_number = greatest(n.last_number, $4) + $5"
+		" RETURNING last_number, ctid",
 		{TEXTOID, TEXTOID, TEXTOID, INT8OID, INT8OID},
 	};
 	NullableDatum arguments[] = {KEY_ARGUMENTS(scope), segid_datum(Int64GetDatum(floor)),
@@ -215,8 +249,10 @@ segid_scope_add(const SegidScope *scope, int64 floor, int64 count)
 }
 
 /*
- * Makes a load of counts take turns with loads of numbered rows, which raise the same counts in another
- * order. A parallel restore runs both at once. This is not the table's own lock, so no draw waits.
+ * Keeps a load of segid.counter_numbers ("of_counts") from running beside loads of users' numbered
+ * rows. A parallel restore runs both at once, and they raise the same counts in different orders,
+ * which could deadlock. This is an object lock and not the table's own lock, so no draw waits for
+ * it.
  */
 void
 segid_counts_lock_for_load(bool of_counts)
@@ -225,7 +261,7 @@ segid_counts_lock_for_load(bool of_counts)
 					   of_counts ? ExclusiveLock : ShareLock);
 }
 
-/* Orders scopes, as strcmp does texts. */
+/* Compares two scopes by counter, scope and period, with a result like that of strcmp. */
 int
 segid_scope_compare(const SegidScope *a, const SegidScope *b)
 {

@@ -32,13 +32,14 @@ typedef struct SegidScope
 	const char *period;
 } SegidScope;
 
-/* One version of such a row. No other in the database has the same two fields. */
+/* Identifies one version of such a row, by its xmin and ctid. */
 typedef struct SegidRowVersion
 {
 	TransactionId writer;
 	ItemPointerData place;
 } SegidRowVersion;
 
+/* What a row of segid.counter_numbers says. "last" is the last number that was given out. */
 typedef struct SegidScopeRow
 {
 	int64 last;

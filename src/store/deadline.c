@@ -1,6 +1,9 @@
 /*
  * deadline.c
  *		One segid.claim_timeout for all the waits of a call.
+ *
+ * A call may wait for a locked table and then for the worker. With a timeout for each wait, it
+ * could take several times as long as the setting says. So the waits share one deadline.
  */
 #include "postgres.h"
 
@@ -9,8 +12,11 @@
 #include "store/deadline.h"
 
 static bool in_call = false;
-static double deadline = 0; /* set by the first wait, so a call that has none reads no clock */
 
+/* Zero until the call's first wait, so that a call which never waits does not read the clock. */
+static double deadline = 0;
+
+/* Begins a call. Its waits share one deadline until segid_deadline_end. */
 void
 segid_deadline_begin(void)
 {
@@ -18,14 +24,14 @@ segid_deadline_begin(void)
 	deadline = 0;
 }
 
-/* After an error, the rollback calls it. */
+/* Ends the call. If an error skips this, the rollback calls it. */
 void
 segid_deadline_end(void)
 {
 	in_call = false;
 }
 
-/* When a wait that starts now must give up, in segid_seconds. */
+/* Returns when a wait that starts now must give up, on the clock of segid_seconds. */
 double
 segid_deadline(void)
 {

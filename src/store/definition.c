@@ -1,6 +1,10 @@
 /*
  * definition.c
  *		Rows of segid.tags.
+ *
+ * A tag is a named source of IDs, and its definition is the options that it was created or altered
+ * with. How far the tag has counted is kept apart, in its mark (see mark.c). A SegidDefinition has
+ * the row's contents, and also the node number and Citus group, which depend on the server.
  */
 #include "postgres.h"
 
@@ -39,7 +43,7 @@ const char *const segid_cache_names[] = {"statement", "backend", "none", NULL};
 const char *const segid_rollback_names[] = {"wait", "continue", NULL};
 
 static void
-parse(Relation rel, HeapTuple row, SegidDefinition *definition)
+parse_row(Relation rel, HeapTuple row, SegidDefinition *definition)
 {
 	SegidShape *shape = &definition->shape;
 	char *mode = TextDatumGetCString(segid_table_column(rel, row, TAGS_MODE));
@@ -70,7 +74,10 @@ parse(Relation rel, HeapTuple row, SegidDefinition *definition)
 	}
 }
 
-/* The part of a definition that is in its row, and the row's stamp if asked. */
+/*
+ * Reads the part of a definition that is in segid.tags. Returns false if there is no such tag. If
+ * "stamp" is not null, it gets what is needed to tell later that the row is unchanged.
+ */
 bool
 segid_definition_read_row(const char *tag, SegidDefinition *definition, SegidRowStamp *stamp)
 {
@@ -78,25 +85,28 @@ segid_definition_read_row(const char *tag, SegidDefinition *definition, SegidRow
 	HeapTuple row = segid_table_fetch(rel, tag);
 
 	if (row != NULL)
-		parse(rel, row, definition);
+		parse_row(rel, row, definition);
 	if (row != NULL && stamp != NULL)
 		*stamp = segid_row_stamp(rel, row);
 	segid_table_close(rel);
 	return row != NULL;
 }
 
-/* Adds the rest, which depends on the server. */
+/* Fills in the part of a definition that depends on this server: its group and node number. */
 void
 segid_definition_complete(const char *tag, SegidDefinition *definition)
 {
 	definition->group = segid_citus_tag_group(tag, &definition->group_uncommitted);
-	definition->node =
-		definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP
-			? definition->group
-			: segid_node;
+	if (definition->shape.kind == SEGID_SNOWFLAKE && definition->group != SEGID_NO_GROUP)
+		definition->node = definition->group;
+	else
+		definition->node = segid_node;
 }
 
-/* The definition as committed now, or as this transaction has changed it. */
+/*
+ * Reads a whole definition as it is committed now, or as this transaction has changed it. Returns
+ * false if there is no such tag.
+ */
 bool
 segid_definition_read(const char *tag, SegidDefinition *definition)
 {
@@ -114,7 +124,7 @@ segid_definition_require(const char *tag, SegidDefinition *definition)
 		segid_object_report_missing(tag, SEGID_TAG);
 }
 
-/* Also true while a transaction that creates or drops the tag is still open. */
+/* Whether a tag exists, or an open transaction is creating or dropping it. */
 bool
 segid_definition_may_exist(const char *tag)
 {
@@ -128,7 +138,10 @@ segid_definition_may_exist(const char *tag)
 	return found;
 }
 
-/* The foreign server of a tag's upstream. Invalid if it has none, or that does not exist. */
+/*
+ * Returns the foreign server that is a tag's upstream. The result is invalid if the tag has no
+ * upstream, or the server does not exist.
+ */
 Oid
 segid_definition_server(const SegidDefinition *definition)
 {
@@ -137,7 +150,10 @@ segid_definition_server(const SegidDefinition *definition)
 			   : InvalidOid;
 }
 
-/* A tag's owner needs USAGE on its upstream, at creation and at every claim. */
+/*
+ * Raises an error unless a tag's owner has USAGE on its foreign server. This is checked at
+ * creation, and whenever the worker is about to call that server.
+ */
 void
 segid_definition_check_upstream(Oid server, Oid owner)
 {
@@ -149,20 +165,23 @@ segid_definition_check_upstream(Oid server, Oid owner)
 				errhint("Grant USAGE on it to the tag's owner."));
 }
 
+/* The value for the on_clock_rollback column, which is null except for a snowflake tag. */
 static NullableDatum
-rollback_datum(const SegidDefinition *definition)
+clock_rollback_argument(const SegidDefinition *definition)
 {
 	return segid_text(segid_kind_of(&definition->shape)->uses_clock
 						  ? segid_rollback_names[definition->on_clock_rollback]
 						  : NULL);
 }
 
-/* False if the tag exists. */
+/* Inserts a tag's definition. Returns false if the tag already exists. */
 bool
 segid_definition_insert(const char *tag, const SegidDefinition *definition, const char *description)
 {
 	static SegidStatement statement = {
-		"INSERT INTO segid.tags VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) ON CONFLICT DO NOTHING",
+		"INSERT INTO segid.tags"
+		" VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15)"
+		" ON CONFLICT DO NOTHING",
 		{TEXTOID, TEXTOID, TEXTOID, INT8OID, INT8OID, INT8OID, INT8OID, TEXTOID, INT4OID, TEXTOID,
 		 TIMESTAMPTZOID, INT4OID, INT4OID, TEXTOID, TEXTOID},
 	};
@@ -183,19 +202,23 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 					   TimestampTzGetDatum((layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->node_bits)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->sequence_bits)),
-		rollback_datum(definition),
+		clock_rollback_argument(definition),
 		segid_text(description),
 	};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
 }
 
-/* Writes what segid_alter can change. A null description is kept, and an empty one removed. */
+/*
+ * Writes the columns that segid_alter can change. A null "description" keeps the stored one, and an
+ * empty one removes it.
+ */
 void
 segid_definition_update(const char *tag, const SegidDefinition *definition, const char *description)
 {
 	static SegidStatement statement = {
-		"UPDATE segid.tags SET owner = $2, step = $3, max_step = $4, max_value = $5, cache = $6, on_clock_rollback = $7,"
+		"UPDATE segid.tags SET owner = $2, step = $3, max_step = $4, max_value = $5, cache = $6,"
+		" on_clock_rollback = $7,"
 		" description = CASE WHEN $8 THEN $9 ELSE description END WHERE tag = $1",
 		{TEXTOID, TEXTOID, INT8OID, INT8OID, INT8OID, TEXTOID, TEXTOID, BOOLOID, TEXTOID},
 	};
@@ -206,7 +229,7 @@ segid_definition_update(const char *tag, const SegidDefinition *definition, cons
 		segid_datum(Int64GetDatum(definition->max_step)),
 		segid_datum(Int64GetDatum(definition->max_value)),
 		segid_text(segid_cache_names[definition->cache]),
-		rollback_datum(definition),
+		clock_rollback_argument(definition),
 		segid_datum(BoolGetDatum(description != NULL)),
 		segid_text(description),
 	};

@@ -9,6 +9,7 @@
 #include "store/object.h"
 #include "store/shape.h"
 
+/* A tag's "cache" option: how long a backend may keep IDs that it has set aside. */
 typedef enum SegidCache
 {
 	SEGID_CACHE_STATEMENT,
@@ -16,6 +17,7 @@ typedef enum SegidCache
 	SEGID_CACHE_NONE
 } SegidCache;
 
+/* What a snowflake tag does when the clock has gone back. */
 typedef enum SegidClockRollback
 {
 	SEGID_ROLLBACK_WAIT,
@@ -26,7 +28,7 @@ typedef enum SegidClockRollback
 extern const char *const segid_cache_names[];
 extern const char *const segid_rollback_names[];
 
-/* Zeroed before it is filled, so definitions compare with memcmp. */
+/* A tag's options. The struct is zeroed before it is filled, so that two compare with memcmp. */
 typedef struct SegidDefinition
 {
 	SegidShape shape;
@@ -40,7 +42,7 @@ typedef struct SegidDefinition
 	NameData upstream;
 	bool uncommitted; /* the open transaction wrote it */
 
-	/* What this server adds to it. */
+	/* The rest depends on this server. segid_definition_complete fills it in. */
 	int node;  /* segid.node or, for a snowflake tag of a Citus cluster, the group */
 	int group; /* the Citus node group for which it was set up, or SEGID_NO_GROUP */
 	bool group_uncommitted;

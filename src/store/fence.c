@@ -2,8 +2,19 @@
  * fence.c
  *		A copy of each mark outside the database.
  *
+ * A tag's mark is its row in segid.marks, which is at or above every ID issued. A restore or a
+ * failover can take that row back in time, and IDs would repeat. The fence prevents that: it is a
+ * file for each tag in segid.fence_directory, which a claim reads, starts above, and raises before
+ * it commits. A mark is "fenced" if its last claim did so. It "awaits" the fence if it was made in
+ * a database with a fence, and has not been raised since.
+ *
  * A tag's file is read and replaced under a lock on NAME.lock, so servers that share the folder get
- * disjoint segments. An error releases the lock, as the transaction's files are closed.
+ * disjoint segments. An error releases the lock, since the abort closes the transaction's files.
+ * fence_file.c has the file's name and format.
+ *
+ * segid_forget erases a tag's history, which includes its file. Files do not roll back, so the
+ * removal waits for the commit. If the same transaction creates the tag again and claims from it,
+ * the new value is kept in NAME.next, which replaces the file at the commit.
  */
 #include "postgres.h"
 
@@ -18,23 +29,30 @@
 
 #include "store/fence.h"
 
-/* A file that the open transaction has forgotten. Its old value must outlast a rollback. */
+/*
+ * A file that the open transaction has forgotten. It keeps its value until the commit, in case of a
+ * rollback. Here "fence.max_id" is what a new tag of that name has reached since, and
+ * "fence.stored" is -1 if there was no readable file.
+ */
 typedef struct Forgotten
 {
-	SegidFence fence; /* "max_id" is what a new tag of that name has reached since, as in NAME.next */
+	SegidFence fence;
 	SubTransactionId made_in;
 } Forgotten;
 
-typedef enum Folder
+/* Whether segid.fence_directory is the folder that this database's marks were fenced in. */
+typedef enum FolderVerdict
 {
 	FOLDER_UNKNOWN,
 	FOLDER_RIGHT,
 	FOLDER_WRONG
-} Folder;
+} FolderVerdict;
 
 static List *forgotten = NIL; /* oldest first, in the top transaction's memory */
 
-/* Whether a mark was written to a fence file, and claims will fail for want of that. */
+/*
+ * Whether a mark is fenced but its file cannot be read, or no fence is set. Its claims then fail.
+ */
 bool
 segid_fence_was_lost(const SegidMark *mark)
 {
@@ -44,7 +62,7 @@ segid_fence_was_lost(const SegidMark *mark)
 							segid_fence_file_read(&fence, &fence.stored) != SEGID_FENCE_READ);
 }
 
-/* Whether the folder is one that a restore of the data directory would take back too. */
+/* Whether the folder is inside the data directory, where a restore would take it back too. */
 bool
 segid_fence_is_in_data_directory(void)
 {
@@ -55,7 +73,7 @@ segid_fence_is_in_data_directory(void)
 	if (realpath(segid_fence_directory(), path) == NULL || stat(DataDir, &data) != 0)
 		return false;
 
-	/* Compared as files, since a mount can give the data directory a second path. */
+	/* Compare inodes rather than paths, since a mount can give the data directory a second path. */
 	for (; strlen(path) > 1; get_parent_directory(path))
 		if (stat(path, &folder) == 0 && folder.st_dev == data.st_dev &&
 			folder.st_ino == data.st_ino)
@@ -63,12 +81,15 @@ segid_fence_is_in_data_directory(void)
 	return false;
 }
 
-/* What the folder says about some fenced mark, and so whether it is the right one. Looked up once per command. */
-static Folder
+/*
+ * Tells whether the folder is the right one, by looking for the file of any one fenced mark. The
+ * verdict is unknown if no mark is fenced. It is worked out once for each statement.
+ */
+static FolderVerdict
 judge_folder(void)
 {
 	static TimestampTz judged_at = 0;
-	static Folder folder = FOLDER_UNKNOWN;
+	static FolderVerdict folder = FOLDER_UNKNOWN;
 	SegidMark other;
 
 	if (judged_at != GetCurrentStatementStartTimestamp())
@@ -81,19 +102,27 @@ judge_folder(void)
 	return folder;
 }
 
-/* Whether a mark comes from a database with a fence, and this one is known not to have that fence. */
+/*
+ * Whether a mark comes from a database with a fence, and this database is known to lack that fence.
+ */
 bool
 segid_fence_is_absent(const SegidMark *mark)
 {
 	if (!mark->fenced && !mark->awaits_fence)
 		return false;
 
-	/* A fenced mark's claim misses its own file. One that has never claimed cannot. */
+	/*
+	 * If the mark was last claimed with a fence, its next claim notices a missing file. A mark that
+	 * was never claimed has no file, so check the folder itself.
+	 */
 	return segid_fence_directory()[0] == '\0' || segid_fence_is_in_data_directory() ||
 		   (!mark->fenced && !segid_fence_covers(mark) && judge_folder() == FOLDER_WRONG);
 }
 
-/* Whether the fence has every claim that was made for a mark, so that nothing is lost by going on from it. */
+/*
+ * Whether the fence has recorded every claim that was made for a mark. If so, the tag can go on
+ * above the fence after a restore or a failover, and repeat no ID.
+ */
 bool
 segid_fence_covers(const SegidMark *mark)
 {
@@ -105,14 +134,15 @@ segid_fence_covers(const SegidMark *mark)
 		return false;
 	found = segid_fence_file_read(&fence, &fence.stored);
 
-	/* A file below the mark is a stale copy: the fence is raised first. */
+	/* A claim raises the file before the mark, so a file below the mark is a stale copy. */
 	if (found == SEGID_FENCE_READ)
 		return fence.stored >= mark->max_id;
 
-	/* A tag that has never claimed has no file. */
+	/* A tag that has never claimed has no file, but that proves nothing in the wrong folder. */
 	return found == SEGID_FENCE_MISSING && !mark->fenced && judge_folder() == FOLDER_RIGHT;
 }
 
+/* Returns the open transaction's latest record of forgetting this file, or null. */
 static Forgotten *
 find_forgotten(const SegidFence *fence)
 {
@@ -122,6 +152,7 @@ find_forgotten(const SegidFence *fence)
 	return NULL;
 }
 
+/* Opens and locks NAME.lock, and creates it if need be. Raises an error if it stays locked. */
 static void
 take_lock(SegidFence *fence)
 {
@@ -141,8 +172,12 @@ take_lock(SegidFence *fence)
 }
 
 /*
- * Locks and reads a tag's fence. "must_exist" tells a lost file, an unmounted folder, or a setting
- * that a dump left behind, from a tag that is new to the fence.
+ * Locks a tag's fence and reads its value into "fence". If no fence is set, the value is zero and
+ * nothing is locked.
+ *
+ * Pass "must_exist" if the tag is known to have a file. A missing file or setting is then an error:
+ * the file was lost, the folder is not mounted, or a dump did not carry the setting. Otherwise the
+ * tag is taken to be new to the fence.
  */
 void
 segid_fence_lock(SegidFence *fence, const char *tag, bool must_exist)
@@ -160,13 +195,20 @@ segid_fence_lock(SegidFence *fence, const char *tag, bool must_exist)
 	}
 	take_lock(fence);
 	forgetting = find_forgotten(fence);
-	fence->stored = forgetting != NULL && forgetting->fence.stored < 0
-						? 0
-						: segid_fence_file_require(fence, must_exist);
+
+	/* A file that was missing or damaged when this transaction forgot it is no error. */
+	if (forgetting != NULL && forgetting->fence.stored < 0)
+		fence->stored = 0;
+	else
+		fence->stored = segid_fence_file_require(fence, must_exist);
 	fence->max_id = forgetting != NULL ? forgetting->fence.max_id : fence->stored;
 }
 
-/* Returns once the new value is on disk. */
+/*
+ * Raises a locked fence, and returns once the value is on disk. Does nothing if no fence is set. A
+ * file that this transaction has forgotten is not lowered yet, so the new tag's value also goes to
+ * NAME.next.
+ */
 void
 segid_fence_raise(SegidFence *fence, int64 max_id)
 {
@@ -207,7 +249,10 @@ stored_value(const SegidFence *fence)
 	return segid_fence_file_read(fence, &value) == SEGID_FENCE_READ ? value : -1;
 }
 
-/* Has a tag's file removed when the transaction commits. Until then this transaction sees none. */
+/*
+ * Arranges for a tag's file to be removed when the transaction commits. Until then,
+ * segid_fence_lock in this transaction acts as if it were gone.
+ */
 void
 segid_fence_forget(const char *tag)
 {
@@ -216,20 +261,23 @@ segid_fence_forget(const char *tag)
 
 	if (segid_fence_locate(&forgetting->fence, tag))
 	{
-		/* A folder that cannot be used is reported while an error is still allowed. */
+		/* Try the lock now, since an unusable folder cannot raise an error after the commit. */
 		take_lock(&forgetting->fence);
 		forgetting->fence.stored = stored_value(&forgetting->fence);
 		segid_fence_unlock(&forgetting->fence);
 		forgetting->made_in = GetCurrentSubTransactionId();
 		forgotten = lappend(forgotten, forgetting);
 
-		/* Or a crash could bring back the mark, and not the file. */
+		/*
+		 * Commit synchronously: the file is removed at commit, and a crash must not bring the mark
+		 * back without it.
+		 */
 		ForceSyncCommit();
 	}
 	MemoryContextSwitchTo(old_context);
 }
 
-/* Undoes what a subtransaction and its children have forgotten. */
+/* Cancels the removals that an aborted subtransaction and its children asked for. */
 void
 segid_fence_roll_back(SubTransactionId subtransaction)
 {
@@ -237,14 +285,20 @@ segid_fence_roll_back(SubTransactionId subtransaction)
 		forgotten = list_delete_last(forgotten);
 }
 
-/* Removes a file, or lowers it to what the new tag has reached. The lock file stays: someone may be waiting for it. */
+/*
+ * After the commit, removes a forgotten file, or lowers it to what the new tag of that name has
+ * reached. The lock file stays, since someone may be waiting for it.
+ */
 static void
 finish_forgetting(const SegidFence *fence)
 {
 	char *path = psprintf("%s.fence", fence->path);
 	int lock = BasicOpenFile(psprintf("%s.lock", fence->path), O_RDWR | PG_BINARY);
 
-	/* If someone has claimed since the commit, the file is theirs, and it costs only a gap. */
+	/*
+	 * If the value has changed, someone else has claimed since, and needs the file. Leaving a file
+	 * in place costs only a gap.
+	 */
 	if (lock >= 0 && segid_fence_file_lock(lock) && stored_value(fence) == fence->stored)
 	{
 		if (fence->max_id > 0)
@@ -258,12 +312,16 @@ finish_forgetting(const SegidFence *fence)
 		close(lock);
 }
 
-/* Called when the transaction has ended, so it must not fail. A prepared transaction leaves the files. */
+/*
+ * Carries out the removals if the transaction committed. It has already ended, so this must not
+ * raise an error. A prepared transaction leaves the files in place.
+ */
 void
 segid_fence_end_transaction(bool committed)
 {
 	ListCell *cell;
 
+	/* If a file was forgotten more than once, only the latest record counts. */
 	foreach (cell, committed ? forgotten : NIL)
 		if (find_forgotten(&((Forgotten *) lfirst(cell))->fence) == lfirst(cell))
 			finish_forgetting(&((Forgotten *) lfirst(cell))->fence);

@@ -21,6 +21,7 @@ extern void segid_fence_forget(const char *tag);
 extern void segid_fence_roll_back(SubTransactionId subtransaction);
 extern void segid_fence_end_transaction(bool committed);
 
+/* After segid_fence_lock, tells whether there is a fence at all. */
 static inline bool
 segid_fence_is_set(const SegidFence *fence)
 {

@@ -2,9 +2,10 @@
  * fence_file.c
  *		One tag's fence file: its name, its format and its lock.
  *
- * A tag's file is NAME.fence in segid.fence_directory. NAME is the start of the tag with anything
- * unusual replaced, and then its SHA-256. The file holds four lines, the last a checksum of the
- * three before it:
+ * The fence is a copy of each tag's mark outside the database; fence.c explains its use. A tag's
+ * file is NAME.fence in segid.fence_directory. NAME is the start of the tag, with "_" for all but
+ * ASCII letters and digits, and then the tag's SHA-256. The file has four lines, of which the last
+ * is a checksum of the others:
  *
  *		segid fence 1
  *		tag order_id
@@ -37,6 +38,7 @@
 #define HINT_REPLACE \
 	"Put the fence file back. If it is lost, remove what is left of it and call segid_resume with a past above every ID ever issued."
 
+/* Returns NAME. Its first part is for people to read, and the hash makes it unique. */
 static char *
 file_name(const char *tag)
 {
@@ -46,15 +48,18 @@ file_name(const char *tag)
 	int length = 0;
 
 	for (; length < READABLE_NAME_BYTES && tag[length] != '\0'; length++)
-		name[length] = (char) (!IS_HIGHBIT_SET(tag[length]) && isalnum((unsigned char) tag[length])
-								   ? tag[length]
-								   : '_');
+	{
+		char byte = tag[length];
+		bool is_plain = !IS_HIGHBIT_SET(byte) && isalnum((unsigned char) byte);
+
+		name[length] = (char) (is_plain ? byte : '_');
+	}
 	name[length++] = '-';
 	(void) hex_encode(VARDATA_ANY(hash), hash_bytes, name + length);
 	return name;
 }
 
-/* Finds where a tag's files are. False when no fence is set. */
+/* Initializes "fence" with the path of a tag's files. Returns false if no fence is set. */
 bool
 segid_fence_locate(SegidFence *fence, const char *tag)
 {
@@ -65,7 +70,7 @@ segid_fence_locate(SegidFence *fence, const char *tag)
 	if (segid_fence_directory()[0] == '\0')
 		return false;
 
-	/* The same tag must find the same file after a restore into another encoding. */
+	/* Use UTF-8, so that the tag finds the same file after a restore into another encoding. */
 	fence->tag = pstrdup(GetDatabaseEncoding() == PG_SQL_ASCII
 							 ? tag
 							 : pg_server_to_any(tag, (int) strlen(tag), PG_UTF8));
@@ -78,8 +83,9 @@ segid_fence_locate(SegidFence *fence, const char *tag)
 	return true;
 }
 
+/* Returns the whole text of a tag's file for the value "max_id". */
 static char *
-contents(const SegidFence *fence, int64 max_id)
+format_contents(const SegidFence *fence, int64 max_id)
 {
 	char *body = psprintf(MAGIC "%d\ntag %s" MAX_ID_LINE "%lld\n", FORMAT_VERSION, fence->tag,
 						  (long long) max_id);
@@ -100,9 +106,9 @@ report_file_error(const char *verb, const char *path)
 			errhint(SEGID_HINT_MEND_FENCE));
 }
 
-/* Sets "max_id" to the file's value, or to its format version if that is too new. */
+/* Checks a file's text. Sets "max_id" to its value, or to its format version if that is too new. */
 static SegidFenceFile
-parse(const SegidFence *fence, const char *data, size_t length, int64 *max_id)
+parse_contents(const SegidFence *fence, const char *data, size_t length, int64 *max_id)
 {
 	const char *line = strstr(data, MAX_ID_LINE);
 
@@ -111,13 +117,17 @@ parse(const SegidFence *fence, const char *data, size_t length, int64 *max_id)
 		return SEGID_FENCE_TOO_NEW;
 	*max_id = line != NULL ? strtoi64(line + strlen(MAX_ID_LINE), NULL, 10) : -1;
 
-	/* Writing it again checks the layout, the tag and the checksum at once. */
-	if (*max_id < 0 || strlen(data) != length || strcmp(data, contents(fence, *max_id)) != 0)
+	/* Formatting the value again checks the layout, the tag and the checksum at once. */
+	if (*max_id < 0 || strlen(data) != length ||
+		strcmp(data, format_contents(fence, *max_id)) != 0)
 		return SEGID_FENCE_CORRUPT;
 	return SEGID_FENCE_READ;
 }
 
-/* Raises no error. It needs no lock, since a file is replaced in one step. */
+/*
+ * Reads a tag's file into "max_id", and reports any trouble in the result instead of raising an
+ * error. It needs no lock, since a file is replaced by a rename.
+ */
 SegidFenceFile
 segid_fence_file_read(const SegidFence *fence, int64 *max_id)
 {
@@ -136,10 +146,13 @@ segid_fence_file_read(const SegidFence *fence, int64 *max_id)
 	if (length < 0)
 		return SEGID_FENCE_UNREADABLE;
 	data[length] = '\0';
-	return parse(fence, data, length, max_id);
+	return parse_contents(fence, data, length, max_id);
 }
 
-/* The file's value, or an error. Zero for a missing file that need not exist. */
+/*
+ * Returns the value of a tag's file, or raises an error. A missing file counts as zero, unless
+ * "must_exist" is set.
+ */
 int64
 segid_fence_file_require(const SegidFence *fence, bool must_exist)
 {
@@ -177,17 +190,17 @@ segid_fence_file_require(const SegidFence *fence, bool must_exist)
 	return max_id;
 }
 
-/* Writes a file beside the tag's own, for the caller to rename. */
+/* Writes NAME.suffix. The caller syncs it and puts it in place with durable_rename. */
 void
 segid_fence_file_write(const SegidFence *fence, const char *suffix, int64 max_id)
 {
 	char *path = psprintf("%s.%s", fence->path, suffix);
-	char *data = contents(fence, max_id);
+	char *data = format_contents(fence, max_id);
 	int file = OpenTransientFile(path, O_WRONLY | O_CREAT | O_TRUNC | PG_BINARY);
 
 	if (file < 0)
 		report_file_error("create", path);
-	/* A short write sets no errno. */
+	/* A short write sets no errno, and most likely means that the disk is full. */
 	errno = ENOSPC;
 	if (write(file, data, strlen(data)) != (ssize_t) strlen(data))
 		report_file_error("write", path);

@@ -7,15 +7,20 @@
 
 #define SEGID_HINT_MEND_FENCE "Mend segid.fence_directory; claims resume by themselves."
 
+/*
+ * One tag's fence. "stored" is above "max_id" only while the open transaction has forgotten the
+ * tag, and the file still has the old value (see fence.c).
+ */
 typedef struct SegidFence
 {
-	int64 max_id; /* zero without a file */
+	int64 max_id; /* a claim must start above this; zero without a file */
 	int lock;	  /* a file descriptor; negative when no fence is set */
 	char *tag;	  /* in UTF-8 */
 	char *path;	  /* without the suffix */
-	int64 stored; /* what the file holds, which is more than "max_id" while it is being forgotten */
+	int64 stored; /* the value in the file */
 } SegidFence;
 
+/* The outcome of reading a file. */
 typedef enum SegidFenceFile
 {
 	SEGID_FENCE_READ,

@@ -2,7 +2,12 @@
  * locks.c
  *		Bounded waits for locks on the catalog tables, and naming who is in the way.
  *
- * Locks are polled for. lock_timeout would do the same with SIGINT, which ends the worker.
+ * The catalog tables are segid's own, in the schema segid. A backend waits for a lock on one until
+ * segid.claim_timeout, and the worker does not wait at all. Either way the error names the process
+ * that has the lock.
+ *
+ * The wait is a polling loop. lock_timeout would be simpler, but it works through SIGINT, which
+ * ends the worker.
  */
 #include "postgres.h"
 
@@ -26,14 +31,14 @@
 static bool never_wait = false;
 static int blocking_pid = 0;
 
-/* For the worker, which has other tags to serve. */
+/* Makes this process fail at once on a locked table. The worker has other work to get on with. */
 void
 segid_locks_never_wait(void)
 {
 	never_wait = true;
 }
 
-/* The process that the latest error about a lock has named, or zero. Each is reported once. */
+/* Returns the PID that the latest error about a lock named, or zero, and then forgets it. */
 int
 segid_locks_take_blocking_pid(void)
 {
@@ -43,9 +48,12 @@ segid_locks_take_blocking_pid(void)
 	return pid;
 }
 
-/* Names who holds a conflicting lock or, failing that, who is ahead in the queue for one. */
+/*
+ * Returns words for an error message that name who has a conflicting lock or, failing that, who is
+ * waiting for one. Also records that process in "blocking_pid".
+ */
 static char *
-blocker(const LOCKTAG *tag, LOCKMODE mode)
+describe_blocker(const LOCKTAG *tag, LOCKMODE mode)
 {
 	LockData *locks = GetLockStatusData();
 	char *name = "another transaction";
@@ -80,11 +88,12 @@ report_locked(Oid relation, LOCKMODE mode)
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
 	ereport(ERROR,
 			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			errmsg("table segid.%s is locked by %s", name ? name : "?", blocker(&tag, mode)),
+			errmsg("table segid.%s is locked by %s", name ? name : "?",
+				   describe_blocker(&tag, mode)),
 			errhint("Wait for that transaction to end, or end it."));
 }
 
-/* Takes the lock, or fails after segid.claim_timeout. */
+/* Locks a relation, or raises an error after segid.claim_timeout (in the worker, at once). */
 void
 segid_lock_relation(Oid relation, LOCKMODE mode)
 {
@@ -94,7 +103,11 @@ segid_lock_relation(Oid relation, LOCKMODE mode)
 	if (ConditionalLockRelationOid(relation, mode))
 		return;
 
-	/* Whoever is ahead in the queue may wait for this transaction. Only a request that would wait is moved past them. */
+	/*
+	 * If this transaction already has a stronger lock, whoever is in the queue is waiting for it,
+	 * and polling would never succeed. The lock manager moves a request ahead of such waiters only
+	 * if it is willing to wait, so make an ordinary request.
+	 */
 	if (mode == AccessShareLock && CheckRelationOidLockedByMe(relation, mode, true))
 	{
 		LockRelationOid(relation, mode);
@@ -114,7 +127,10 @@ segid_lock_relation(Oid relation, LOCKMODE mode)
 	}
 }
 
-/* The one transaction that has updated or locked a row, if there is just one. */
+/*
+ * Returns the transaction that has updated or locked a row. The result is invalid if there is none,
+ * or if the row has a multixact.
+ */
 static TransactionId
 sole_locker(HeapTuple row)
 {
@@ -123,7 +139,10 @@ sole_locker(HeapTuple row)
 	return HeapTupleHeaderGetRawXmax(row->t_data);
 }
 
-/* Names the transaction that has locked a row. Needs a snapshot to be set. */
+/*
+ * Returns words for an error message that name who has locked a row. The caller must have a
+ * snapshot, which the look-up in pg_subtrans needs.
+ */
 char *
 segid_row_locker(HeapTuple row)
 {
@@ -133,10 +152,13 @@ segid_row_locker(HeapTuple row)
 	if (TransactionIdIsValid(xid) && TransactionIdIsInProgress(xid))
 		xid = SubTransGetTopmostTransaction(xid);
 	SET_LOCKTAG_TRANSACTION(tag, xid);
-	return blocker(&tag, ShareLock);
+	return describe_blocker(&tag, ShareLock);
 }
 
-/* Whether the open transaction wrote or locked a row. */
+/*
+ * Whether the open transaction wrote or locked a row. A key-share lock does not count, since it
+ * does not block an update of the other columns.
+ */
 bool
 segid_row_locked_by_me(HeapTuple row)
 {

@@ -1,6 +1,11 @@
 /*
  * nodes.c
  *		Rows of segid.nodes: the node numbers that this database has given out.
+ *
+ * A snowflake ID contains the number of the node that made it, so two servers must not use the same
+ * number for one tag. A database that gives out these numbers, with segid_register_node, is called
+ * an authority. It has a row for each server's name, whose "holders" column is a JSON object with a
+ * key for each tag that the server has asked about.
  */
 #include "postgres.h"
 
@@ -17,10 +22,23 @@ enum NodesColumn
 	NODES_HOLDERS
 };
 
+/* Whether the server of a row has asked for its number for this tag. */
+static bool
+registered_for_tag(Relation rel, HeapTuple row, const char *tag)
+{
+	Datum holders = segid_table_column(rel, row, NODES_HOLDERS);
+
+	return DatumGetBool(DirectFunctionCall2(jsonb_exists, holders, CStringGetTextDatum(tag)));
+}
+
 /*
- * The name of a server that got its number for a snowflake tag here, and could repeat this database's
- * IDs; null if there is none. With an upstream any could, since two authorities both count from 0.
- * segid_register_node makes the same check when it comes second.
+ * Returns the name of a server that got its node number for this snowflake tag here, and could
+ * repeat this database's IDs, or null if there is none. Normally that is a server with the number
+ * "node". If the tag here has an upstream, any such server counts, since the two authorities both
+ * give out numbers from 0.
+ *
+ * segid_register_node makes the same check, for a server that registers after the tag was set up
+ * here.
  */
 char *
 segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
@@ -33,7 +51,11 @@ segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
 	if (shape->layout.node_bits == 0)
 		return NULL;
 
-	/* These rows are copies of the authority's: a database that has its number has given none since. */
+	/*
+	 * With an upstream, the rows may be mere copies of the authority's. They are if the table is
+	 * subscribed to, or if this database already has its own number, since it gives out none after
+	 * that.
+	 */
 	if (segid_kind_of(shape)->has_upstream &&
 		(segid_table_subscribed(SEGID_NODES) ||
 		 (segid_mark_read(tag, &mark) && mark.node != SEGID_NO_NODE)))
@@ -43,13 +65,10 @@ segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
 	foreach (cell, segid_table_rows(rel, NULL))
 	{
 		HeapTuple row = lfirst(cell);
+		bool may_collide = segid_kind_of(shape)->has_upstream ||
+						   DatumGetInt32(segid_table_column(rel, row, NODES_NODE)) == node;
 
-		if (rival == NULL &&
-			(segid_kind_of(shape)->has_upstream ||
-			 DatumGetInt32(segid_table_column(rel, row, NODES_NODE)) == node) &&
-			DatumGetBool(DirectFunctionCall2(jsonb_exists,
-											 segid_table_column(rel, row, NODES_HOLDERS),
-											 CStringGetTextDatum(tag))))
+		if (rival == NULL && may_collide && registered_for_tag(rel, row, tag))
 			rival = TextDatumGetCString(segid_table_column(rel, row, NODES_NAME));
 	}
 	segid_table_close(rel);

@@ -1,6 +1,10 @@
 /*
  * object.c
  *		What tags, counters and prefixes have in common: one set of names, an owner, and grants.
+ *
+ * An object is any of the three. Each kind has a table of definitions, whose key is the name, and
+ * all share segid.grants. The owner may alter or drop an object, and a grant lets a role draw from
+ * it. Roles are stored by name, so that one missing role cannot fail a restore.
  */
 #include "postgres.h"
 
@@ -16,8 +20,10 @@
 #include "store/object.h"
 #include "store/statement.h"
 
+/* The number of the role's column in segid.grants. */
 #define GRANTS_ROLE 2
 
+/* What differs between the kinds. The two "how_to" texts are hints for errors. */
 typedef struct Kind
 {
 	const char *noun;
@@ -30,26 +36,44 @@ typedef struct Kind
 	SegidStatement delete;
 } Kind;
 
-#define STATEMENTS(table, key) \
-	{"SELECT FROM segid." table " WHERE " key " = $1 FOR NO KEY UPDATE", {TEXTOID}}, \
-		{"UPDATE segid." table " SET owner = $2 WHERE " key " = $1", {TEXTOID, TEXTOID}}, \
-	{ \
-		"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1) DELETE FROM segid." table " WHERE " key " = $1", \
-		{ \
-			TEXTOID \
-		} \
-	}
+/* The SQL of a Kind's statements, for a table and its key column. */
+#define LOCK_SQL(table, key) "SELECT FROM segid." table " WHERE " key " = $1 FOR NO KEY UPDATE"
+#define SET_OWNER_SQL(table, key) "UPDATE segid." table " SET owner = $2 WHERE " key " = $1"
+#define DELETE_SQL(table, key) \
+	"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1)" \
+	" DELETE FROM segid." table " WHERE " key " = $1"
 
 static Kind kinds[SEGID_OBJECT_KINDS] = {
-	[SEGID_TAG] = {"tag", SEGID_TAGS, 3,
-				   "Create it with segid_create, or run segid_sync() to create the tags that column defaults name, above their data.",
-				   "Draw from it with segid_next.", STATEMENTS("tags", "tag")},
-	[SEGID_COUNTER] = {"counter", SEGID_COUNTERS, 2,
-					   "Create it with segid_create_counter. If a column has its numbers already, then run segid_number_column again.",
-					   "Use segid_number, segid_label or segid_advance_counter.", STATEMENTS("counter_definitions", "counter")},
-	[SEGID_PREFIX] = {"prefix", SEGID_PREFIXES, 2,
-					  "Create it with segid_create_prefix. If it has given out IDs before, it needs the same key.",
-					  "Use segid_public or segid_parse.", STATEMENTS("prefixes", "prefix")},
+	[SEGID_TAG] = {
+		.noun = "tag",
+		.table = SEGID_TAGS,
+		.owner_column = 3,
+		.how_to_create = "Create it with segid_create, or run segid_sync() to create the tags that column defaults name, above their data.",
+		.how_to_use = "Draw from it with segid_next.",
+		.lock = {LOCK_SQL("tags", "tag"), {TEXTOID}},
+		.set_owner = {SET_OWNER_SQL("tags", "tag"), {TEXTOID, TEXTOID}},
+		.delete = {DELETE_SQL("tags", "tag"), {TEXTOID}},
+	},
+	[SEGID_COUNTER] = {
+		.noun = "counter",
+		.table = SEGID_COUNTERS,
+		.owner_column = 2,
+		.how_to_create = "Create it with segid_create_counter. If a column has its numbers already, then run segid_number_column again.",
+		.how_to_use = "Use segid_number, segid_label or segid_advance_counter.",
+		.lock = {LOCK_SQL("counter_definitions", "counter"), {TEXTOID}},
+		.set_owner = {SET_OWNER_SQL("counter_definitions", "counter"), {TEXTOID, TEXTOID}},
+		.delete = {DELETE_SQL("counter_definitions", "counter"), {TEXTOID}},
+	},
+	[SEGID_PREFIX] = {
+		.noun = "prefix",
+		.table = SEGID_PREFIXES,
+		.owner_column = 2,
+		.how_to_create = "Create it with segid_create_prefix. If it has given out IDs before, it needs the same key.",
+		.how_to_use = "Use segid_public or segid_parse.",
+		.lock = {LOCK_SQL("prefixes", "prefix"), {TEXTOID}},
+		.set_owner = {SET_OWNER_SQL("prefixes", "prefix"), {TEXTOID, TEXTOID}},
+		.delete = {DELETE_SQL("prefixes", "prefix"), {TEXTOID}},
+	},
 };
 
 const char *
@@ -58,26 +82,35 @@ segid_object_noun(SegidObjectKind kind)
 	return kinds[kind].noun;
 }
 
-/* Finds what has a name, as committed now or as this transaction has changed it. */
+/*
+ * Finds the kind and the owner of the object with this name, as committed now or as this
+ * transaction has changed it. Returns false if there is none.
+ */
 bool
 segid_object_find(const char *name, SegidObject *object)
 {
 	HeapTuple row = NULL;
 
-	for (SegidObjectKind kind = 0; kind < SEGID_OBJECT_KINDS && row == NULL &&
-								   (kind == SEGID_TAG || segid_table_exists(kinds[kind].table));
-		 kind++)
+	for (SegidObjectKind kind = 0; kind < SEGID_OBJECT_KINDS && row == NULL; kind++)
 	{
-		Relation rel = segid_table_open(kinds[kind].table);
+		Relation rel;
 
+		/* A database that is still at version 1.0 has only tags. */
+		if (kind != SEGID_TAG && !segid_table_exists(kinds[kind].table))
+			break;
+		rel = segid_table_open(kinds[kind].table);
 		row = segid_table_fetch(rel, name);
 		if (row != NULL)
-			*object = (SegidObject){kind, *DatumGetName(segid_table_column(rel, row, kinds[kind].owner_column))};
+		{
+			object->kind = kind;
+			object->owner = *DatumGetName(segid_table_column(rel, row, kinds[kind].owner_column));
+		}
 		segid_table_close(rel);
 	}
 	return row != NULL;
 }
 
+/* Returns a name in lower case, without white space, underscores or hyphens. */
 static char *
 without_case_and_spacing(const char *tag)
 {
@@ -91,7 +124,7 @@ without_case_and_spacing(const char *tag)
 	return folded;
 }
 
-/* A name that differs from this one only in case or spacing, or null. */
+/* Returns an existing name of this kind that differs only in case or spacing, or null. */
 static char *
 near_match(const char *name, SegidObjectKind kind)
 {
@@ -122,24 +155,29 @@ segid_object_report_missing(const char *name, SegidObjectKind kind)
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is a %s, not a %s", name, kinds[other.kind].noun, kinds[kind].noun),
-				kind == SEGID_TAG ? errdetail("Only a tag has a mark, a fence, a freeze, a step, blocks and a horizon.") : 0,
+				kind == SEGID_TAG
+					? errdetail("Only a tag has a mark, a fence, a freeze, a step, blocks and a horizon.")
+					: 0,
 				errhint("%s", kinds[other.kind].how_to_use));
 	if (segid_citus_group() > 0)
 		ereport(ERROR,
 				errcode(ERRCODE_UNDEFINED_OBJECT),
 				errmsg("%s \"%s\" does not exist on this Citus worker", kinds[kind].noun, name),
-				kind == SEGID_COUNTER ? errhint("Counters are on the coordinator. Draw there, with INSERT ... VALUES or COPY.")
-									  : errhint("Run SELECT * FROM segid_distribute() on the coordinator."));
+				kind == SEGID_COUNTER
+					? errhint("Counters are on the coordinator. Draw there, with INSERT ... VALUES or COPY.")
+					: errhint("Run SELECT * FROM segid_distribute() on the coordinator."));
 	match = near_match(name, kind);
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),
 			errmsg("%s \"%s\" does not exist", kinds[kind].noun, name),
-			match != NULL ? errhint("Perhaps you meant \"%s\".", match) : errhint("%s", kinds[kind].how_to_create));
+			match != NULL ? errhint("Perhaps you meant \"%s\".", match)
+						  : errhint("%s", kinds[kind].how_to_create));
 }
 
 /*
- * Refuses a name that another kind has, or is getting in an open transaction. Call it after inserting
- * the row: of two transactions that do so at once, at least one then sees the other's.
+ * Raises an error if an object of another kind has this name, or an open transaction is creating
+ * one. No unique index spans the tables, so call this after inserting the row: of two transactions
+ * that do so at once, at least one then sees the other's row.
  */
 void
 segid_object_check_name_is_free(const char *name, SegidObjectKind kind)
@@ -176,7 +214,7 @@ segid_owner_is(const NameData *owner, Oid user)
 	return OidIsValid(role) && has_privs_of_role(user, role);
 }
 
-/* Whether a grant to that role lets a user draw. */
+/* Whether a grant to the role "grantee" lets a user draw. */
 bool
 segid_grant_covers(const NameData *grantee, Oid user)
 {
@@ -188,7 +226,10 @@ segid_grant_covers(const NameData *grantee, Oid user)
 	return OidIsValid(role) && has_privs_of_role(user, role);
 }
 
-/* Finds a grant that does, and its row's stamp if asked. */
+/*
+ * Looks for a grant that lets a user draw from an object, and sets "grantee" to its role. If
+ * "stamp" is not null, it gets what is needed to tell later that the grant's row is unchanged.
+ */
 bool
 segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *stamp)
 {
@@ -211,7 +252,7 @@ segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *s
 	return found != NULL;
 }
 
-/* Whether a user may draw from something, whose owner the caller has just read. */
+/* Whether a user may draw from an object. "owner" is its owner, as the caller has just read it. */
 bool
 segid_object_usable_by(const char *name, const NameData *owner, Oid user)
 {
@@ -221,11 +262,14 @@ segid_object_usable_by(const char *name, const NameData *owner, Oid user)
 	if (segid_owner_is(owner, user) || segid_grant_find(name, user, &grantee, NULL))
 		return true;
 
-	/* The transaction that revoked the grant may also have made the user the owner. */
+	/*
+	 * Read the owner again. A transaction that has committed since the caller read it may have both
+	 * revoked the grant and made the user the owner.
+	 */
 	return segid_object_find(name, &latest) && segid_owner_is(&latest.owner, user);
 }
 
-/* Refuses the current user if it may not. */
+/* Raises an error unless the current user may draw from an object. */
 void
 segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *owner)
 {
@@ -237,7 +281,11 @@ segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *
 						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
 }
 
-/* Keeps others from altering or dropping it until this transaction ends. It may be gone on return. */
+/*
+ * Keeps others from altering or dropping an object until this transaction ends. The object may have
+ * been dropped during the wait, so the caller must read it again. One that exists but is too new
+ * for the transaction's snapshot cannot be locked, which is a serialization failure.
+ */
 void
 segid_object_lock(const char *name, SegidObjectKind kind)
 {
@@ -261,7 +309,10 @@ segid_object_set_owner(const char *name, const SegidObject *object)
 	(void) segid_statement_run(&kinds[object->kind].set_owner, arguments, NULL, NULL);
 }
 
-/* Deletes the definition and the grants. A mark, counts or a key stay. */
+/*
+ * Deletes an object's definition and grants. A tag's mark, a counter's counts and a prefix's key
+ * stay, so that a new object of that name goes on from them.
+ */
 void
 segid_object_delete(const char *name, SegidObjectKind kind)
 {
@@ -270,7 +321,10 @@ segid_object_delete(const char *name, SegidObjectKind kind)
 	(void) segid_statement_run(&kinds[kind].delete, &argument, NULL, NULL);
 }
 
-/* Deletes the counts and the key that a dropped counter or prefix has left. False if there are none. */
+/*
+ * Deletes the counts or the key that a dropped counter or prefix has left behind. Returns whether
+ * there were any.
+ */
 bool
 segid_object_forget(const char *name)
 {
@@ -286,7 +340,7 @@ segid_object_forget(const char *name)
 		   segid_statement_run(&statement, &argument, NULL, NULL) > 0;
 }
 
-/* The names of the roles that were granted a tag. */
+/* Returns the names of the roles that have a grant on an object. */
 List *
 segid_grants_read(const char *tag)
 {
@@ -295,8 +349,11 @@ segid_grants_read(const char *tag)
 	ListCell *cell;
 
 	foreach (cell, segid_table_rows(rel, tag))
-		roles = lappend(roles,
-						NameStr(*DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE))));
+	{
+		Name role = DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE));
+
+		roles = lappend(roles, NameStr(*role));
+	}
 	segid_table_close(rel);
 	return roles;
 }
@@ -304,14 +361,16 @@ segid_grants_read(const char *tag)
 void
 segid_grants_add(const char *tag, const char *role)
 {
-	static SegidStatement statement =
-		{"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	static SegidStatement statement = {
+		"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		{TEXTOID, TEXTOID},
+	};
 	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
 }
 
-/* False if there was no such grant. */
+/* Deletes a grant. Returns false if there was none. */
 bool
 segid_grants_remove(const char *tag, const char *role)
 {

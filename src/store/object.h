@@ -7,6 +7,7 @@
 
 #include "store/row_stamp.h"
 
+/* The role name in segid.grants that stands for every role. */
 #define SEGID_PUBLIC "public"
 
 typedef enum SegidObjectKind

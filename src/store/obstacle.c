@@ -2,7 +2,13 @@
  * obstacle.c
  *		Why a tag cannot issue IDs: the reasons that lie in the catalog and the settings.
  *
- * Draws, the worker and the views all ask here. backend/tag_status.c adds the reasons that lie in memory.
+ * Such a reason is called an obstacle. Draws, the worker and the views all ask here, so that they
+ * agree. backend/tag_status.c adds the reasons that lie in memory.
+ *
+ * A tag's mark, its row in segid.marks, records its lineage: the cluster, database, table and
+ * timeline of its last claim. If those differ now, there has been a restore or a failover, and the
+ * mark may be below IDs that were issued. The tag may then be held, which means stopped until
+ * someone calls segid_resume.
  */
 #include "postgres.h"
 
@@ -42,6 +48,7 @@ const SegidObstacleInfo segid_obstacles[] = {
 
 StaticAssertDecl(lengthof(segid_obstacles) == SEGID_OBSTACLE_COUNT, "an obstacle has no code");
 
+/* Returns the obstacle of a set that is reported, or SEGID_NO_OBSTACLE if the set is empty. */
 SegidObstacle
 segid_first_obstacle(SegidObstacles obstacles)
 {
@@ -49,8 +56,9 @@ segid_first_obstacle(SegidObstacles obstacles)
 }
 
 /*
- * How far a mark has moved since its last claim, if that may have lost claims. A new timeline with an
- * intact fence has lost none that matter. A restore is always reported, since it may be a copy that
+ * Returns the kind of restore or failover that a mark has been through since its last claim, if
+ * that may have lost claims. A new timeline does not count if the fence, the copy of the mark
+ * outside the database, has recorded them all. A restore always counts, since it may be a copy that
  * was made to run beside the original.
  */
 SegidLineageChange
@@ -58,30 +66,37 @@ segid_mark_lineage_change(const SegidMark *mark)
 {
 	SegidLineageChange change = segid_lineage_change(&mark->lineage);
 
-	return change == SEGID_LINEAGE_RECOVERY && segid_fence_covers(mark) ? SEGID_LINEAGE_SAME
-																		: change;
+	if (change == SEGID_LINEAGE_RECOVERY && segid_fence_covers(mark))
+		return SEGID_LINEAGE_SAME;
+	return change;
 }
 
-/* Why a mark that has moved must wait for segid_resume, if it must. */
+/* Returns the reasons, if any, why a tag is held after a restore or a failover. */
 SegidObstacles
 segid_mark_holds(const SegidMark *mark)
 {
-	SegidLineageChange doubt = segid_mark_lineage_change(mark);
+	SegidLineageChange change = segid_mark_lineage_change(mark);
 
-	/* A dump does not carry the setting, and a restore is just what the fence is for. */
-	return segid_obstacle_if(segid_holds_after(doubt), SEGID_HELD) |
-		   segid_obstacle_if(doubt != SEGID_LINEAGE_SAME && segid_fence_is_absent(mark),
+	/*
+	 * A mark that has lost its fence is held whatever segid.hold_after says. A dump does not carry
+	 * segid.fence_directory, and a restore is just when the fence is needed.
+	 */
+	return segid_obstacle_if(segid_holds_after(change), SEGID_HELD) |
+		   segid_obstacle_if(change != SEGID_LINEAGE_SAME && segid_fence_is_absent(mark),
 							 SEGID_FENCE_UNSET);
 }
 
-/* Why a mark may not be claimed from. It is null if the tag has none. */
+/* Returns the obstacles that lie in a tag's mark. "mark" is null if the tag has none. */
 SegidObstacles
 segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 {
 	if (mark == NULL)
 		return segid_obstacle_if(true, SEGID_NO_MARK);
 
-	/* A mark that another server keeps writing has always moved, so that is no reason to hold it. */
+	/*
+	 * A mark that arrives by logical replication always has the publisher's lineage. Report the
+	 * subscription, rather than a restore that never happened.
+	 */
 	if (segid_shape_has_one_writer(shape) && segid_mark_is_received(mark))
 		return segid_obstacle_if(mark->frozen, SEGID_FROZEN) |
 			   segid_obstacle_if(true, SEGID_SUBSCRIBED);
@@ -92,7 +107,12 @@ segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 		   segid_mark_holds(mark);
 }
 
-/* Whether a Citus node has a tag that came with a copy of another node, or is from before it joined or left. */
+/*
+ * Whether a tag was not set up for this Citus node, and so could repeat another node's IDs. It may
+ * have come with a copy of another node, or date from before this one joined or left the cluster.
+ * On a worker node, a tag with no recorded group counts if it has one writer and starts at 1, as
+ * the coordinator's would.
+ */
 static bool
 is_of_other_group(const SegidDefinition *definition)
 {
@@ -103,27 +123,29 @@ is_of_other_group(const SegidDefinition *definition)
 	return group > 0 && segid_shape_has_one_writer(&definition->shape) && definition->start == 1;
 }
 
-/* Why this server may not issue a tag's IDs. It changes only with segid_invalidation_count, or by a promotion. */
+/*
+ * Returns the obstacles that lie in how this server is set up. The result may be cached until
+ * segid_invalidation_count changes or the server is promoted.
+ */
 SegidObstacles
 segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 {
 	const SegidShape *shape = &definition->shape;
 	bool upstream = segid_kind_of(shape)->has_upstream;
 	int nodes = segid_shape_node_count(shape);
+	bool standby = RecoveryInProgress();
+	bool subscribed = segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS);
+	bool no_node = nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes);
+	bool other_group = is_of_other_group(definition);
+	bool node_shared = segid_nodes_rival(tag, shape, definition->node) != NULL;
+	bool no_upstream = upstream && !OidIsValid(segid_definition_server(definition));
+	bool no_owner = upstream && !OidIsValid(get_role_oid(NameStr(definition->owner), true));
 
-	return segid_obstacle_if(RecoveryInProgress(), SEGID_STANDBY) |
-		   segid_obstacle_if(segid_shape_has_one_writer(shape) &&
-								 segid_table_subscribed(SEGID_MARKS),
-							 SEGID_SUBSCRIBED) |
-		   segid_obstacle_if(nodes > 1 &&
-								 (definition->node == SEGID_NO_NODE || definition->node >= nodes),
-							 SEGID_NO_NODE_NUMBER) |
-		   segid_obstacle_if(is_of_other_group(definition), SEGID_OTHER_GROUP) |
-		   segid_obstacle_if(segid_nodes_rival(tag, shape, definition->node) != NULL,
-							 SEGID_NODE_SHARED) |
-		   segid_obstacle_if(upstream && !OidIsValid(segid_definition_server(definition)),
-							 SEGID_NO_UPSTREAM) |
-		   segid_obstacle_if(upstream &&
-								 !OidIsValid(get_role_oid(NameStr(definition->owner), true)),
-							 SEGID_NO_OWNER);
+	return segid_obstacle_if(standby, SEGID_STANDBY) |
+		   segid_obstacle_if(subscribed, SEGID_SUBSCRIBED) |
+		   segid_obstacle_if(no_node, SEGID_NO_NODE_NUMBER) |
+		   segid_obstacle_if(other_group, SEGID_OTHER_GROUP) |
+		   segid_obstacle_if(node_shared, SEGID_NODE_SHARED) |
+		   segid_obstacle_if(no_upstream, SEGID_NO_UPSTREAM) |
+		   segid_obstacle_if(no_owner, SEGID_NO_OWNER);
 }

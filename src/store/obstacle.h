@@ -8,12 +8,12 @@
 #include "store/definition.h"
 #include "store/mark.h"
 
-/* Of several, the first is the one that is reported. */
+/* A reason why a tag cannot issue IDs. If several apply, the first in this list is reported. */
 typedef enum SegidObstacle
 {
 	SEGID_NO_OBSTACLE,
 
-	/* In the mark. */
+	/* These lie in the tag's row in segid.marks. */
 	SEGID_NO_MARK,
 	SEGID_FROZEN,
 	SEGID_UPSTREAM_BEHIND,
@@ -21,7 +21,7 @@ typedef enum SegidObstacle
 	SEGID_HELD,
 	SEGID_FENCE_UNSET,
 
-	/* In how this server is set up. */
+	/* These lie in how this server is set up. */
 	SEGID_STANDBY,
 	SEGID_SUBSCRIBED,
 	SEGID_OTHER_GROUP,
@@ -30,16 +30,16 @@ typedef enum SegidObstacle
 	SEGID_NO_UPSTREAM,
 	SEGID_NO_OWNER,
 
-	/* In what the open transaction has done. */
+	/* These lie in what the open transaction has done. */
 	SEGID_UNGUARDED,
 	SEGID_SHAPE_UNCOMMITTED,
 	SEGID_UPSTREAM_UNCOMMITTED,
 
-	/* In the buffer. */
+	/* These lie in the tag's buffer: the claimed IDs in shared memory. */
 	SEGID_EXHAUSTED,
 	SEGID_CLOCK_BEHIND,
 
-	/* These stop claims. The IDs in the buffer still come. */
+	/* These stop only new claims. The IDs that are already in the buffer are still issued. */
 	SEGID_FENCE_LOST,
 	SEGID_UPSTREAM_EXHAUSTED,
 	SEGID_UPSTREAM_IS_SELF,
@@ -49,7 +49,7 @@ typedef enum SegidObstacle
 	SEGID_OBSTACLE_COUNT
 } SegidObstacle;
 
-/* A set of them. */
+/* A set of obstacles, with one bit for each. */
 typedef uint32 SegidObstacles;
 
 typedef struct SegidObstacleInfo
@@ -60,6 +60,7 @@ typedef struct SegidObstacleInfo
 
 extern const SegidObstacleInfo segid_obstacles[];
 
+/* Returns the set of just this obstacle if it applies, and otherwise the empty set. */
 static inline SegidObstacles
 segid_obstacle_if(bool applies, SegidObstacle obstacle)
 {

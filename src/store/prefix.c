@@ -1,6 +1,10 @@
 /*
  * prefix.c
  *		Rows of segid.prefixes and segid.prefix_keys.
+ *
+ * A prefix turns an ID into a public ID, a string that shows the prefix and hides the number by
+ * encrypting it. The secret key is in a table of its own. It stays when the prefix is dropped,
+ * since the public IDs that were given out cannot be read without it.
  */
 #include "postgres.h"
 
@@ -12,8 +16,10 @@
 #include "store/prefix.h"
 #include "store/statement.h"
 
+/* The number of the key's column in segid.prefix_keys. */
 #define KEYS_KEY 2
 
+/* Reads a prefix's owner. Returns false if there is no such prefix. */
 bool
 segid_prefix_read_owner(const char *prefix, NameData *owner)
 {
@@ -25,7 +31,7 @@ segid_prefix_read_owner(const char *prefix, NameData *owner)
 	return true;
 }
 
-/* Null if there is none. A dropped prefix still has one. */
+/* Returns a prefix's key, or null if there is none. A dropped prefix still has its key. */
 bytea *
 segid_prefix_read_key(const char *prefix)
 {
@@ -37,7 +43,7 @@ segid_prefix_read_key(const char *prefix)
 	return key;
 }
 
-/* Refuses a key if the prefix has another. */
+/* Raises an error if the prefix already has a key other than this one. */
 void
 segid_prefix_check_key(const char *prefix, const bytea *key)
 {
@@ -53,17 +59,21 @@ segid_prefix_check_key(const char *prefix, const bytea *key)
 }
 
 /*
- * False if the prefix exists. A key that is there stays. With no key given, the statement makes one itself,
- * since auto_explain can log a statement's parameters.
+ * Inserts a prefix, and its key unless one is stored already. Returns false if the prefix exists.
+ * If "key" is null, a random one is made inside the statement rather than passed to it, since
+ * auto_explain can log a statement's parameters.
  */
 bool
 segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
 {
-	static SegidStatement definition =
-		{"INSERT INTO segid.prefixes VALUES ($1, $2) ON CONFLICT DO NOTHING", {TEXTOID, TEXTOID}};
+	static SegidStatement definition = {
+		"INSERT INTO segid.prefixes VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		{TEXTOID, TEXTOID},
+	};
 	static SegidStatement secret = {
 		"INSERT INTO segid.prefix_keys VALUES ($1, coalesce($2, sha256("
-		"uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",
+		"uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) ||"
+		" uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",
 		{TEXTOID, BYTEAOID},
 	};
 	NullableDatum arguments[] = {segid_text(prefix), segid_text(owner)};

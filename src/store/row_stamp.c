@@ -2,8 +2,13 @@
  * row_stamp.c
  *		Telling that a row is as it was, without opening its table.
  *
- * Whoever updates or deletes a row changes its page's LSN before committing, and whoever empties or
- * rewrites a table gives it another file. So this relies on no trigger and on no message.
+ * Opening a table costs a new connection more than the rest of its first draw, so shared memory
+ * keeps copies of recent definitions and grants. Each copy has a stamp: the file, block and buffer
+ * of its row, and that page's LSN.
+ *
+ * Whoever updates or deletes a row changes its page's LSN before committing, and whoever truncates
+ * or rewrites a table gives it another file. So a stamp that still matches proves that the copy is
+ * current, and this relies on no trigger and no invalidation message.
  */
 #include "postgres.h"
 
@@ -16,7 +21,11 @@
 
 #include "store/row_stamp.h"
 
-/* Whether a page still has the row that was copied from it, committed and with no writer, open or prepared. */
+/*
+ * Whether a page still has the row that was copied from it, committed, and with no update or delete
+ * under way. A writer that has already changed the page would commit without changing its LSN
+ * again, so its row must not be stamped.
+ */
 static bool
 is_settled(Page page, HeapTuple copy)
 {
@@ -30,7 +39,10 @@ is_settled(Page page, HeapTuple copy)
 			HEAP_XMAX_IS_LOCKED_ONLY(copy->t_data->t_infomask));
 }
 
-/* Stamps a row that was read from a table which is still open. */
+/*
+ * Stamps a row that was read from a table which is still open. The stamp's LSN is invalid if the
+ * row is not settled, or the table is not a WAL-logged heap.
+ */
 SegidRowStamp
 segid_row_stamp(Relation rel, HeapTuple row)
 {
@@ -47,6 +59,7 @@ segid_row_stamp(Relation rel, HeapTuple row)
 	return stamp;
 }
 
+/* Whether pg_class still says that a table is stored in this file. */
 static bool
 is_in_file(Oid table, const RelFileLocator *file)
 {
@@ -58,7 +71,10 @@ is_in_file(Oid table, const RelFileLocator *file)
 			   file->spcOid;
 }
 
-/* False also when that cannot be told, as after the page has left the shared buffers. */
+/*
+ * Whether a stamped row is sure to be unchanged. Also returns false when that cannot be told
+ * cheaply, as when the page has left its shared buffer.
+ */
 bool
 segid_row_is_unchanged(SegidTable table, const SegidRowStamp *stamp)
 {

@@ -10,7 +10,7 @@
 #include "base/compat.h"
 #include "store/tables.h"
 
-/* Where a row is, and the last write to that page. Any process may check it. */
+/* Where a row is, and the LSN of its page. It has no pointers, so any process may check it. */
 typedef struct SegidRowStamp
 {
 	XLogRecPtr lsn; /* invalid if the row could not be stamped */

@@ -2,9 +2,12 @@
  * row_update.c
  *		Setting one column of a row that this transaction has written.
  *
- * It goes through the executor as logical replication does, with indexes, constraints and row triggers. An
- * UPDATE statement would need a right that whoever inserted the row may lack. Running one as the table's
- * owner would run the table's triggers as that role, under the caller's search_path.
+ * A numbered column's trigger uses this to store a number in a row that has already been inserted.
+ * It goes through the executor as logical replication does, with indexes, constraints and row
+ * triggers.
+ *
+ * An UPDATE statement would need a right that whoever inserted the row may lack. Running one as the
+ * table's owner would run the table's triggers as that role, under the caller's search_path.
  */
 #include "postgres.h"
 
@@ -19,7 +22,10 @@
 #include "base/compat.h"
 #include "store/row_update.h"
 
-/* Reads the latest version of a row. False if it was deleted, or has moved to another partition. */
+/*
+ * Follows the updates of the row at "place", and reads its latest version into "slot". Returns
+ * false if the row was deleted, or has moved to another partition.
+ */
 bool
 segid_row_fetch_latest(Relation rel, ItemPointerData place, TupleTableSlot *slot)
 {
@@ -30,7 +36,10 @@ segid_row_fetch_latest(Relation rel, ItemPointerData place, TupleTableSlot *slot
 	return table_tuple_fetch_row_version(rel, &place, SnapshotSelf, slot);
 }
 
-/* An executor for an UPDATE that sets one column. Triggers and generated columns depend on which. */
+/*
+ * Sets up the executor for an UPDATE of one column. The column must be named, since it decides
+ * which triggers fire and which generated columns are computed.
+ */
 static EState *
 begin_update(Relation rel, AttrNumber column, ResultRelInfo *target)
 {
@@ -51,7 +60,7 @@ begin_update(Relation rel, AttrNumber column, ResultRelInfo *target)
 	return executor;
 }
 
-/* Updates a row that segid_row_fetch_latest has read. */
+/* Sets one column of a row that segid_row_fetch_latest has read, as a command of its own. */
 void
 segid_row_update(Relation rel, TupleTableSlot *row, AttrNumber column, Datum value)
 {

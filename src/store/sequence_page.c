@@ -2,8 +2,12 @@
  * sequence_page.c
  *		Reading and raising the one row of a sequence, as the server's nextval does.
  *
+ * When segid serves a sequence, it raises the sequence by a block of values at a time, and hands
+ * those out from shared memory. The server has no function for that, so this file writes the page
+ * itself.
+ *
  * None of this is transactional. The WAL record is the server's own, so recovery and standbys need
- * nothing of segid's. The caller holds a lock on the sequence, which keeps its file in place.
+ * nothing of segid's. The caller must have a lock on the sequence, which keeps its file in place.
  */
 #include "postgres.h"
 
@@ -18,7 +22,7 @@
 #include "base/compat.h"
 #include "store/sequence_page.h"
 
-/* What the server writes at the end of a sequence's page. Its headers do not have it. */
+/* The number in the special space of a sequence's page. The server's headers do not export it. */
 #define SEQUENCE_MAGIC 0x1717
 
 StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(((Relation) NULL)->rd_locator),
@@ -38,6 +42,7 @@ read_position(SegidPage *page)
 	page->position.is_called = row_of(page)->is_called;
 }
 
+/* Pins a sequence's page, locks it exclusively, and reads its position into "page". */
 void
 segid_page_lock(SegidPage *page, Relation sequence)
 {
@@ -66,7 +71,11 @@ segid_page_unlock(SegidPage *page)
 	UnlockReleaseBuffer(page->buffer);
 }
 
-/* Only for a page in shared buffers. */
+/*
+ * Records where a locked page's LSN and buffer tag are, and their values, for
+ * segid_page_is_unchanged. The page must be in shared buffers, so the sequence must not be
+ * temporary.
+ */
 void
 segid_page_watch(const SegidPage *page, SegidPageWatch *watch)
 {
@@ -77,8 +86,9 @@ segid_page_watch(const SegidPage *page, SegidPageWatch *watch)
 }
 
 /*
- * Moves the sequence to "last_value", with a WAL record that also covers "spare" further values.
- * With none to spare, the next nextval has to write a record, and so changes the page's LSN.
+ * Moves a locked sequence to "last_value", with a WAL record that also covers "spare" further
+ * values. The record is not flushed here. If "spare" is zero, the server's next nextval has to
+ * write a record of its own, and so changes the page's LSN.
  */
 void
 segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment)
@@ -89,7 +99,7 @@ segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment
 	START_CRIT_SECTION();
 	MarkBufferDirty(page->buffer);
 
-	/* The record holds the row as recovery should leave it: with the spare values used. */
+	/* Log the row as recovery should leave it, with the spare values used up. */
 	row->last_value = (int64) ((uint64) last_value + (uint64) spare * (uint64) increment);
 	row->is_called = true;
 	row->log_cnt = 0;
@@ -107,9 +117,11 @@ segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment
 }
 
 /*
- * Moves the sequence to its next value with no WAL, if the last record covers that value. That
- * record must be one of segid_page_claim's: CREATE DATABASE and SET LOGGED log a copy of the row
- * that counts spare values which no record covers.
+ * Moves a locked sequence to its next value, "last_value", without writing WAL. Returns false if
+ * the last record does not cover that value.
+ *
+ * The caller must know that segid_page_claim wrote that record. CREATE DATABASE and SET LOGGED log
+ * a plain copy of the row, whose log_cnt counts spare values that no record covers.
  */
 bool
 segid_page_take_spare(SegidPage *page, int64 last_value)

@@ -9,10 +9,13 @@
 #include "storage/buf_internals.h"
 #include "utils/relcache.h"
 
-/* Where a sequence stands. */
+/*
+ * Where a sequence stands. No two WAL records share an LSN, so the page's LSN also tells the
+ * sequence's present file from an earlier one.
+ */
 typedef struct SegidPosition
 {
-	XLogRecPtr lsn; /* of the page; no two WAL records share one, so it tells files apart too */
+	XLogRecPtr lsn;
 	int64 last_value;
 	bool is_called;
 } SegidPosition;
@@ -26,16 +29,22 @@ typedef struct SegidPage
 	SegidPosition position;
 } SegidPage;
 
-/* Enough to see, with no pin or lock, that nothing has been logged for a page since it was locked. */
+/*
+ * Pointers into a shared buffer, and the values that they had. They let a draw see, with no pin or
+ * lock, that no WAL has been written for a page since segid_page_watch.
+ */
 typedef struct SegidPageWatch
 {
 	const volatile uint64 *lsn_at;
-	uint64 lsn; /* as it is stored */
+	uint64 lsn; /* the raw bytes of pd_lsn, which are not an XLogRecPtr */
 	const BufferTag *tag_at;
 	BufferTag tag;
 } SegidPageWatch;
 
-/* Also false if the page has left its buffer, since it may then have changed in another. */
+/*
+ * Whether a watched page still has the same LSN. Also returns false if the page has left its
+ * buffer, since it may then have changed in another.
+ */
 static inline bool
 segid_page_is_unchanged(const SegidPageWatch *watch)
 {

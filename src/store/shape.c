@@ -2,14 +2,19 @@
  * shape.c
  *		The kinds of tag, the stored name of a shape, and which changes of shape are safe.
  *
- * The names are in segid.marks, and so in dumps: they must never change.
+ * A shape is how a tag shares its ID space between servers. A plain tag has it all. A striped tag
+ * takes every Nth ID. An upstream tag gets its ranges from another server, its authority. A
+ * snowflake tag builds each ID from the time, a node number and a count.
+ *
+ * A tag's mark, its row in segid.marks, records the name of the shape in which IDs were issued. So
+ * the names are in dumps, and must never change.
  */
 #include "postgres.h"
 
 #include "store/shape.h"
 
-#define PLAIN "segment"
-#define SOLE_SNOWFLAKE "snowflake node_bits=0 "
+#define PLAIN_NAME "segment"
+#define ONE_NODE_SNOWFLAKE_PREFIX "snowflake node_bits=0 "
 
 StaticAssertDecl(sizeof(SegidShape) == sizeof(int64) + 4 * sizeof(int32), "SegidShape has padding");
 
@@ -27,7 +32,7 @@ const SegidKindInfo segid_kinds[] = {
 								  .has_upstream = true},
 };
 
-/* The kind that a tag's options make. */
+/* Returns the kind of a tag with these options. */
 SegidKind
 segid_kind_for(bool snowflake, int nodes, bool upstream)
 {
@@ -38,7 +43,7 @@ segid_kind_for(bool snowflake, int nodes, bool upstream)
 	return nodes > 1 ? SEGID_STRIPED : SEGID_PLAIN;
 }
 
-/* How many values of segid.node a tag tells apart. It ignores the setting if that is one. */
+/* Returns how many values of segid.node a tag tells apart, or 1 if it ignores that setting. */
 int
 segid_shape_node_count(const SegidShape *shape)
 {
@@ -65,7 +70,7 @@ segid_shape_name(const SegidShape *shape, char *name)
 	switch (shape->kind)
 	{
 		case SEGID_PLAIN:
-			strlcpy(name, PLAIN, SEGID_SHAPE_SIZE);
+			strlcpy(name, PLAIN_NAME, SEGID_SHAPE_SIZE);
 			break;
 		case SEGID_STRIPED:
 			snprintf(name, SEGID_SHAPE_SIZE, "striped nodes=%d", shape->nodes);
@@ -90,18 +95,21 @@ segid_shape_has_one_writer(const SegidShape *shape)
 	return segid_shape_node_count(shape) == 1 && !segid_kind_of(shape)->has_upstream;
 }
 
-/* The opposite, for a shape that is known only by its stored name. False for an empty name. */
+/*
+ * Whether several servers may issue IDs of the shape with this stored name. Returns false for an
+ * empty name, which means that no shape has been recorded.
+ */
 bool
 segid_shape_is_multi_writer(const char *name)
 {
-	return name[0] != '\0' && strcmp(name, PLAIN) != 0 &&
-		   strncmp(name, SOLE_SNOWFLAKE, strlen(SOLE_SNOWFLAKE)) != 0;
+	return name[0] != '\0' && strcmp(name, PLAIN_NAME) != 0 &&
+		   strncmp(name, ONE_NODE_SNOWFLAKE_PREFIX, strlen(ONE_NODE_SNOWFLAKE_PREFIX)) != 0;
 }
 
 /*
- * Whether a tag that issued up to "max_id" in one shape may go on in another. A mark covers this
- * server only, so the change must keep other servers above it too, and there must be no other
- * server that still issues in the old shape.
+ * Whether a tag that issued up to "max_id" in the shape "old_name" may go on in "shape". A mark
+ * covers this server only. So the old shape must be plain, or other servers might still issue in
+ * it, and the new shape must keep every server above "max_id".
  */
 bool
 segid_shape_may_follow(const char *old_name, int64 max_id, const SegidShape *shape)
@@ -111,12 +119,13 @@ segid_shape_may_follow(const char *old_name, int64 max_id, const SegidShape *sha
 	segid_shape_name(shape, name);
 	if (old_name[0] == '\0' || strcmp(old_name, name) == 0)
 		return true;
-	if (strcmp(old_name, PLAIN) != 0)
+	if (strcmp(old_name, PLAIN_NAME) != 0)
 		return false;
 	switch (shape->kind)
 	{
 		case SEGID_SNOWFLAKE:
 		case SEGID_UPSTREAM_SNOWFLAKE:
+			/* Every node's IDs are above the mark once the clock has passed it. */
 			return segid_shape_clock(shape) > segid_flake_time(&shape->layout, max_id);
 		case SEGID_PLAIN:
 		case SEGID_UPSTREAM:

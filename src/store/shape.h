@@ -11,10 +11,16 @@
 
 #define SEGID_SHAPE_SIZE 128
 
-/* How far a snowflake tag's mark is kept ahead of the clock, and so the longest wait after a restart. */
+/*
+ * A snowflake tag's mark is kept this far ahead of the clock, which is called its lease. That is
+ * also the longest wait after a restart.
+ */
 #define SEGID_LEASE_MS 3000
 
-/* Switches on it have no default, so the compiler names each one that a new kind must join. */
+/*
+ * The kinds of tag, which shape.c describes. Switches on this type have no default, so that the
+ * compiler points out each one that lacks a new kind.
+ */
 typedef enum SegidKind
 {
 	SEGID_PLAIN,
@@ -36,8 +42,9 @@ typedef struct SegidKindInfo
 extern const SegidKindInfo segid_kinds[];
 
 /*
- * The part of a definition that a buffer depends on and that uniqueness across servers rests on.
- * It has no padding, and unused fields are zero, so shapes compare with memcmp.
+ * How a tag shares its ID space between servers. IDs that were claimed in one shape must not be
+ * issued in another. The struct has no padding, and unused fields are zero, so shapes compare with
+ * memcmp.
  */
 typedef struct SegidShape
 {

@@ -1,6 +1,11 @@
 /*
  * statement.c
  *		Running a statement on the catalog tables, through SPI and as their owner.
+ *
+ * The catalog tables are segid's own, in the schema segid, and users have no right to write them.
+ * So an admin function checks the caller's rights itself, and then writes through this file. The
+ * statement runs as a restricted operation with a fixed search_path, so that the caller cannot get
+ * its own code run as the owner.
  */
 #include "postgres.h"
 
@@ -31,6 +36,7 @@ tables_owner(void)
 	return owner;
 }
 
+/* Changes a setting until segid_statement_run leaves its GUC nest level. */
 static void
 set_for_statement(const char *name, const char *value)
 {
@@ -38,6 +44,7 @@ set_for_statement(const char *name, const char *value)
 							 false);
 }
 
+/* Runs a statement in the open SPI connection. The first run prepares it and keeps the plan. */
 static void
 execute(SegidStatement *statement, const NullableDatum *arguments)
 {
@@ -66,8 +73,12 @@ execute(SegidStatement *statement, const NullableDatum *arguments)
 }
 
 /*
- * Runs a statement as the tables' owner, and returns the number of rows. If asked, it also copies
- * out the first row. The guards let its writes through, so the caller does what they would do.
+ * Runs a statement as the tables' owner, and returns the number of rows that it processed. If
+ * "first_row" is not null and there is a row, copies it and its description into the caller's
+ * memory context.
+ *
+ * The triggers that guard the tables let these writes through unchecked, so the caller must do
+ * whatever they would have done.
  */
 uint64
 segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, HeapTuple *first_row,
@@ -86,7 +97,7 @@ segid_statement_run(SegidStatement *statement, const NullableDatum *arguments, H
 						   security | SECURITY_LOCAL_USERID_CHANGE | SECURITY_RESTRICTED_OPERATION);
 	nest_level = NewGUCNestLevel();
 	set_for_statement("search_path", "pg_catalog, pg_temp");
-	/* A kept plan that was made for a few tags must still suit many. */
+	/* The plan is kept, so it must use the index even if the table is tiny now. */
 	set_for_statement("enable_seqscan", "off");
 	set_for_statement("jit", "off");
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -127,6 +138,7 @@ segid_statement_is_running(void)
 	return running;
 }
 
+/* Makes a text argument, which is null for a null or empty string. */
 NullableDatum
 segid_text(const char *value)
 {

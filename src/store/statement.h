@@ -9,7 +9,7 @@
 
 #define SEGID_MAX_PARAMETERS 16
 
-/* A statement on the tables, declared static so that it keeps its plan. */
+/* A statement on segid's tables. Declare it static, so that it keeps its plan between calls. */
 typedef struct SegidStatement
 {
 	const char *sql;
@@ -34,7 +34,7 @@ segid_datum_if(bool present, Datum value)
 	return (NullableDatum){.value = value, .isnull = !present};
 }
 
-/* Null for a null or empty string. */
+/* Makes a text argument, which is null for a null or empty string. */
 extern NullableDatum segid_text(const char *value);
 
 #endif /* SEGID_STATEMENT_H */

@@ -1,6 +1,11 @@
 /*
  * batch.c
  *		The worker's transactions: one durable commit for many pieces of work.
+ *
+ * A commit waits for the disk and perhaps for a standby, so the worker serves all pending requests
+ * of one kind in a single transaction, called a batch. Each request is one piece of it. A piece is
+ * written inside the transaction, and published, which means answered in shared memory, only after
+ * the commit has returned. So nobody gets an ID that a crash could take back.
  */
 #include "postgres.h"
 
@@ -14,12 +19,12 @@ typedef struct Batch
 {
 	const SegidBatchMethods *methods;
 	List *pieces;
-	void *running; /* to blame for an error; null if it concerns them all */
+	void *running; /* the piece being written; null if an error would concern them all */
 } Batch;
 
 /*
- * Runs "body" in a transaction and commits it. Returns the error, if that failed. What "body"
- * allocates goes into the caller's memory context.
+ * Runs "body" in a transaction and commits it. Returns null, or the error after rolling back. What
+ * "body" allocates goes into the caller's memory context.
  */
 ErrorData *
 segid_worker_transaction(void (*body)(void *), void *argument)
@@ -59,6 +64,7 @@ segid_worker_transaction(void (*body)(void *), void *argument)
 	return error;
 }
 
+/* The body of a batch's transaction. It records which piece to blame for an error. */
 static void
 write_all(void *argument)
 {
@@ -75,7 +81,10 @@ write_all(void *argument)
 	batch->running = NULL;
 }
 
-/* Serves all pieces in one commit. One that raises an error fails alone, and the rest are run again. */
+/*
+ * Serves all pieces in one commit. A piece that raises an error fails alone, and the rest are run
+ * again in a new transaction. An error in "begin" or in the commit fails them all.
+ */
 void
 segid_batch_serve(const SegidBatchMethods *methods, List *pieces)
 {

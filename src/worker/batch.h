@@ -10,10 +10,17 @@
 /* How to serve one kind of work. Each function but "begin" gets one piece. */
 typedef struct SegidBatchMethods
 {
-	void (*begin)(void);							   /* in the transaction, before the first piece */
-	void (*write)(void *piece);						   /* in the transaction; it may run again */
-	void (*publish)(void *piece);					   /* once the commit is durable */
-	void (*fail)(void *piece, const ErrorData *error); /* in place of "publish" */
+	/* Runs in the transaction, before the first piece. */
+	void (*begin)(void);
+
+	/* Runs in the transaction. It runs again if another piece makes that roll back. */
+	void (*write)(void *piece);
+
+	/* Runs once the commit is durable. */
+	void (*publish)(void *piece);
+
+	/* Runs in place of "publish", after the rollback. */
+	void (*fail)(void *piece, const ErrorData *error);
 } SegidBatchMethods;
 
 extern ErrorData *segid_worker_transaction(void (*body)(void *), void *argument);

@@ -1,6 +1,12 @@
 /*
  * claim.c
  *		Serving tags' requests: writing the marks, and then the answers.
+ *
+ * A tag's mark is its row in segid.marks, which is at or above every ID that this server has
+ * issued. A claim raises the mark, and so reserves the IDs in between, called a segment. The other
+ * requests advance, resume, freeze or thaw the tag. store/operation.c decides what each does to the
+ * mark. This file supplies the locks, and hands the result to the waiting backends once batch.c has
+ * committed it.
  */
 #include "postgres.h"
 
@@ -14,13 +20,20 @@
 
 #define LOG_FAILURE_SECONDS 10.0
 
-/* A restart loses two segments, so this keeps it to 0.2% of what a column can still hold. */
+/*
+ * A segment takes at most one part in this many of the IDs that a column has room for. A restart
+ * loses up to two segments, which is then 0.2% of that room.
+ */
 #define COLUMN_SHARES 1000
 
 static Oid locked_marks = InvalidOid; /* the table that the running batch writes */
 static int blocking_pid = 0;		  /* whose lock caused the running batch's latest error */
 
-/* Tells the waiters, and now and then the log. Given an obstacle, waiters give up at once. */
+/*
+ * Reports a failed request to the backends that wait for it, and plans a retry if it was a claim.
+ * With an obstacle the waiters give up at once; with SEGID_NO_OBSTACLE they ask again until their
+ * time runs out. At most one failure is logged every LOG_FAILURE_SECONDS.
+ */
 void
 segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char *message,
 				 const char *hint)
@@ -42,13 +55,19 @@ segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char
 	}
 	ereport(LOG,
 			errmsg("segid could not raise the mark of tag \"%s\": %s", request->name.key, message),
-			unlogged > 0 ? errdetail("%d failures since the last report were not logged.", unlogged) : 0,
+			unlogged > 0
+				? errdetail("%d failures since the last report were not logged.", unlogged)
+				: 0,
 			hint != NULL ? errhint("%s", hint) : 0);
 	logged_at = now;
 	unlogged = 0;
 }
 
-/* Keeps a segment small beside what the tag's narrowest column can still hold. Runs in a transaction. */
+/*
+ * Shrinks a claim so that it stays small beside the room left in the narrowest column that draws
+ * from the tag. Otherwise a few restarts could use up an integer column. The part that a caller
+ * needs as one block is not shrunk. Runs in a transaction.
+ */
 void
 segid_claim_fit_to_columns(SegidRequest *request, const SegidMark *mark)
 {
@@ -68,6 +87,10 @@ segid_claim_fit_to_columns(SegidRequest *request, const SegidMark *mark)
 		operation->amount = operation->block + Max((int64) largest, request->shape.nodes);
 }
 
+/*
+ * Begins a batch by locking segid.marks. The table is looked up again once it is locked, since the
+ * extension may have been dropped in between. "locked_marks" stays invalid if it was.
+ */
 static void
 lock_marks(void)
 {
@@ -84,12 +107,14 @@ lock_marks(void)
 	}
 }
 
+/* Applies one request to its mark, and keeps the answer in the request until the commit. */
 static void
 write_mark(void *piece)
 {
 	SegidRequest *request = piece;
 	SegidMark mark;
 
+	/* The request may be for an extension that has been dropped or created again since. */
 	if (request->name.relation != locked_marks || !segid_mark_lock(request->name.key, false, &mark))
 	{
 		request->answer = (SegidAnswer){.obstacle = SEGID_NO_MARK};
@@ -102,15 +127,18 @@ write_mark(void *piece)
 		segid_mark_write(&mark);
 }
 
-/* Says once for the database that claims go on after a restore or a failover. */
+/*
+ * Logs that claims go on after a restore or a failover. Every tag notices the same event, so shared
+ * memory remembers which kinds of event have been logged for this database.
+ */
 static void
-log_move(const SegidRequest *request)
+log_lineage_change(const SegidRequest *request)
 {
 	const SegidAnswer *answer = &request->answer;
+	int event_kind = 2 * (int) answer->change + answer->fence_covered;
 
 	if (answer->change == SEGID_LINEAGE_SAME ||
-		!segid_activity_is_new_move(request->name.relation,
-									2 * (int) answer->change + answer->fence_covered))
+		!segid_activity_is_new_move(request->name.relation, event_kind))
 		return;
 	if (answer->fence_covered)
 		ereport(LOG,
@@ -125,6 +153,7 @@ log_move(const SegidRequest *request)
 				errhint("Run SELECT * FROM segid_resume() there."));
 }
 
+/* Answers a request whose commit is durable. */
 static void
 publish(void *piece)
 {
@@ -133,8 +162,8 @@ publish(void *piece)
 	SegidClaimView claim = {request->name, GetCurrentTimestamp(), answer->range,
 							segid_seconds() - request->posted_at};
 
-	/* Recorded first, so that whoever has an ID can find its claim. */
-	log_move(request);
+	/* Record the claim before answering, so that whoever has an ID can find its claim. */
+	log_lineage_change(request);
 	if (answer->obstacle == SEGID_NO_OBSTACLE && request->operation.action == SEGID_CLAIM &&
 		answer->range.last > answer->range.after)
 	{
@@ -152,12 +181,13 @@ fail(void *piece, const ErrorData *error)
 {
 	int pid = segid_locks_take_blocking_pid();
 
-	/* One error may fail every request of the batch. */
+	/* One error may fail every request of the batch, but its PID can be taken only once. */
 	if (pid != 0)
 		blocking_pid = pid;
 	segid_claim_fail(piece, SEGID_NO_OBSTACLE, error->message, error->hint);
 }
 
+/* Serves a list of SegidRequests in one commit, and answers or fails each of them. */
 void
 segid_claim_serve(List *requests)
 {

@@ -1,6 +1,11 @@
 /*
  * count.c
  *		Serving counters' requests: raising the rows, and then writing the answers.
+ *
+ * A counter numbers each of its scopes (a tenant, say) separately, in one row of
+ * segid.counter_numbers for each scope and period. A counter that is not gapless gets its numbers
+ * from the worker, so that the caller's transaction locks no row and its rollback undoes nothing.
+ * One request can ask for numbers of several scopes.
  */
 #include "postgres.h"
 
@@ -9,6 +14,7 @@
 #include "worker/batch.h"
 #include "worker/count.h"
 
+/* Begins a batch. Taking these locks here keeps the statements from waiting for them. */
 static void
 lock_table(void)
 {
@@ -16,7 +22,11 @@ lock_table(void)
 	segid_table_lock_key(SEGID_COUNTER_NUMBERS);
 }
 
-/* It writes a row even if that stays the same, since a commit with no WAL does not wait for the standby. */
+/*
+ * Raises the row of each scope in a request, and records which numbers that reserved. A row is
+ * written even if its count stays the same, since a commit with no WAL does not wait for the
+ * standby.
+ */
 static void
 raise_rows(void *piece)
 {
@@ -55,6 +65,7 @@ fail(void *piece, const ErrorData *error)
 	segid_counts_answer(piece, &failure);
 }
 
+/* Serves a list of SegidCountsRequests in one commit, and answers each of them. */
 void
 segid_count_serve(List *requests)
 {

@@ -1,6 +1,15 @@
 /*
  * link.c
  *		A connection to an authority that never blocks: the module segid_libpq.
+ *
+ * An authority is the server that an upstream tag gets its IDs from, and a link is one connection
+ * to it. The worker has other tags to serve, so no function here waits. A link goes from closed
+ * through resolving (see lookup.c) and connecting to idle, and is busy while a query runs.
+ * poll_link moves it on, and closes it when the deadline of its state has passed.
+ *
+ * A route may list several hosts. When it connects without blocking, libpq moves on from a host
+ * that refuses, but not from one that hangs. So after a timeout the link rotates the list, and the
+ * next attempt starts at the following host.
  */
 #include "postgres.h"
 
@@ -19,10 +28,13 @@
 
 PG_MODULE_MAGIC;
 
-/* Claims are rare, and an idle connection costs the authority a backend and holds up its DROP DATABASE. */
+/*
+ * An idle link is closed after this long. Claims are rare, and a connection costs the authority a
+ * backend and blocks its DROP DATABASE.
+ */
 #define IDLE_SECONDS 2.0
 
-/* The options that hold one item for each host. */
+/* The options whose value is a comma-separated list, with one item for each host. */
 enum
 {
 	HOST,
@@ -33,6 +45,7 @@ enum
 
 static const char *const per_host_names[PER_HOST] = {"host", "hostaddr", "port"};
 
+/* Whether libpq has an option of this name. "replication" is left out: a link runs plain SQL. */
 static bool
 is_option(const char *name)
 {
@@ -51,6 +64,7 @@ is_option(const char *name)
 	return false;
 }
 
+/* Closes a link in any state. Only the rotation of its hosts is kept for the next attempt. */
 static void
 close_link(SegidLink *link)
 {
@@ -60,7 +74,10 @@ close_link(SegidLink *link)
 	*link = (SegidLink){.rotation = link->rotation};
 }
 
-/* A copy of what the other side sent, with a question mark for each byte that is no character here. */
+/*
+ * Copies text that the authority sent, with a question mark for each byte that is not valid in this
+ * database's encoding. Returns null for null.
+ */
 static char *
 valid_text(const char *text)
 {
@@ -76,11 +93,12 @@ valid_text(const char *text)
 }
 
 /*
- * Closes a link, and returns the message, or libpq's, on one line. libpq's name the host and the user,
- * never the password. Their indented lines are general advice, which would crowd out what other hosts said.
+ * Closes a link, and returns "message" on one line, or libpq's own message if that is null. libpq's
+ * messages name the host and the user, but never the password. Their indented lines are general
+ * advice, and are dropped so that they do not crowd out what other hosts said.
  */
 static char *
-fail(SegidLink *link, const char *message)
+fail_link(SegidLink *link, const char *message)
 {
 	const char *line = valid_text(message != NULL ? message : PQerrorMessage(link->connection));
 	StringInfoData text;
@@ -98,6 +116,7 @@ fail(SegidLink *link, const char *message)
 	return text.len > 0 ? text.data : "the connection was lost";
 }
 
+/* The notice receiver. It records that the running query raised a warning. */
 static void
 note_warning(void *argument, const PGresult *notice)
 {
@@ -106,9 +125,12 @@ note_warning(void *argument, const PGresult *notice)
 	((SegidLink *) argument)->warned |= severity != NULL && strcmp(severity, "WARNING") == 0;
 }
 
-/* The items of a per-host option, turned by the link's rotation: "a,b,c" gives b, c, a after one turn. */
+/*
+ * Splits a per-host option into its items, and applies the link's rotation. With a rotation of one,
+ * "a,b,c" gives b, c, a.
+ */
 static List *
-items_of(const SegidLink *link, int option)
+host_items(const SegidLink *link, int option)
 {
 	const char *value = segid_route_option(link->route, per_host_names[option]);
 	List *items = NIL;
@@ -121,7 +143,7 @@ items_of(const SegidLink *link, int option)
 	return items;
 }
 
-/* One host's item. A single item stands for all hosts, and an empty one for the default. */
+/* Returns one host's item. A single item applies to all hosts, and "" means the default. */
 static char *
 item_at(List *items, int position)
 {
@@ -130,19 +152,21 @@ item_at(List *items, int position)
 			   : "";
 }
 
+/* Whether a host's item could be "value". An empty one is a default, and matches anything. */
 static bool
 item_matches(List *items, int position, const char *value)
 {
 	return item_at(items, position)[0] == '\0' || strcmp(item_at(items, position), value) == 0;
 }
 
-/* Puts the host that hangs, and those that libpq passed over before it, last in line. */
+/* Moves the host that hangs, and those that libpq tried before it, to the end of the list. */
 static void
 rotate_past_current_host(SegidLink *link)
 {
 	/* PQhost reports "host" if there is one, and "hostaddr" otherwise. */
-	List *hosts = items_of(link, HOST) != NIL ? items_of(link, HOST) : items_of(link, ADDRESS);
-	List *ports = items_of(link, PORT);
+	List *names = host_items(link, HOST);
+	List *hosts = names != NIL ? names : host_items(link, ADDRESS);
+	List *ports = host_items(link, PORT);
 	int position = 0;
 
 	while (position < list_length(hosts) - 1 &&
@@ -152,7 +176,10 @@ rotate_past_current_host(SegidLink *link)
 	link->rotation = (link->rotation + position + 1) % Max(list_length(hosts), 1);
 }
 
-/* Replaces each host name by one item for each of its addresses. Returns why, if no host is left. */
+/*
+ * Rewrites the per-host lists so that each address that was looked up is a host of its own. A name
+ * that has no address is left out. Returns null, or the reason why the lists cannot be used.
+ */
 static const char *
 add_addresses(const SegidLink *link, List **lists)
 {
@@ -177,7 +204,7 @@ add_addresses(const SegidLink *link, List **lists)
 }
 
 static char *
-joined(List *items)
+join_with_commas(List *items)
 {
 	StringInfoData text;
 	ListCell *cell;
@@ -189,7 +216,7 @@ joined(List *items)
 	return text.data;
 }
 
-/* In this mode libpq moves on from a host that refuses but not from one that hangs, hence "rotation". */
+/* Starts libpq's connection attempt, with the hosts in their rotated order. */
 static char *
 start_connecting(SegidLink *link)
 {
@@ -198,23 +225,30 @@ start_connecting(SegidLink *link)
 	const char **values = palloc0((count + PER_HOST + 1) * sizeof(char *));
 	const char *timeout = segid_route_option(link->route, "connect_timeout");
 	double seconds = timeout != NULL ? strtod(timeout, NULL) : 0;
-	List *lists[PER_HOST] = {items_of(link, HOST), items_of(link, ADDRESS), items_of(link, PORT)};
+	List *lists[PER_HOST] = {host_items(link, HOST), host_items(link, ADDRESS),
+							 host_items(link, PORT)};
 	const char *error = link->lookups != NULL ? add_addresses(link, lists) : NULL;
 
 	if (error != NULL)
-		return fail(link, error);
-	for (int i = 0; i < count + PER_HOST; i++)
+		return fail_link(link, error);
+	for (int i = 0; i < count; i++)
 	{
-		/* A later value overrides an earlier one, unless it is empty. */
-		keywords[i] = i < count ? list_nth_node(DefElem, link->route->options, i)->defname
-								: per_host_names[i - count];
-		values[i] =
-			i < count ? defGetString(list_nth(link->route->options, i)) : joined(lists[i - count]);
+		DefElem *option = list_nth_node(DefElem, link->route->options, i);
+
+		keywords[i] = option->defname;
+		values[i] = defGetString(option);
+	}
+
+	/* These replace the route's own lists: libpq takes an option's last value that is not empty. */
+	for (int i = 0; i < PER_HOST; i++)
+	{
+		keywords[count + i] = per_host_names[i];
+		values[count + i] = join_with_commas(lists[i]);
 	}
 
 	link->connection = PQconnectStartParams(keywords, values, false);
 	if (PQstatus(link->connection) == CONNECTION_BAD)
-		return fail(link, NULL);
+		return fail_link(link, NULL);
 	(void) PQsetNoticeReceiver(link->connection, note_warning, link);
 	link->state = SEGID_LINK_CONNECTING;
 	link->socket = PQsocket(link->connection);
@@ -223,14 +257,18 @@ start_connecting(SegidLink *link)
 	return NULL;
 }
 
-/* The route must outlast the link. "patience" is how many seconds each step may take. */
+/*
+ * Starts to open a closed link. Host names are looked up first, unless the route gives addresses.
+ * The route must outlast the link. "patience" is how many seconds each step may take.
+ */
 static char *
 open_link(SegidLink *link, const SegidRoute *route, double patience)
 {
 	link->route = route;
 	link->patience = patience;
-	link->lookups =
-		items_of(link, ADDRESS) == NIL ? segid_lookups_start(items_of(link, HOST)) : NULL;
+	link->lookups = NULL;
+	if (host_items(link, ADDRESS) == NIL)
+		link->lookups = segid_lookups_start(host_items(link, HOST));
 	if (link->lookups == NULL)
 		return start_connecting(link);
 	link->state = SEGID_LINK_RESOLVING;
@@ -255,6 +293,7 @@ socket_is_ready(const SegidLink *link)
 	return poll(&socket, 1, 0) > 0;
 }
 
+/* Moves the connection attempt on for as long as its socket is ready. */
 static char *
 keep_connecting(SegidLink *link)
 {
@@ -263,15 +302,14 @@ keep_connecting(SegidLink *link)
 		PostgresPollingStatusType status = PQconnectPoll(link->connection);
 
 		if (status == PGRES_POLLING_FAILED)
-			return fail(link, NULL);
+			return fail_link(link, NULL);
 		if (status == PGRES_POLLING_OK)
 		{
 			if (link->route->password_required && !PQconnectionUsedPassword(link->connection))
-				return fail(
-					link,
-					"it did not ask for a password, which is required since the tag's owner is not a superuser");
+				return fail_link(link,
+								 "it did not ask for a password, which is required since the tag's owner is not a superuser");
 			if (PQsetnonblocking(link->connection, true) != 0)
-				return fail(link, NULL);
+				return fail_link(link, NULL);
 			become_idle(link);
 			break;
 		}
@@ -280,16 +318,20 @@ keep_connecting(SegidLink *link)
 	return NULL;
 }
 
+/* Sends what libpq has buffered. If some is left, the link also waits for room to write. */
 static char *
-flush(SegidLink *link)
+flush_output(SegidLink *link)
 {
 	int unsent = PQflush(link->connection);
 
 	link->events = WL_SOCKET_READABLE | (unsent > 0 ? WL_SOCKET_WRITEABLE : 0);
-	return unsent < 0 ? fail(link, NULL) : NULL;
+	return unsent < 0 ? fail_link(link, NULL) : NULL;
 }
 
-/* For an idle link. When it is idle again, its reply is that of the last statement that ran. */
+/*
+ * Sends a query on an idle link. When the link is idle again, read_reply gives the result of the
+ * last statement that ran.
+ */
 static char *
 send_query(SegidLink *link, const char *query)
 {
@@ -298,17 +340,18 @@ send_query(SegidLink *link, const char *query)
 	link->warned = false;
 	link->used = true;
 	if (!PQsendQuery(link->connection, query))
-		return fail(link, NULL);
+		return fail_link(link, NULL);
 	link->state = SEGID_LINK_BUSY;
 	link->deadline = segid_seconds() + link->patience;
-	return flush(link);
+	return flush_output(link);
 }
 
+/* Reads what has arrived on a busy or idle link, and keeps the latest result. */
 static char *
 keep_reading(SegidLink *link)
 {
 	if (!PQconsumeInput(link->connection))
-		return fail(link, NULL);
+		return fail_link(link, NULL);
 	while (link->state == SEGID_LINK_BUSY && !PQisBusy(link->connection))
 	{
 		PGresult *result = PQgetResult(link->connection);
@@ -322,20 +365,26 @@ keep_reading(SegidLink *link)
 			PQclear(link->result);
 			link->result = result;
 
-			/* libpq would return the start of a COPY for ever. */
+			/* Stop at any other result. After the start of a COPY this loop would never end. */
 			if (status != PGRES_TUPLES_OK && status != PGRES_COMMAND_OK &&
 				status != PGRES_FATAL_ERROR)
-				return fail(link, "its reply makes no sense");
+				return fail_link(link, "its reply makes no sense");
 		}
 	}
 
-	/* libpq closes the socket when it loses track of the messages, and reports that only as a result. */
+	/*
+	 * When libpq loses track of the message boundaries, it closes the socket, but reports that only
+	 * as an error result.
+	 */
 	if (PQsocket(link->connection) < 0)
-		return fail(link, NULL);
-	return link->state == SEGID_LINK_BUSY ? flush(link) : NULL;
+		return fail_link(link, NULL);
+	return link->state == SEGID_LINK_BUSY ? flush_output(link) : NULL;
 }
 
-/* Does whatever can be done without waiting. */
+/*
+ * Does whatever can be done without waiting, and closes a link that is past its deadline. That
+ * includes an idle one, for which the caller ignores the message.
+ */
 static char *
 poll_link(SegidLink *link)
 {
@@ -344,9 +393,12 @@ poll_link(SegidLink *link)
 	if (link->state == SEGID_LINK_CLOSED)
 		return NULL;
 	if (link->state == SEGID_LINK_RESOLVING)
-		return segid_lookups_are_done(link->lookups) || segid_seconds() >= link->deadline
-				   ? start_connecting(link)
-				   : NULL;
+	{
+		/* At the deadline, go on with the hosts whose addresses are known. */
+		if (segid_lookups_are_done(link->lookups) || segid_seconds() >= link->deadline)
+			return start_connecting(link);
+		return NULL;
+	}
 	error = link->state == SEGID_LINK_CONNECTING ? keep_connecting(link) : keep_reading(link);
 	link->socket = PQsocket(link->connection);
 	if (error != NULL || segid_seconds() < link->deadline)
@@ -354,10 +406,12 @@ poll_link(SegidLink *link)
 
 	if (link->state != SEGID_LINK_IDLE)
 		rotate_past_current_host(link);
-	return fail(link, link->state == SEGID_LINK_CONNECTING ? "the connection attempt timed out"
-														   : "it did not answer in time");
+	if (link->state == SEGID_LINK_CONNECTING)
+		return fail_link(link, "the connection attempt timed out");
+	return fail_link(link, "it did not answer in time");
 }
 
+/* Copies the last query's result into the current memory context. */
 static SegidReply
 read_reply(const SegidLink *link)
 {
@@ -376,6 +430,7 @@ read_reply(const SegidLink *link)
 	return reply;
 }
 
+/* The module's entry point. See segid_links in link.h. */
 const SegidLinkMethods *
 segid_link_methods_1(void)
 {

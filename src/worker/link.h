@@ -2,7 +2,9 @@
  * link.h
  *		A connection to an authority that never blocks.
  *
- * It is a module of its own, segid_libpq, so that only a worker with an upstream tag loads libpq.
+ * An authority is the server that an upstream tag gets its IDs from, and a link is one libpq
+ * connection to it. The code is in a module of its own, segid_libpq, so that only a worker with an
+ * upstream tag loads libpq. The worker calls it through the table that segid_links returns.
  */
 #ifndef SEGID_LINK_H
 #define SEGID_LINK_H
@@ -20,7 +22,7 @@ typedef struct SegidRoute
 	bool password_required;
 } SegidRoute;
 
-/* Null if it is not set. */
+/* Returns the value that a route gives an option, or null if it gives none. */
 static inline const char *
 segid_route_option(const SegidRoute *route, const char *name)
 {
@@ -46,16 +48,16 @@ typedef enum SegidLinkState
 typedef struct SegidLink
 {
 	SegidLinkState state;
-	int socket;		 /* unless it is closed or resolving */
-	int events;		 /* what to wait for on that */
+	int socket;		 /* not valid while the link is closed or resolving */
+	int events;		 /* what to wait for on the socket, as WL_SOCKET_* flags */
 	double deadline; /* for connecting, for the answer, or for closing when idle */
 	int rotation;	 /* which of several hosts to try first */
 	bool used;		 /* a query has been sent since it was opened */
-	bool warned;	 /* the last one raised a warning */
+	bool warned;	 /* the last query raised a warning */
 
-	/* The module's own. */
+	/* Only link.c uses the rest. */
 	const SegidRoute *route;
-	double patience;
+	double patience; /* how many seconds each step may take */
 	struct SegidLookups *lookups;
 	struct pg_conn *connection;
 	struct pg_result *result;
@@ -73,7 +75,10 @@ typedef struct SegidReply
 	char *hint;
 } SegidReply;
 
-/* Those that return text return null, or why the link is now closed. */
+/*
+ * The functions of link.c. Those that return a string return null on success. On failure they close
+ * the link and return the reason.
+ */
 typedef struct SegidLinkMethods
 {
 	bool (*is_option)(const char *name);
@@ -84,18 +89,25 @@ typedef struct SegidLinkMethods
 	void (*close)(SegidLink *link);
 } SegidLinkMethods;
 
-/* A running server may load the module of a later release, so a change to this file takes a new number. */
+/*
+ * A running server may load the module of a later release. So if a struct in this file changes,
+ * raise the number in this name: old code then gets an error instead of a wrong layout.
+ */
 extern PGDLLEXPORT const SegidLinkMethods *segid_link_methods_1(void);
 
+/* Returns the module's functions, and loads it on the first call. */
 static inline const SegidLinkMethods *
 segid_links(void)
 {
 	static const SegidLinkMethods *methods = NULL;
 
 	if (methods == NULL)
-		methods = ((const SegidLinkMethods *(*) (void) )(
-			pg_funcptr_t) load_external_function("$libdir/segid_libpq", "segid_link_methods_1",
-												 true, NULL))();
+	{
+		pg_funcptr_t function = (pg_funcptr_t) load_external_function(
+			"$libdir/segid_libpq", "segid_link_methods_1", true, NULL);
+
+		methods = ((const SegidLinkMethods *(*) (void) ) function)();
+	}
 	return methods;
 }
 

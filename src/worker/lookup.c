@@ -2,8 +2,8 @@
  * lookup.c
  *		Looking up host names without blocking.
  *
- * libpq would look them up itself, and the worker would serve nobody until the resolver answered. So
- * each name gets a thread, and libpq is given the addresses.
+ * libpq would look them up itself, and the worker would serve nobody until the resolver answered.
+ * So each name gets a thread, and link.c gives libpq the addresses.
  */
 #include "postgres.h"
 
@@ -16,11 +16,14 @@
 
 #include "worker/lookup.h"
 
-/* Shared with a thread. Whichever of the two lets go last frees it. */
+/*
+ * The look-up of one name, shared between the worker and a thread. Whichever releases it last frees
+ * it, so it comes from malloc: a thread must not touch a memory context.
+ */
 typedef struct Lookup
 {
-	pg_atomic_uint32 holders;
-	int status;
+	pg_atomic_uint32 references; /* two while both use it */
+	int status;					 /* what getaddrinfo returned */
 	struct addrinfo *addresses;
 	char host[FLEXIBLE_ARRAY_MEMBER];
 } Lookup;
@@ -32,29 +35,30 @@ struct SegidLookups
 };
 
 static void
-let_go(Lookup *lookup)
+release_lookup(Lookup *lookup)
 {
-	if (pg_atomic_sub_fetch_u32(&lookup->holders, 1) > 0)
+	if (pg_atomic_sub_fetch_u32(&lookup->references, 1) > 0)
 		return;
 	if (lookup->addresses != NULL)
 		freeaddrinfo(lookup->addresses);
 	free(lookup);
 }
 
-/* The thread. It calls nothing of the server's. */
+/* The thread's main function. It must not call the server, which is not thread-safe. */
 static void *
-look_up(void *argument)
+lookup_thread(void *argument)
 {
 	Lookup *lookup = argument;
 	struct addrinfo hints = {.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
 
 	lookup->status = getaddrinfo(lookup->host, NULL, &hints, &lookup->addresses);
-	let_go(lookup);
+	release_lookup(lookup);
 	return NULL;
 }
 
+/* Starts a thread for one name. If none can be started, the look-up fails with EAI_AGAIN. */
 static Lookup *
-start(const char *host)
+start_lookup(const char *host)
 {
 	size_t size = strlen(host) + 1;
 	Lookup *lookup = calloc(1, offsetof(Lookup, host) + size);
@@ -67,28 +71,30 @@ start(const char *host)
 	else
 	{
 		memcpy(lookup->host, host, size);
-		pg_atomic_init_u32(&lookup->holders, 2);
+		pg_atomic_init_u32(&lookup->references, 2);
 		lookup->status = EAI_AGAIN;
 
-		/* The server's signal handlers must run in its own thread. */
+		/* The thread inherits this mask, so signal handlers run only in the main thread. */
 		sigfillset(&all);
 		pthread_sigmask(SIG_SETMASK, &all, &before);
-		if (pthread_create(&thread, NULL, look_up, lookup) == 0)
+		if (pthread_create(&thread, NULL, lookup_thread, lookup) == 0)
 			pthread_detach(thread);
 		else
-			pg_atomic_write_u32(&lookup->holders, 1);
+			pg_atomic_write_u32(&lookup->references, 1);
 		pthread_sigmask(SIG_SETMASK, &before, NULL);
 	}
 	return lookup;
 }
 
-/* Starts on a list of hosts. Null if they are all sockets or defaults. */
+/*
+ * Starts a look-up for each host name in a list. Returns null if there is no name, because each
+ * item is a Unix socket or is empty, which means libpq's default.
+ */
 SegidLookups *
 segid_lookups_start(List *hosts)
 {
-	SegidLookups *lookups =
-		MemoryContextAllocZero(TopMemoryContext, offsetof(SegidLookups, each) +
-													 list_length(hosts) * sizeof(Lookup *));
+	Size size = offsetof(SegidLookups, each) + list_length(hosts) * sizeof(Lookup *);
+	SegidLookups *lookups = MemoryContextAllocZero(TopMemoryContext, size);
 	bool any = false;
 	ListCell *cell;
 
@@ -97,7 +103,7 @@ segid_lookups_start(List *hosts)
 		const char *host = lfirst(cell);
 		bool is_name = host[0] != '\0' && host[0] != '@' && !is_absolute_path(host);
 
-		lookups->each[lookups->count++] = is_name ? start(host) : NULL;
+		lookups->each[lookups->count++] = is_name ? start_lookup(host) : NULL;
 		any |= is_name;
 	}
 	if (any)
@@ -106,10 +112,11 @@ segid_lookups_start(List *hosts)
 	return NULL;
 }
 
+/* Whether the thread has finished. The barrier makes its results safe to read afterwards. */
 static bool
 is_done(Lookup *lookup)
 {
-	bool done = lookup == NULL || pg_atomic_read_u32(&lookup->holders) == 1;
+	bool done = lookup == NULL || pg_atomic_read_u32(&lookup->references) == 1;
 
 	pg_read_barrier();
 	return done;
@@ -124,7 +131,10 @@ segid_lookups_are_done(const SegidLookups *lookups)
 	return true;
 }
 
-/* A host's addresses as text, or one empty text if it needs none. With none at all, "error" says why. */
+/*
+ * Returns the numeric addresses of the host at "position" as strings, or one empty string if that
+ * host needed no look-up. If the look-up failed or still runs, returns NIL and sets "error".
+ */
 List *
 segid_lookups_result(const SegidLookups *lookups, int position, const char **error)
 {
@@ -142,15 +152,16 @@ segid_lookups_result(const SegidLookups *lookups, int position, const char **err
 	for (const struct addrinfo *at = lookup->addresses; at != NULL; at = at->ai_next)
 	{
 		char text[NI_MAXHOST];
+		int status =
+			getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST);
 
-		if (getnameinfo(at->ai_addr, at->ai_addrlen, text, sizeof(text), NULL, 0, NI_NUMERICHOST) ==
-			0)
+		if (status == 0)
 			addresses = lappend(addresses, pstrdup(text));
 	}
 	return addresses;
 }
 
-/* Takes null. A look-up that still runs is left to finish. */
+/* Frees the look-ups, if not null. A thread that still runs frees its own when it finishes. */
 void
 segid_lookups_free(SegidLookups *lookups)
 {
@@ -158,6 +169,6 @@ segid_lookups_free(SegidLookups *lookups)
 		return;
 	for (int i = 0; i < lookups->count; i++)
 		if (lookups->each[i] != NULL)
-			let_go(lookups->each[i]);
+			release_lookup(lookups->each[i]);
 	pfree(lookups);
 }

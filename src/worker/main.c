@@ -2,7 +2,13 @@
  * main.c
  *		The life of a database's worker.
  *
- * It may exit whenever it likes, since backends start another when they need one.
+ * Reserving IDs must not roll back with the transaction that asked for them, so a background worker
+ * does it in transactions of its own. Backends post requests in shared memory and deliver them,
+ * which puts them on the worker's queue. Each round of the main loop serves tags (claim.c and
+ * upstream.c) and counters (count.c), does some housekeeping, and decides whether to exit.
+ *
+ * The worker may exit at any time. A request stays pending until it is answered, and backends start
+ * another worker when they need one.
  */
 #include "postgres.h"
 
@@ -33,15 +39,20 @@
 #include "worker/sweep.h"
 #include "worker/upstream.h"
 
+/* The longest sleep between two rounds, and the usual time between two runs of do_chores. */
 #define TICK_MS 100
 #define CHORE_SECONDS 1.0
 
 extern PGDLLEXPORT void segid_serve_database(Datum argument);
 
+/* Each of these makes the worker exit at the end of the round. */
 static bool settings_changed = false;
 static bool extension_dropped = false;
 
-/* Whatever the server, the database or a role has set, claims are durable and uninterrupted. */
+/*
+ * Overrides every setting that could weaken or interrupt a claim's commit, whatever the server, the
+ * database or a role has set. Settings that this server version lacks are skipped.
+ */
 static void
 override_settings(void)
 {
@@ -64,7 +75,11 @@ override_settings(void)
 			SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
 }
 
-/* Sets "settings_changed" once ALTER DATABASE or ALTER ROLE has changed what this worker would start with. */
+/*
+ * Sets "settings_changed" once ALTER DATABASE or ALTER ROLE has changed the settings that this
+ * worker would start with. A running process never picks those up, so a new worker has to take
+ * over. The first call records a hash of the rows that apply, and later calls compare with it.
+ */
 static void
 check_stored_settings(void *argument)
 {
@@ -91,7 +106,10 @@ check_stored_settings(void *argument)
 	settings_changed |= digest != at_start;
 }
 
-/* Lets the database's owner end this process, as DROP DATABASE ... WITH (FORCE) must. */
+/*
+ * Shows this process as one of the database owner's, so that the owner's DROP DATABASE ... WITH
+ * (FORCE) may end it. The rights with which the worker runs do not change.
+ */
 static void
 belong_to_database_owner(void)
 {
@@ -104,6 +122,7 @@ belong_to_database_owner(void)
 	}
 }
 
+/* The body of the worker's first transaction. */
 static void
 start_up(void *argument)
 {
@@ -111,6 +130,10 @@ start_up(void *argument)
 	check_stored_settings(NULL);
 }
 
+/*
+ * Housekeeping, in a transaction: notices a new database owner or a dropped extension, and frees
+ * the shared memory of dropped objects.
+ */
 static void
 do_chores(void *argument)
 {
@@ -122,7 +145,11 @@ do_chores(void *argument)
 		segid_sweep_some();
 }
 
-/* DROP, RENAME and TEMPLATE lock the database, and then wait a few seconds for it to be empty. */
+/*
+ * Whether a command needs every process to leave this database. DROP DATABASE, a rename, and CREATE
+ * DATABASE with this one as its template all lock the database, and then wait a few seconds for it
+ * to be empty. So the test is whether that lock is taken.
+ */
 static bool
 database_is_wanted_empty(void)
 {
@@ -135,7 +162,7 @@ database_is_wanted_empty(void)
 	return false;
 }
 
-/* Leaves requests for the next worker. */
+/* Delivers requests again, so that the next worker finds them in the queue. */
 static void
 hand_back(List *requests)
 {
@@ -145,15 +172,22 @@ hand_back(List *requests)
 		segid_request_deliver(((SegidRequest *) lfirst(cell))->entry, false);
 }
 
-/* Serves what has been delivered, and what authorities have answered. Returns whether there was anything. */
+/*
+ * Serves the tags' requests that have been delivered, and those that an authority has answered. An
+ * upstream tag's claim first goes to its authority, the server that it gets its IDs from. Returns
+ * whether there was any work.
+ */
 static bool
-serve(void)
+serve_tags(void)
 {
 	List *delivered = segid_request_collect();
 	List *ready = NIL;
 	ListCell *cell;
 
-	/* After the requests are taken, so that each is served with the settings that its caller saw. */
+	/*
+	 * Reload only after taking the requests, so that none is served with older settings than its
+	 * caller saw.
+	 */
 	if (ConfigReloadPending)
 	{
 		ConfigReloadPending = false;
@@ -187,7 +221,7 @@ serve(void)
 	return true;
 }
 
-/* The same for counters. */
+/* Serves the counters' requests. Returns whether there was any. */
 static bool
 serve_counters(void)
 {
@@ -198,21 +232,25 @@ serve_counters(void)
 	return requests != NIL;
 }
 
+/* Whether the worker must exit now. If so, the launcher has been told. */
 static bool
 must_leave(double idle_seconds)
 {
 	SegidWorkerLoad load = segid_retry_is_planned() ? SEGID_WORKER_RETRYING : SEGID_WORKER_IDLE;
 
-	if (!extension_dropped && !settings_changed && !database_is_wanted_empty())
-		return segid_launcher_should_leave(segid_upstream_unfinished() != NIL ? SEGID_WORKER_CALLING
-																			  : load,
-										   idle_seconds);
-	segid_launcher_leave(!extension_dropped);
-	return true;
+	if (extension_dropped || settings_changed || database_is_wanted_empty())
+	{
+		segid_launcher_leave(!extension_dropped);
+		return true;
+	}
+	if (segid_upstream_unfinished() != NIL)
+		load = SEGID_WORKER_CALLING;
+	return segid_launcher_should_leave(load, idle_seconds);
 }
 
+/* Serves requests until the worker must exit. What a round allocates is freed by the next. */
 static void
-run(void)
+main_loop(void)
 {
 	MemoryContext context =
 		AllocSetContextCreate(TopMemoryContext, "segid worker", ALLOCSET_DEFAULT_SIZES);
@@ -230,14 +268,14 @@ run(void)
 
 		segid_retry_due();
 		segid_launcher_begin_round();
-		if (serve())
+		if (serve_tags())
 			busy_at = segid_seconds();
 		if (serve_counters())
 			busy_at = segid_seconds();
 		now = segid_seconds();
 		if (now - chores_at >= (segid_sweep_is_due() ? TICK_MS / 1000.0 : CHORE_SECONDS))
 		{
-			/* They fail while someone has locked the tables, and are tried again. */
+			/* The chores fail while someone has locked the tables. They are run again later. */
 			(void) segid_worker_transaction(do_chores, NULL);
 			chores_at = now;
 		}
@@ -273,5 +311,5 @@ segid_serve_database(Datum argument)
 	if (error != NULL)
 		ReThrowError(error);
 	segid_launcher_ready();
-	run();
+	main_loop();
 }

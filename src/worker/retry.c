@@ -2,8 +2,11 @@
  * retry.c
  *		Asking again for claims that failed while nobody waited.
  *
- * Callers ask again by themselves. Without this, a quiet tag whose prefetch met a passing fault would
- * keep half a buffer, and show as failing, until its next draw.
+ * A backend that waits for a claim asks again by itself. But nobody waits for a prefetch, the claim
+ * that fetches a tag's next segment ahead of need. Without this file, a quiet tag whose prefetch
+ * met a passing fault would have no segment in reserve, and show as failing, until its next draw.
+ *
+ * The list is in the worker's own memory. Losing it only leaves the claim to that next draw.
  */
 #include "postgres.h"
 
@@ -23,7 +26,7 @@ typedef struct Retry
 
 static List *retries = NIL;
 
-/* "failures" counts this one and those just before it. */
+/* Plans to repeat a claim. "failures" is how many have failed in a row, including this one. */
 void
 segid_retry_later(const SegidRequest *request, int failures)
 {
@@ -36,7 +39,7 @@ segid_retry_later(const SegidRequest *request, int failures)
 	MemoryContextSwitchTo(old_context);
 }
 
-/* Posts and delivers those whose time has come. */
+/* Posts again each failed claim whose pause has ended. */
 void
 segid_retry_due(void)
 {
@@ -55,7 +58,7 @@ segid_retry_due(void)
 	}
 }
 
-/* Whether any is still to come. */
+/* Whether any retry has yet to be posted. */
 bool
 segid_retry_is_planned(void)
 {

@@ -2,9 +2,12 @@
  * route.c
  *		Connection options from a foreign server and a user mapping, under postgres_fdw's rules.
  *
- * The connection is made by the server's operating-system user. So a non-superuser must bring a
- * password, or peer authentication, a password file or a client certificate would lend them that
- * user's identity.
+ * The result is a route: the libpq options with which the worker reaches an authority, the server
+ * that an upstream tag gets its IDs from.
+ *
+ * The connection is made by the server's operating-system user. So a tag's owner who is not a
+ * superuser must supply a password. Otherwise peer authentication, a password file or a client
+ * certificate would lend them that user's identity.
  */
 #include "postgres.h"
 
@@ -18,16 +21,22 @@
 #include "store/definition.h"
 #include "worker/route.h"
 
+/* Adds an option if libpq knows it. A foreign server has others too, such as fetch_size. */
 static void
 add_option(SegidRoute *route, const char *name, const char *value)
 {
-	if (segid_links()->is_option(name))
-		route->options =
-			lappend(route->options,
-					makeDefElem(pstrdup(name), (Node *) makeString(pstrdup(value)), -1));
+	Node *argument;
+
+	if (!segid_links()->is_option(name))
+		return;
+	argument = (Node *) makeString(pstrdup(value));
+	route->options = lappend(route->options, makeDefElem(pstrdup(name), argument, -1));
 }
 
-/* Only this validator keeps users from setting password_required, sslkey and the like themselves. */
+/*
+ * Whether postgres_fdw's validator has checked the options. No other is known to keep ordinary
+ * users from setting password_required, sslkey and the like.
+ */
 static bool
 options_are_validated(const ForeignServer *server)
 {
@@ -56,7 +65,10 @@ check_identity(const SegidRoute *route, const ForeignServer *server)
 				errhint("Add one to the owner's user mapping, or have a superuser set password_required to false there."));
 }
 
-/* How a user reaches a foreign server, or an error. Runs in a transaction. */
+/*
+ * Returns the route by which a user reaches a foreign server, or raises an error if the user may
+ * not use it. Runs in a transaction.
+ */
 SegidRoute *
 segid_route_find(Oid server_id, Oid user)
 {
@@ -72,7 +84,11 @@ segid_route_find(Oid server_id, Oid user)
 	route->server = server->servername;
 	route->password_required = !is_superuser;
 	add_option(route, "fallback_application_name", "segid");
-	/* Not "primary": making a server read-only is a common way to retire it, and its successor issues the same IDs. */
+
+	/*
+	 * Ask for "read-write" rather than "primary". A server is often retired by making it read-only,
+	 * and must not be used then, since its successor issues the same IDs.
+	 */
 	add_option(route, "target_session_attrs", "read-write");
 	foreach (cell, list_concat_copy(server->options, mapping->options))
 	{

@@ -2,7 +2,10 @@
  * sweep.c
  *		Reclaiming the entries of dropped tags, sequences, extensions and databases.
  *
- * It only tidies up: what it misses is evicted when memory is short.
+ * An entry is the state of one tag or served sequence in shared memory. A DROP can leave its entry
+ * behind, so after a catalog change the worker makes a pass over all entries, a few at a time, and
+ * removes those whose object is gone. This only tidies up: an entry that it misses is evicted when
+ * memory is short.
  */
 #include "postgres.h"
 
@@ -14,12 +17,20 @@
 #include "store/tables.h"
 #include "worker/sweep.h"
 
-/* About a millisecond's worth, so that a claim never waits long behind it. */
+/* This many take about a millisecond, so a claim never waits long behind the sweep. */
 #define ENTRIES_AT_A_TIME 200
 
-static uint64 swept_at_count = 0;  /* segid_invalidation_count when the latest pass began */
-static SegidEntry *reached = NULL; /* null between passes */
+/* The value of segid_invalidation_count when the latest pass began. */
+static uint64 swept_at_count = 0;
 
+/* Where the current pass has got to, or null between passes. */
+static SegidEntry *last_visited = NULL;
+
+/*
+ * Whether an entry's object is gone. For another database's entry, all that can be checked is that
+ * the database exists. An empty key marks a sequence's entry. A tag's entry records the OID of
+ * segid.marks, which changes if the extension is created again.
+ */
 static bool
 is_garbage(const SegidName *name)
 {
@@ -30,17 +41,18 @@ is_garbage(const SegidName *name)
 	return name->relation != segid_table_oid(SEGID_MARKS) || !segid_definition_may_exist(name->key);
 }
 
+/* Whether a pass is under way, or the catalog has changed since the last one began. */
 bool
 segid_sweep_is_due(void)
 {
-	return reached != NULL || swept_at_count != segid_invalidation_count;
+	return last_visited != NULL || swept_at_count != segid_invalidation_count;
 }
 
 /* Goes on with a pass over the entries. Runs in a transaction. */
 void
 segid_sweep_some(void)
 {
-	SegidEntry *entry = reached;
+	SegidEntry *entry = last_visited;
 	uint64 count = segid_invalidation_count;
 	SegidName name;
 
@@ -48,10 +60,10 @@ segid_sweep_some(void)
 		if (is_garbage(&name))
 			segid_entry_remove(&name);
 
-	/* Only now, so that a step that has met a locked table is done again. */
-	if (reached == NULL)
+	/* Save the progress last, so that a step which fails on a locked table is done again. */
+	if (last_visited == NULL)
 		swept_at_count = count;
-	reached = entry;
+	last_visited = entry;
 }
 
 /* Removes all of this database's entries, once the extension is gone. */

@@ -2,8 +2,15 @@
  * upstream.c
  *		Getting segments and node numbers from an authority.
  *
- * The calls run between transactions and never block. What an authority gives goes to
- * claim.c, which records it in this server's own mark. A reply that is lost only leaves a gap.
+ * An upstream tag gets its IDs from segid in another database, called its authority. A claim for
+ * such a tag calls segid_reserve there. A snowflake tag makes its own IDs, and only asks
+ * segid_register_node for the node number that goes into them. The authority's answer is called an
+ * offer. It goes to claim.c, which records it in this server's own mark before anyone uses it. A
+ * reply that is lost only leaves a gap.
+ *
+ * The calls run between the worker's transactions and never block. Each authority has a queue of
+ * requests and one connection, called a link (see link.c). The first query on a new link is the
+ * greeting, and after that the requests are sent one at a time.
  */
 #include "postgres.h"
 
@@ -19,12 +26,16 @@
 #include "worker/route.h"
 #include "worker/upstream.h"
 
+/* The SQLSTATE with which an authority says that it has too few IDs, or no node number. */
 #define LIMIT_EXCEEDED "2200H"
 
-/* Half of segid.claim_timeout leaves a waiting caller time for a second host. */
+/*
+ * How long each step of a call may take. Half of segid.claim_timeout leaves a waiting caller time
+ * for a second host.
+ */
 #define PATIENCE_SECONDS Max(segid_claim_timeout_ms / 2000.0, 2.0)
 
-/* A look-up of a host name has no socket to wait on. */
+/* How often to check on the look-up of a host name, which has no socket to wait on. */
 #define LOOKUP_POLL_MS 2
 
 #define HINT_PREFIX "On the authority: "
@@ -32,16 +43,21 @@
 	"Check the authority and the foreign server's options; claims resume by themselves."
 
 /*
- * Sets up the session, and finds the extension's schema and whether this is the calling database.
- * The short timeouts keep a tag that is stuck there from holding up the others, and abandoned calls
- * from piling up behind a lock.
+ * The first query on a link. It sets up the session, and returns the extension's schema and whether
+ * the authority is the calling database itself, judged by its OID and the server's start time. The
+ * short timeouts keep a tag that is stuck there from delaying the others, and abandoned calls from
+ * piling up behind a lock.
  */
 #define GREETING \
-	"SET statement_timeout = 0; SET search_path = pg_catalog, pg_temp; SET synchronous_commit = on; SET segid.claim_timeout = '1s';" \
-	" SET lock_timeout = '1s'; SET default_transaction_isolation = 'read committed'; SET client_min_messages = warning;" \
+	"SET statement_timeout = 0; SET search_path = pg_catalog, pg_temp;" \
+	" SET synchronous_commit = on; SET segid.claim_timeout = '1s';" \
+	" SET lock_timeout = '1s'; SET default_transaction_isolation = 'read committed';" \
+	" SET client_min_messages = warning;" \
 	" SELECT e.extnamespace::regnamespace, d.oid = %u AND" \
-	" extract(epoch FROM pg_postmaster_start_time() - timestamptz '2000-01-01 00:00+00') * 1000000 = %lld" \
-	" FROM pg_extension e, pg_database d WHERE e.extname = 'segid' AND d.datname = current_database()"
+	" extract(epoch FROM pg_postmaster_start_time() - timestamptz '2000-01-01 00:00+00')" \
+	" * 1000000 = %lld" \
+	" FROM pg_extension e, pg_database d" \
+	" WHERE e.extname = 'segid' AND d.datname = current_database()"
 
 /* One foreign server as one user. It runs one request at a time. */
 typedef struct Authority
@@ -50,12 +66,13 @@ typedef struct Authority
 	Oid user;
 	SegidRoute *route; /* in TopMemoryContext */
 	SegidLink link;
-	bool outdated;					  /* the route has changed since the link was opened */
+	bool outdated;					  /* the link must be reopened before the next call */
 	char schema[2 * NAMEDATALEN + 2]; /* quoted; empty until the greeting is answered */
 	bool asked;						  /* the first request's call has been sent */
 	List *requests;					  /* SegidRequests in TopMemoryContext */
 } Authority;
 
+/* The argument and the result of prepare_request. */
 typedef struct Preparation
 {
 	SegidRequest *request;
@@ -63,10 +80,12 @@ typedef struct Preparation
 } Preparation;
 
 static List *authorities = NIL;
-static List *finished = NIL; /* in the caller's memory context, until segid_upstream_poll returns them */
+
+/* Requests that have their offer. They are in the round's memory, until segid_upstream_poll. */
+static List *finished = NIL;
 
 static char *
-address(void)
+host_and_port(void)
 {
 	char host[SEGID_HOST_NAME_SIZE];
 
@@ -74,13 +93,17 @@ address(void)
 	return psprintf("%s:%d", host, PostPortNumber);
 }
 
+/* The name under which this server asks for a node number. */
 static char *
 server_name(void)
 {
-	return cluster_name[0] != '\0' ? cluster_name : address();
+	return cluster_name[0] != '\0' ? cluster_name : host_and_port();
 }
 
-/* A standby shares this, and so keeps the node number after a failover without asking. */
+/*
+ * Identifies this database. A physical standby has the same identity, so if it also has the same
+ * name, it keeps the node number after a failover without asking.
+ */
 static char *
 database_identity(void)
 {
@@ -88,27 +111,33 @@ database_identity(void)
 }
 
 /*
- * Tells two servers apart that have the same name, as all have whose cluster_name a package set.
- * Those made from one machine image differ in nothing but their address.
+ * Tells the authority which database uses a node number, so that it can refuse a second one with
+ * the same server name. Names do collide, since some packages give every server the same
+ * cluster_name. The address is included because servers made from one machine image differ in
+ * nothing else.
  */
 static char *
-holder(void)
+node_holder(void)
 {
-	return psprintf("%s@%s", database_identity(), address());
+	return psprintf("%s@%s", database_identity(), host_and_port());
 }
 
-/* Finds whether and how to ask the authority. Runs in a transaction. */
+/*
+ * Works out whether the authority must be asked, and by which route. It need not be if the tag
+ * cannot claim anyway, or if a snowflake tag's mark already has a node number for this server. Runs
+ * in a transaction.
+ */
 static void
-prepare(void *argument)
+prepare_request(void *argument)
 {
 	Preparation *preparation = argument;
 	SegidRequest *request = preparation->request;
 	SegidMark mark;
+	bool has_mark = segid_mark_read(request->name.key, &mark);
 
-	/* An obstacle is found before the authority is asked, or each refused draw would cost it a segment. */
-	request->answer.obstacle = segid_first_obstacle(
-		segid_mark_obstacles(segid_mark_read(request->name.key, &mark) ? &mark : NULL,
-							 &request->shape));
+	/* Look for obstacles first, or each refused draw would cost the authority a segment. */
+	request->answer.obstacle =
+		segid_first_obstacle(segid_mark_obstacles(has_mark ? &mark : NULL, &request->shape));
 	if (request->answer.obstacle != SEGID_NO_OBSTACLE)
 		return;
 
@@ -138,6 +167,10 @@ find_authority(const SegidOperation *operation)
 	return NULL;
 }
 
+/*
+ * Whether a request is already in the queue of an authority, which may be null. Waiting backends
+ * deliver their request again on a timer.
+ */
 static bool
 is_under_way(const Authority *authority, const SegidRequest *request)
 {
@@ -153,19 +186,23 @@ is_under_way(const Authority *authority, const SegidRequest *request)
 	return false;
 }
 
-/* A tag that is stuck on the authority takes a second each time, so those that did not just fail go first. */
+/*
+ * Returns where a request goes in the queue. A tag that is stuck on the authority takes a second
+ * each time, so a request goes ahead of those that follow a failure, unless it does so itself.
+ */
 static int
 place_in_line(const Authority *authority, const SegidRequest *request)
 {
 	int place = list_length(authority->requests);
 
-	/* The first may be under way. */
+	/* Never go ahead of the first request, whose call may have been sent. */
 	while (!request->repeated && place > 1 &&
 		   ((SegidRequest *) list_nth(authority->requests, place - 1))->repeated)
 		place--;
 	return place;
 }
 
+/* Queues a copy of a request. It creates the authority if that is null, and updates its route. */
 static void
 add_request(Authority *authority, const SegidRequest *request, const SegidRoute *route)
 {
@@ -182,9 +219,14 @@ add_request(Authority *authority, const SegidRequest *request, const SegidRoute 
 		authority->route->password_required != route->password_required ||
 		strcmp(authority->route->server, route->server) != 0)
 	{
-		/* The old route stays allocated for the open link. It changes only when someone alters the server or the mapping. */
+		/*
+		 * The old route is not freed, since the open link points to it. The leak is small: a route
+		 * changes only when someone alters the server, the mapping or the user.
+		 */
 		authority->route = palloc(sizeof(SegidRoute));
-		*authority->route = (SegidRoute){pstrdup(route->server), copyObject(route->options), route->password_required};
+		authority->route->server = pstrdup(route->server);
+		authority->route->options = copyObject(route->options);
+		authority->route->password_required = route->password_required;
 		authority->outdated = true;
 	}
 	authority->requests =
@@ -193,7 +235,10 @@ add_request(Authority *authority, const SegidRequest *request, const SegidRoute 
 	MemoryContextSwitchTo(old_context);
 }
 
-/* Takes on an upstream tag's claim, unless it has already. */
+/*
+ * Starts on an upstream tag's claim, unless it is under way already. The request is either failed
+ * or answered in this file, or returned by segid_upstream_poll with its offer.
+ */
 void
 segid_upstream_start(SegidRequest *request)
 {
@@ -203,7 +248,7 @@ segid_upstream_start(SegidRequest *request)
 
 	if (is_under_way(authority, request))
 		return;
-	error = segid_worker_transaction(prepare, &preparation);
+	error = segid_worker_transaction(prepare_request, &preparation);
 	if (error != NULL)
 		segid_claim_fail(request, SEGID_NO_OBSTACLE, error->message,
 						 error->hint != NULL ? error->hint : HINT_AUTHORITY);
@@ -215,7 +260,7 @@ segid_upstream_start(SegidRequest *request)
 		add_request(authority, request, preparation.route);
 }
 
-/* Returns the first request, in the current memory context. */
+/* Removes the first request from the queue, and returns a copy in the current memory context. */
 static SegidRequest *
 pop_request(Authority *authority)
 {
@@ -228,11 +273,14 @@ pop_request(Authority *authority)
 	return request;
 }
 
-/* Ends the first request. An obstacle counts as a failed claim too, since nothing in this database would show why the tag has stopped. */
+/*
+ * Fails the first request. With an obstacle, its waiters give up at once. It still counts as a
+ * failed claim, since nothing else in this database would show why the tag has stopped.
+ */
 static void
 refuse_request(Authority *authority, SegidObstacle obstacle, const char *message, const char *hint)
 {
-	/* The authority may have an upstream of its own. */
+	/* The hint already has the prefix if it came from the authority's own upstream. */
 	if (hint != NULL && strncmp(hint, HINT_PREFIX, strlen(HINT_PREFIX)) != 0)
 		hint = psprintf(HINT_PREFIX "%s", hint);
 	segid_claim_fail(pop_request(authority), obstacle,
@@ -240,26 +288,31 @@ refuse_request(Authority *authority, SegidObstacle obstacle, const char *message
 					 hint != NULL ? hint : HINT_AUTHORITY);
 }
 
+/* Fails the first request with a fault that may pass, so that its waiters ask again. */
 static void
 fail_request(Authority *authority, const char *message, const char *hint)
 {
 	refuse_request(authority, SEGID_NO_OBSTACLE, message, hint);
 }
 
+/* Returns the query that asks the authority for a node number or a segment. */
 static char *
-call_for(const Authority *authority, const SegidRequest *request)
+query_for(const Authority *authority, const SegidRequest *request)
 {
 	char *tag = quote_literal_cstr(request->name.key);
 
 	if (segid_kind_of(&request->shape)->uses_clock)
 		return psprintf("SELECT %s.segid_register_node(%s::text, %d, %s::text, %s::text)",
 						authority->schema, quote_literal_cstr(server_name()),
-						request->shape.layout.node_bits, tag, quote_literal_cstr(holder()));
+						request->shape.layout.node_bits, tag, quote_literal_cstr(node_holder()));
 	return psprintf("SELECT first_id, last_id FROM %s.segid_reserve(%s::text, %lld::bigint)",
 					authority->schema, tag, (long long) request->operation.amount);
 }
 
-/* Negative unless the reply is one row with a number in that column. */
+/*
+ * Returns the number in a column of the reply, or -1 unless there is one row, and it has a number
+ * there that is not negative.
+ */
 static int64
 number_in(const SegidReply *reply, int column)
 {
@@ -273,7 +326,10 @@ number_in(const SegidReply *reply, int column)
 	return errno == 0 && *end == '\0' && end != reply->fields[column] ? Max(number, -1) : -1;
 }
 
-/* Takes a node number or a segment from a reply. False unless it is just what was asked for. */
+/*
+ * Copies the node number or the segment from a reply into the request. Returns false unless the
+ * number fits the tag's layout, or the segment has exactly the length that was asked for.
+ */
 static bool
 read_offer(const SegidReply *reply, SegidRequest *request)
 {
@@ -299,7 +355,10 @@ fail_with_remote_error(Authority *authority, const SegidReply *reply)
 				 reply->hint);
 }
 
-/* The authority has too few IDs or no node number: asks for fewer, or gives up. */
+/*
+ * Handles an authority that has too few IDs or no node number. The first request either stays in
+ * the queue with a smaller amount, or ends with an obstacle.
+ */
 static void
 handle_shortage(Authority *authority)
 {
@@ -310,11 +369,15 @@ handle_shortage(Authority *authority)
 		refuse_request(authority, SEGID_NO_FREE_NODE, "it has no node number left", NULL);
 	else if (request->operation.amount > least)
 	{
-		/* It may have fewer. Pieces smaller than the block would only use up what the other shards need. */
+		/*
+		 * Ask for half as many, but not for less than the block that a caller needs in one piece.
+		 * That would not serve the caller, and would use up IDs that other servers need.
+		 */
 		request->operation.amount = Max(request->operation.amount / 2, least);
 	}
 	else if (least > 1)
 	{
+		/* Only the block is too large. Single IDs may be left, so no failure is recorded. */
 		request->answer.obstacle = SEGID_UPSTREAM_EXHAUSTED;
 		segid_request_answer(pop_request(authority));
 	}
@@ -335,7 +398,7 @@ handle_reply(Authority *authority)
 		handle_shortage(authority);
 	else if (!read_offer(&reply, request))
 	{
-		/* It may have become a standby, so the next attempt looks for the primary again. */
+		/* The authority may have become a standby, so reconnect to look for the primary. */
 		authority->outdated = true;
 		fail_with_remote_error(authority, &reply);
 	}
@@ -346,7 +409,10 @@ handle_reply(Authority *authority)
 		finished = lappend(finished, pop_request(authority));
 }
 
-/* Learns the schema of a sound authority, or fails the first request and closes the link. */
+/*
+ * Reads the answer to the greeting, and records the extension's schema. If the authority cannot be
+ * used, fails the first request and closes the link.
+ */
 static void
 handle_greeting(Authority *authority)
 {
@@ -368,9 +434,12 @@ handle_greeting(Authority *authority)
 	segid_links()->close(&authority->link);
 }
 
-/* One step for a link that is closed or idle, and has a request. */
+/*
+ * Takes the next step for the first request, on a link that is closed or idle: connect, greet, ask,
+ * or read an answer. Returns null, or the reason why the link has failed.
+ */
 static char *
-step(Authority *authority)
+take_step(Authority *authority)
 {
 	SegidLink *link = &authority->link;
 	const SegidRequest *request = linitial(authority->requests);
@@ -393,14 +462,17 @@ step(Authority *authority)
 	else
 	{
 		authority->asked = true;
-		return segid_links()->send(link, call_for(authority, request));
+		return segid_links()->send(link, query_for(authority, request));
 	}
 	return NULL;
 }
 
-/* Moves one authority's calls on, as far as they go without waiting. */
+/*
+ * Moves one authority's calls on, as far as they go without waiting. If the link fails, so does
+ * every request in the queue.
+ */
 static void
-advance(Authority *authority)
+advance_authority(Authority *authority)
 {
 	SegidLink *link = &authority->link;
 	bool was_idle = link->state == SEGID_LINK_IDLE;
@@ -411,12 +483,12 @@ advance(Authority *authority)
 		error = NULL;
 	while (error == NULL && authority->requests != NIL &&
 		   (link->state == SEGID_LINK_CLOSED || link->state == SEGID_LINK_IDLE))
-		error = step(authority);
+		error = take_step(authority);
 	while (error != NULL && authority->requests != NIL)
 		fail_request(authority, error, NULL);
 }
 
-/* Moves every call on, and returns the requests that are ready to be recorded. */
+/* Moves every call on, and returns the requests that have an offer for claim.c to record. */
 List *
 segid_upstream_poll(void)
 {
@@ -424,7 +496,7 @@ segid_upstream_poll(void)
 	ListCell *cell;
 
 	foreach (cell, authorities)
-		advance(lfirst(cell));
+		advance_authority(lfirst(cell));
 	requests = finished;
 	finished = NIL;
 	return requests;
