@@ -1,4 +1,7 @@
 -- Finding and locking the columns that segid_adopt and segid_release convert together.
+--
+-- The steps of both functions take those columns as parallel arrays: "tables", "columns" and
+-- "tops", from segid.sharing_columns. "failure" is the message of any error that a step raises.
 
 -- Returns one row about a column, or none if it does not exist. "sequence" and "tag" say where its
 -- numbers come from; a default that computes with them counts as neither.
@@ -10,10 +13,9 @@ CREATE OR REPLACE FUNCTION segid.describe_column(
 	OUT sequence regclass, OUT tag text
 ) RETURNS SETOF record
 LANGUAGE plpgsql STABLE ROWS 1 SET search_path = pg_catalog, pg_temp
-SET standard_conforming_strings = on SET quote_all_identifiers = off AS $$
+SET quote_all_identifiers = off AS $$
 DECLARE
 	place smallint;
-	default_oid oid;
 BEGIN
 	SELECT c.oid, a.attname, format('%s.%I', relation, a.attname), c.relowner,
 		CASE WHEN c.relispartition THEN pg_partition_root(c.oid) END,
@@ -25,23 +27,25 @@ BEGIN
 		RETURN;
 	END IF;
 
-	SELECT d.oid, pg_get_expr(d.adbin, d.adrelid), (
-		SELECT u.tag FROM segid.tags_in(d.adbin) u WHERE u.direct) INTO default_oid, expression, tag
+	SELECT pg_get_expr(d.adbin, d.adrelid),
+		(SELECT u.tag FROM segid.tags_in(d.adbin) u WHERE u.direct)
+	INTO expression, tag
 	FROM pg_attrdef d WHERE d.adrelid = relation AND d.adnum = place;
-	IF default_oid IS NULL OR tag IS NOT NULL THEN
-		-- An identity's sequence, or one that a trigger or the application may call.
-		SELECT p.objid INTO sequence FROM pg_depend p
+
+	-- From PostgreSQL 17 a partition shares its parent's identity, which counts for the parent
+	-- only. A default must be nextval itself, with no cast but one to the column's own type.
+	SELECT u.sequence INTO sequence FROM segid.sequence_uses(relation) u
+	WHERE u.column_name = attribute AND u.direct AND NOT u.served
+		AND (u.root = relation OR expression LIKE 'nextval(%::regclass)'
+			OR expression LIKE '(nextval(%::regclass))::' || type);
+
+	-- A trigger or the application may call a sequence that the column only owns.
+	IF sequence IS NULL AND (expression IS NULL OR tag IS NOT NULL) THEN
+		SELECT min(p.objid) INTO sequence FROM pg_depend p
 		WHERE (p.refclassid, p.refobjid, p.refobjsubid) = ('pg_class'::regclass, relation, place)
-			AND p.deptype IN ('i', 'a')
+			AND p.deptype = 'a'
 			AND (SELECT c.relkind FROM pg_class c
-				WHERE c.oid = p.objid AND c.tableoid = p.classid) = 'S'
-		ORDER BY p.deptype DESC, p.objid;
-	ELSE
-		SELECT p.refobjid INTO sequence
-		FROM pg_depend p, format('nextval(''%s''::regclass)',
-			replace(p.refobjid::regclass::text, '''', '''''')) call
-		WHERE (p.classid, p.objid) = ('pg_attrdef'::regclass, default_oid) AND p.deptype = 'n'
-			AND expression IN (call, format('(%s)::%s', call, type));
+				WHERE c.oid = p.objid AND c.tableoid = p.classid) = 'S';
 	END IF;
 	RETURN NEXT;
 END

@@ -32,6 +32,19 @@ $$;
 COMMENT ON FUNCTION segid.highest_id_as_owner IS
 	'internal: segid.highest_id, also under FORCE ROW LEVEL SECURITY';
 
+-- Reads only the columns marked in "tops", since reading a table covers its children.
+CREATE OR REPLACE FUNCTION segid.highest_shared_id(
+	tables regclass[], columns name[], tops boolean[], at_most bigint
+) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN (SELECT max(segid.highest_id_as_owner(m.rel, m.att, at_most))
+		FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top);
+END
+$$;
+COMMENT ON FUNCTION segid.highest_shared_id IS
+	'internal: the largest ID in the columns that share IDs, or 0';
+
 -- Finds the roles that need the right to draw from a column's tag. That includes those who insert
 -- through a view or a rule: it lends them its owner's rights on the table, but the default still
 -- runs as the user who writes.

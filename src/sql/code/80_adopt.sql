@@ -91,52 +91,18 @@ $$;
 COMMENT ON FUNCTION segid.warn_of_unknown_ids IS
 	'internal: tells the caller of segid_adopt that IDs may be in use above a column''s rows';
 
--- Locks the columns that share the IDs, makes every check, and finds the highest ID in use. Then it
--- replaces the defaults and drops the sequences. Advancing an existing tag comes last, since a
--- rollback does not undo it.
-CREATE OR REPLACE FUNCTION @extschema@.segid_adopt(
-	"table" regclass, "column" name, tag text DEFAULT NULL
-) RETURNS text
-LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	failure text := segid.lock_column('adopt', "table", "column");
-	named record;
-	member record;
-	chosen text;
-	existing segid.tags;
-	tables regclass[];
-	columns name[];
-	tops boolean[];
-	sequences regclass[] := '{}';
-	old regclass;
-	drawers oid[] := '{}';
-	past bigint := 0;
-	sequence_reached bigint;
-	highest bigint;
-	type_max bigint;
-	ceiling bigint;
-	behind boolean;
-	cleared text;
-	by_hand CONSTANT text := 'Create a tag that starts above every ID ever issued, '
-		'make segid_next(''tag'') the default, and drop the sequence, if there is one.';
+-- Refuses a tag that the columns may not move to. "existing" is null if the tag is to be created,
+-- and "name_is_made_up" is true if its name was made from those of the table and the column.
+CREATE OR REPLACE FUNCTION segid.require_adoption_tag(
+	chosen text, existing segid.tags, name_is_made_up boolean, tables regclass[], columns name[],
+	failure text
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	SELECT * INTO named FROM segid.describe_column("table", "column");
-	IF named.partition_of IS NOT NULL THEN
-		PERFORM segid.refuse('wrong_object_type', failure, 'The table is a partition.',
-			format('Adopt the column of %s, which covers its partitions.', named.partition_of));
-	END IF;
-	PERFORM segid.lock_sharing_columns("table", "column", NULL, failure);
-	SELECT array_agg(m.table_name), array_agg(m.column_name), array_agg(m.top)
-	INTO tables, columns, tops FROM segid.sharing_columns("table", "column", NULL) m;
-
-	SELECT coalesce(tag, named.tag,
-		concat(nullif(n.nspname, 'public') || '.', c.relname, '_', "column")) INTO chosen
-	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = "table";
-	SELECT * INTO existing FROM segid.tags t WHERE t.tag = chosen;
 	IF EXISTS (SELECT FROM segid.columns_of(chosen) u
 		WHERE (u.table_name, u.column_name) NOT IN (SELECT * FROM unnest(tables, columns)))
 	THEN
-		IF tag IS NULL AND named.tag IS NULL THEN
+		IF name_is_made_up THEN
 			PERFORM segid.refuse('duplicate_object', failure,
 				format('Another column already draws from tag "%s".', chosen),
 				'Name a tag in the third argument: that one to share it, or a new one.');
@@ -156,16 +122,34 @@ BEGIN
 			chosen, existing.owner), 'Name another tag in the third argument.');
 	END IF;
 	PERFORM segid.require_issuing(chosen, failure);
+END
+$$;
+COMMENT ON FUNCTION segid.require_adoption_tag IS
+	'internal: refuses a tag that segid_adopt may not create or use';
 
+-- Refuses a column whose type or default cannot be converted. Otherwise returns the largest ID that
+-- the widest column can store, the columns' sequences, and the roles that will need a grant on the
+-- tag. "old_tag" is the tag that the named column draws from now, if any.
+CREATE OR REPLACE FUNCTION segid.survey_adopted_columns(
+	tables regclass[], columns name[], chosen text, tag_is_new boolean, old_tag text, failure text,
+	OUT type_max bigint, OUT sequences regclass[], OUT drawers oid[]
+)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	member record;
+	by_hand CONSTANT text := 'Create a tag that starts above every ID ever issued, '
+		'make segid_next(''tag'') the default, and drop the sequence, if there is one.';
+BEGIN
+	sequences := '{}';
+	drawers := '{}';
 	FOR member IN
-		SELECT f.*, m.top
-		FROM unnest(tables, columns, tops) m (rel, att, top), segid.describe_column(m.rel, m.att) f
+		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f
 	LOOP
 		IF segid.integer_max(member.type) IS NULL THEN
 			PERFORM segid.refuse('datatype_mismatch', failure, format('%s is of type %s, '
 				'not smallint, integer or bigint.', member.label, member.type),
 				by_hand);
-		ELSIF (member.tag <> chosen AND member.tag IS DISTINCT FROM named.tag)
+		ELSIF (member.tag <> chosen AND member.tag IS DISTINCT FROM old_tag)
 			OR (member.expression IS NOT NULL AND member.sequence IS NULL AND member.tag IS NULL)
 		THEN
 			PERFORM segid.refuse('feature_not_supported', failure,
@@ -178,17 +162,34 @@ BEGIN
 			sequences := sequences || member.sequence;
 		END IF;
 		-- Whoever may insert must be able to draw. For a nextval default the sequence's grants say
-		-- who that is (below), and an existing tag has its grants already.
+		-- who that is (see segid.survey_retiring_sequences), and an existing tag has its grants.
 		IF member.expression IS NULL OR member.tag <> chosen
-			OR (member.tag IS NOT NULL AND existing.tag IS NULL)
+			OR (member.tag IS NOT NULL AND tag_is_new)
 		THEN
 			drawers := drawers || ARRAY(SELECT segid.writers(member.table_name));
 		END IF;
 	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION segid.survey_adopted_columns IS
+	'internal: checks the columns that segid_adopt converts, and tells what they need';
 
+-- Checks each sequence that is to be dropped. Returns the highest number that any has issued, the
+-- lowest of their limits, and the roles that may draw from them.
+CREATE OR REPLACE FUNCTION segid.survey_retiring_sequences(
+	sequences regclass[], nodes integer, tables regclass[], failure text,
+	OUT reached bigint, OUT max_value bigint, OUT drawers oid[]
+)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	old regclass;
+BEGIN
+	reached := 0;
+	drawers := '{}';
 	FOREACH old IN ARRAY sequences LOOP
-		SELECT greatest(past, s.reached), least(ceiling, s.max_value) INTO past, ceiling
-		FROM segid.retiring_sequence(old, existing.nodes, tables, failure) s;
+		SELECT greatest(survey_retiring_sequences.reached, s.reached),
+			least(survey_retiring_sequences.max_value, s.max_value)
+		INTO reached, max_value FROM segid.retiring_sequence(old, nodes, tables, failure) s;
 		drawers := drawers || ARRAY(
 			SELECT e.grantee
 			FROM pg_class c, aclexplode(coalesce(c.relacl, acldefault('s', c.relowner))) e
@@ -196,39 +197,53 @@ BEGIN
 			UNION
 			SELECT roleid FROM pg_auth_members WHERE roleid = 'pg_write_all_data'::regrole);
 	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION segid.survey_retiring_sequences IS
+	'internal: segid.retiring_sequence for several sequences, and who draws from them';
 
-	ceiling := least(type_max, coalesce(existing.max_value, ceiling));
-	SELECT max(segid.highest_id_as_owner(m.rel, m.att, type_max)) INTO highest
-	FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
-	-- The IDs above a Citus coordinator's range are the workers', which are sent theirs at the end.
-	IF segid.citus_group() = 0 AND existing.tag IS NULL THEN
-		SELECT max(segid.highest_id_as_owner(m.rel, m.att, (segid.citus_range(0)).last))
-		INTO highest FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+-- Finds the highest stored ID that the tag could issue again. The tag stops at "ceiling", so any
+-- IDs above that are left out, with a warning.
+CREATE OR REPLACE FUNCTION segid.highest_adopted_id(
+	tables regclass[], columns name[], tops boolean[], type_max bigint, ceiling bigint,
+	tag_is_new boolean, label text
+) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	highest bigint := segid.highest_shared_id(tables, columns, tops, type_max);
+BEGIN
+	-- IDs above a Citus coordinator's range belong to the workers. segid_adopt advances their tags
+	-- in its last step.
+	IF segid.citus_group() = 0 AND tag_is_new THEN
+		highest := segid.highest_shared_id(tables, columns, tops, (segid.citus_range(0)).last);
 	END IF;
 	IF highest > ceiling THEN
 		RAISE WARNING 'column % holds IDs above %, which are taken to be another server''s',
-			named.label, ceiling
+			label, ceiling
 			USING HINT = 'If you ever raise the tag''s max_value, run segid_sync() after it.';
-		SELECT max(segid.highest_id_as_owner(m.rel, m.att, ceiling)) INTO highest
-		FROM unnest(tables, columns, tops) m (rel, att, top) WHERE m.top;
+		highest := segid.highest_shared_id(tables, columns, tops, ceiling);
 	END IF;
-	sequence_reached := past;
-	past := greatest(past, highest);
-	-- A column that leaves another tag may have held any of its IDs, unless it is an empty clone.
-	IF named.tag <> chosen AND highest > 0 THEN
-		past := greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = named.tag));
-	END IF;
-	IF greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = chosen)) >= ceiling THEN
-		PERFORM segid.refuse('sequence_generator_limit_exceeded', failure,
-			format('No ID is left: the next one would be above %s.', ceiling),
-			'Widen the column, or raise the limit of its sequence or tag.');
-	END IF;
+	RETURN highest;
+END
+$$;
+COMMENT ON FUNCTION segid.highest_adopted_id IS
+	'internal: the highest stored ID that an adopted column''s tag must start above';
 
+-- Tells the caller what changes besides the named column's default, and what may break when the
+-- sequences are dropped. It must run while they still exist.
+CREATE OR REPLACE FUNCTION segid.announce_adoption(
+	relation regclass, attribute name, chosen text, tables regclass[], columns name[],
+	sequences regclass[]
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	member record;
+BEGIN
 	FOR member IN
 		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f
 		WHERE f.partition_of IS NULL AND f.tag IS NULL
 	LOOP
-		IF (member.table_name, member.column_name) <> ("table", "column") THEN
+		IF (member.table_name, member.column_name) <> (relation, attribute) THEN
 			RAISE NOTICE 'column % shares these IDs, and now draws from tag "%" too', member.label,
 				chosen;
 		END IF;
@@ -251,7 +266,20 @@ BEGIN
 	END LOOP;
 
 	PERFORM segid.citus_warn_of_copies(sequences);
+END
+$$;
+COMMENT ON FUNCTION segid.announce_adoption IS
+	'internal: the notices and warnings of segid_adopt about other columns and functions';
 
+-- Drops the columns' identities, defaults and sequences, and makes segid_next their default.
+CREATE OR REPLACE FUNCTION segid.replace_sequences(
+	tables regclass[], columns name[], tops boolean[], sequences regclass[], chosen text
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	member record;
+	old regclass;
+BEGIN
 	-- Dropping an identity drops its sequence, so first drop the defaults that use that sequence.
 	FOR member IN
 		SELECT f.* FROM unnest(tables, columns) m (rel, att), segid.describe_column(m.rel, m.att) f
@@ -268,28 +296,25 @@ BEGIN
 		EXECUTE format('ALTER TABLE %s ALTER %I SET DEFAULT %s(%L::text)', member.rel, member.att,
 			'@extschema@.segid_next', chosen);
 	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION segid.replace_sequences IS
+	'internal: makes columns draw from a tag, and drops their sequences';
 
-	IF existing.tag IS NULL THEN
-		behind := segid.create_above(chosen, past, ceiling);
-		PERFORM segid.hand_over(chosen, named.owner, drawers);
-	ELSE
-		PERFORM segid.hand_over(chosen, NULL, drawers);
-		behind := chosen = ANY (segid.tags_to_advance(ARRAY[chosen], ARRAY[past]));
-	END IF;
-	IF highest > sequence_reached AND sequences <> '{}' THEN
-		RAISE WARNING 'column % holds ID %, and its sequence has only reached %', named.label,
-			highest, sequence_reached
-			USING DETAIL = 'The tag continues above that ID.',
-				HINT = 'If it is in another server''s range, give the sequence a MAXVALUE below '
-					'that range, and adopt into a new tag.';
-	END IF;
-	PERFORM segid.warn_of_unknown_ids("table", "column", chosen, past, named.tag,
-		sequences <> '{}');
+-- Advances the tag past the adopted IDs if it is "behind" them, and warns of what the caller must
+-- still do. "existing" is the tag as it was before the adoption, or null.
+CREATE OR REPLACE FUNCTION segid.advance_adopted_tag(
+	chosen text, existing segid.tags, behind boolean, past bigint, type_max bigint, label text
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	cleared text;
+BEGIN
 	IF existing.max_value < type_max
 		AND existing.max_value IN (segid.integer_max('smallint'), segid.integer_max('integer'))
 	THEN
 		RAISE WARNING 'tag "%" stops at %, though column % holds more', chosen, existing.max_value,
-			named.label
+			label
 			USING HINT = segid.advice_call('segid_alter', chosen, 'max_value => ' || type_max);
 	END IF;
 	IF behind THEN
@@ -304,13 +329,94 @@ BEGIN
 		AND (existing.upstream IS NOT NULL OR existing.nodes > 1)
 	THEN
 		RAISE WARNING 'other servers may still issue IDs of tag "%" that column % has used', chosen,
-			named.label
+			label
 			USING HINT = format('Run this on %severy other server: %s',
 				CASE WHEN existing.upstream IS NOT NULL THEN 'the authority, and then on ' END,
 				segid.advice_call('segid_advance', chosen, past::text));
 	END IF;
 	PERFORM segid.citus_spread(chosen, segid.citus_pasts(chosen))
 	FROM segid.citus_tags c WHERE c.tag = chosen AND segid.citus_group() = 0;
+END
+$$;
+COMMENT ON FUNCTION segid.advance_adopted_tag IS
+	'internal: the last step of segid_adopt, which a rollback does not undo';
+
+-- Locks the columns that share the IDs, makes every check, and finds the highest ID in use. Then it
+-- replaces the defaults and drops the sequences. Advancing an existing tag comes last, since a
+-- rollback does not undo it.
+CREATE OR REPLACE FUNCTION @extschema@.segid_adopt(
+	"table" regclass, "column" name, tag text DEFAULT NULL
+) RETURNS text
+LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	failure text := segid.lock_column('adopt', "table", "column");
+	named record;
+	chosen text;
+	existing segid.tags;
+	tables regclass[];
+	columns name[];
+	tops boolean[];
+	survey record;
+	retiring record;
+	ceiling bigint;
+	highest bigint;
+	past bigint;
+	behind boolean;
+BEGIN
+	SELECT * INTO named FROM segid.describe_column("table", "column");
+	IF named.partition_of IS NOT NULL THEN
+		PERFORM segid.refuse('wrong_object_type', failure, 'The table is a partition.',
+			format('Adopt the column of %s, which covers its partitions.', named.partition_of));
+	END IF;
+	PERFORM segid.lock_sharing_columns("table", "column", NULL, failure);
+	SELECT array_agg(m.table_name), array_agg(m.column_name), array_agg(m.top)
+	INTO tables, columns, tops FROM segid.sharing_columns("table", "column", NULL) m;
+
+	SELECT coalesce(tag, named.tag,
+		concat(nullif(n.nspname, 'public') || '.', c.relname, '_', "column")) INTO chosen
+	FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = "table";
+	SELECT * INTO existing FROM segid.tags t WHERE t.tag = chosen;
+	PERFORM segid.require_adoption_tag(chosen, existing, tag IS NULL AND named.tag IS NULL, tables,
+		columns, failure);
+	SELECT * INTO survey FROM segid.survey_adopted_columns(tables, columns, chosen,
+		existing.tag IS NULL, named.tag, failure);
+	SELECT * INTO retiring
+	FROM segid.survey_retiring_sequences(survey.sequences, existing.nodes, tables, failure);
+
+	ceiling := least(survey.type_max, coalesce(existing.max_value, retiring.max_value));
+	highest := segid.highest_adopted_id(tables, columns, tops, survey.type_max, ceiling,
+		existing.tag IS NULL, named.label);
+	past := greatest(retiring.reached, highest);
+	-- A column that leaves another tag may have stored any ID of that tag. An empty one is taken to
+	-- be a new copy of a table, which has used none.
+	IF named.tag <> chosen AND highest > 0 THEN
+		past := greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = named.tag));
+	END IF;
+	IF greatest(past, (SELECT o.reached FROM segid.overview o WHERE o.tag = chosen)) >= ceiling THEN
+		PERFORM segid.refuse('sequence_generator_limit_exceeded', failure,
+			format('No ID is left: the next one would be above %s.', ceiling),
+			'Widen the column, or raise the limit of its sequence or tag.');
+	END IF;
+
+	PERFORM segid.announce_adoption("table", "column", chosen, tables, columns, survey.sequences);
+	PERFORM segid.replace_sequences(tables, columns, tops, survey.sequences, chosen);
+	IF existing.tag IS NULL THEN
+		behind := segid.create_above(chosen, past, ceiling);
+		PERFORM segid.hand_over(chosen, named.owner, survey.drawers || retiring.drawers);
+	ELSE
+		PERFORM segid.hand_over(chosen, NULL, survey.drawers || retiring.drawers);
+		behind := chosen = ANY (segid.tags_to_advance(ARRAY[chosen], ARRAY[past]));
+	END IF;
+	IF highest > retiring.reached AND survey.sequences <> '{}' THEN
+		RAISE WARNING 'column % holds ID %, and its sequence has only reached %', named.label,
+			highest, retiring.reached
+			USING DETAIL = 'The tag continues above that ID.',
+				HINT = 'If it is in another server''s range, give the sequence a MAXVALUE below '
+					'that range, and adopt into a new tag.';
+	END IF;
+	PERFORM segid.warn_of_unknown_ids("table", "column", chosen, past, named.tag,
+		survey.sequences <> '{}');
+	PERFORM segid.advance_adopted_tag(chosen, existing, behind, past, survey.type_max, named.label);
 	RETURN chosen;
 END
 $$;

@@ -107,6 +107,34 @@ $$;
 COMMENT ON FUNCTION segid.currval_callers IS
 	'internal: the functions, defaults, views and rules that call currval or lastval';
 
+-- Says why a row "c" of segid.conversion_columns is skipped, or returns null. The C functions that
+-- convert a column may still find a reason of their own, once they have locked its table.
+CREATE OR REPLACE FUNCTION segid.conversion_obstacle(
+	c record, verb text, identities boolean
+) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN CASE
+		WHEN NOT c.pending THEN NULL
+		WHEN c.table_name IS NULL THEN
+			'no column draws from it: call segid_nextval in place of nextval'
+		WHEN NOT c.inside THEN
+			format('it shares the sequence, but is outside the target: %s the sequence', verb)
+		WHEN verb <> 'attach' THEN NULL
+		WHEN c.sequence IS NULL THEN
+			'the default finds its sequence only when it runs: make it nextval(''name'')'
+		WHEN (SELECT seqcycle OR seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.sequence)
+			THEN 'the sequence cycles or descends, so the server''s nextval would serve it'
+		WHEN c.root IS NOT NULL AND NOT identities THEN
+			'it is an identity column: pass identity => true to make it a serial'
+		END;
+END
+$$;
+COMMENT ON FUNCTION segid.conversion_obstacle IS
+	'internal: why segid_attach or segid_detach skips a column, or null';
+
+-- Converts each column, and returns a row about it. "verb" is attach or detach. An identity is
+-- converted together with its partitions, whose rows follow and repeat its outcome.
 CREATE OR REPLACE FUNCTION segid.convert_columns(
 	verb text, target regclass, schema text, identities boolean, dry_run boolean,
 	OUT table_name regclass, OUT column_name name, OUT sequence regclass, OUT action text,
@@ -133,21 +161,7 @@ BEGIN
 		SELECT c.table_name, c.column_name, c.sequence, NULL
 		INTO table_name, column_name, sequence, detail;
 
-		obstacle := CASE
-			WHEN NOT c.pending THEN NULL
-			WHEN c.table_name IS NULL THEN
-				'no column draws from it: call segid_nextval in place of nextval'
-			WHEN NOT c.inside THEN
-				format('it shares the sequence, but is outside the target: %s the sequence', verb)
-			WHEN NOT attach THEN NULL
-			WHEN c.sequence IS NULL THEN
-				'the default finds its sequence only when it runs: make it nextval(''name'')'
-			WHEN (SELECT seqcycle OR seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.sequence)
-				THEN 'the sequence cycles or descends, so the server''s nextval would serve it'
-			WHEN c.root IS NOT NULL AND NOT identities THEN
-				'it is an identity column: pass identity => true to make it a serial'
-			END;
-
+		obstacle := segid.conversion_obstacle(c, verb, identities);
 		IF obstacle IS NOT NULL OR NOT c.pending THEN
 			NULL;
 		ELSIF c.root IS NULL THEN

@@ -65,6 +65,64 @@ END
 $$;
 COMMENT ON FUNCTION segid.import_number IS 'internal: a number in an imported row';
 
+-- Checks the numbers in a row of segid.import_rows. tinyid's "delta" and "remainder" share the IDs
+-- between servers, as a tag's nodes and segid.node do.
+CREATE OR REPLACE FUNCTION segid.import_numbers(
+	item record, OUT past bigint, OUT step bigint, OUT nodes integer
+)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	-- One ID must be left above the mark.
+	largest_mark CONSTANT bigint := 9223372036854775806;
+BEGIN
+	past := greatest(segid.import_number('max_id', item.max_id, 0, largest_mark),
+		segid.import_number('begin_id', coalesce(item.begin_id, '0'), 0, largest_mark));
+	step := segid.import_number('step', item.step, 1, 1000000000);
+	nodes := segid.import_number('delta', coalesce(item.delta, '1'), 1, 65536);
+	IF nodes > 1 THEN
+		IF segid.import_number('remainder', item.remainder, 0,
+			nodes - 1) IS DISTINCT FROM segid.node_number()
+		THEN
+			RAISE EXCEPTION 'remainder is %, and segid.node is %', item.remainder,
+				coalesce(segid.node_number()::text, 'not set')
+				USING ERRCODE = 'invalid_parameter_value',
+					HINT = 'Import it on the server whose segid.node is that remainder.';
+		END IF;
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.import_numbers IS
+	'internal: the mark, the step and the nodes that an imported row asks for';
+
+-- Refuses to import a row into a tag that exists already, unless advancing the tag is all that it
+-- takes. "hold" is the tag's segid.hold. The caller adds to the message which row it was.
+CREATE OR REPLACE FUNCTION segid.require_import_target(
+	existing segid.tags, past bigint, nodes integer, hold record
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	IF NOT segid.administers(existing.tag) THEN
+		RAISE EXCEPTION 'the tag belongs to %', quote_ident(existing.owner)
+			USING ERRCODE = 'insufficient_privilege', HINT = 'Import it as that role.';
+	ELSIF existing.mode <> 'segment' OR existing.upstream IS NOT NULL
+		OR existing.nodes <> nodes
+	THEN
+		RAISE EXCEPTION 'the tag exists in another mode, or with nodes other than %', nodes
+			USING ERRCODE = 'invalid_parameter_value';
+	ELSIF past >= existing.max_value THEN
+		RAISE EXCEPTION 'no ID is left between % and the tag''s max_value, %', past,
+			existing.max_value
+			USING ERRCODE = 'sequence_generator_limit_exceeded',
+				HINT = 'Raise max_value with segid_alter.';
+	ELSIF hold.state IS NOT NULL THEN
+		RAISE EXCEPTION 'the tag %', hold.state
+			USING ERRCODE = 'object_not_in_prerequisite_state', HINT = hold.remedy;
+	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.require_import_target IS
+	'internal: refuses an existing tag that segid_import may not advance';
+
 -- Checks every row and creates the new tags first. Existing tags are advanced only once all rows
 -- have passed, since a rollback does not undo that.
 CREATE OR REPLACE FUNCTION @extschema@.segid_import(
@@ -72,8 +130,6 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_import(
 ) RETURNS SETOF record
 LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	-- One ID must be left above it.
-	largest_mark CONSTANT bigint := 9223372036854775806;
 	item record;
 	existing segid.tags;
 	step bigint;
@@ -101,20 +157,7 @@ BEGIN
 				RAISE EXCEPTION '% rows have this tag', item.copies
 					USING ERRCODE = 'invalid_parameter_value';
 			END IF;
-			past := greatest(segid.import_number('max_id', item.max_id, 0, largest_mark),
-				segid.import_number('begin_id', coalesce(item.begin_id, '0'), 0, largest_mark));
-			step := segid.import_number('step', item.step, 1, 1000000000);
-			nodes := segid.import_number('delta', coalesce(item.delta, '1'), 1, 65536);
-			IF nodes > 1 THEN
-				IF segid.import_number('remainder', item.remainder, 0,
-					nodes - 1) IS DISTINCT FROM segid.node_number()
-				THEN
-					RAISE EXCEPTION 'remainder is %, and segid.node is %', item.remainder,
-						coalesce(segid.node_number()::text, 'not set')
-						USING ERRCODE = 'invalid_parameter_value',
-							HINT = 'Import it on the server whose segid.node is that remainder.';
-				END IF;
-			END IF;
+			SELECT n.past, n.step, n.nodes INTO past, step, nodes FROM segid.import_numbers(item) n;
 
 			SELECT h.* INTO hold FROM segid.hold(tag) h;
 			SELECT * INTO existing FROM segid.tags t WHERE t.tag = item.tag;
@@ -130,23 +173,8 @@ BEGIN
 					INTO action, detail;
 					RETURN NEXT;
 				END IF;
-			ELSIF NOT segid.administers(tag) THEN
-				RAISE EXCEPTION 'the tag belongs to %', quote_ident(existing.owner)
-					USING ERRCODE = 'insufficient_privilege', HINT = 'Import it as that role.';
-			ELSIF existing.mode <> 'segment' OR existing.upstream IS NOT NULL
-				OR existing.nodes <> nodes
-			THEN
-				RAISE EXCEPTION 'the tag exists in another mode, or with nodes other than %', nodes
-					USING ERRCODE = 'invalid_parameter_value';
-			ELSIF past >= existing.max_value THEN
-				RAISE EXCEPTION 'no ID is left between % and the tag''s max_value, %', past,
-					existing.max_value
-					USING ERRCODE = 'sequence_generator_limit_exceeded',
-						HINT = 'Raise max_value with segid_alter.';
-			ELSIF hold.state IS NOT NULL THEN
-				RAISE EXCEPTION 'the tag %', hold.state
-					USING ERRCODE = 'object_not_in_prerequisite_state', HINT = hold.remedy;
 			ELSE
+				PERFORM segid.require_import_target(existing, past, nodes, hold);
 				tags := tags || tag;
 				pasts := pasts || past;
 			END IF;

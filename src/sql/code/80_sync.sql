@@ -81,6 +81,52 @@ $$;
 COMMENT ON FUNCTION segid.highest_stored_ids IS
 	'internal: for each tag that a column default names, the largest ID in those columns';
 
+-- Says why segid_sync must skip a tag, or returns null. "item" is a row of the query in segid.sync,
+-- and "hold" is the tag's segid.hold.
+CREATE OR REPLACE FUNCTION segid.sync_obstacle(
+	item record, hold record
+) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	tag text := item.tag;
+	past bigint := item.past;
+	detail text;
+BEGIN
+	detail := CASE
+		WHEN item.denied IS NOT NULL THEN item.denied
+		WHEN NOT item.missing AND hold.state IS NOT NULL THEN
+			format('It %s. %s', hold.state, hold.remedy)
+		WHEN item.no_mark AND item.hidden IS NOT NULL THEN
+			format('The IDs in %s cannot be read back. %s past every ID that it has issued.',
+				item.hidden,
+				CASE WHEN item.missing THEN 'Use segid_create, with a start'
+					ELSE 'Use segid_advance,' END)
+		WHEN NOT (item.missing OR item.behind) THEN NULL
+		WHEN item.missing AND past >= item.ceiling THEN
+			format('The data reaches %s, and no ID is left. Widen the column.', past)
+		WHEN item.missing AND item.shape <> 'segment' THEN
+			format('It was "%s". Create it as it was.', item.shape)
+		WHEN item.missing THEN 'You may not create tags. ' || segid.creation_obstacle()
+		WHEN NOT segid.administers(tag) THEN
+			format('It belongs to %I. Run segid_sync as that role.', item.owner)
+		WHEN item.on_clock_rollback = 'wait' AND past > coalesce(item.max_id, 0) THEN (
+			SELECT format('The data has an ID from the future, '
+				'and the tag would stop until then. Correct ID %s.', past)
+			FROM @extschema@.segid_decode(tag, past) d
+			WHERE d.issued_at > clock_timestamp() + interval '1 s')
+		END;
+	IF detail IS NULL AND (item.missing OR item.behind) THEN
+		detail := item.distrust
+			|| format(' If that ID is real, use %s. If not, remove the row or the default.',
+			CASE WHEN item.missing THEN 'segid_create, with a start above it'
+				ELSE 'segid_advance' END);
+	END IF;
+	RETURN detail;
+END
+$$;
+COMMENT ON FUNCTION segid.sync_obstacle IS
+	'internal: why segid_sync may not create or advance a tag, or null';
+
 -- Decides for each tag whether to create, advance or skip it. Tags are advanced only at the end,
 -- since a rollback does not undo that.
 CREATE OR REPLACE FUNCTION segid.sync(
@@ -116,35 +162,7 @@ BEGIN
 		SELECT item.tag, 'skipped', CASE WHEN item.denied IS NULL THEN item.past END
 		INTO tag, action, past;
 		SELECT h.* INTO hold FROM segid.hold(tag) h;
-		detail := CASE
-			WHEN item.denied IS NOT NULL THEN item.denied
-			WHEN NOT item.missing AND hold.state IS NOT NULL THEN
-				format('It %s. %s', hold.state, hold.remedy)
-			WHEN item.no_mark AND item.hidden IS NOT NULL THEN
-				format('The IDs in %s cannot be read back. %s past every ID that it has issued.',
-					item.hidden,
-					CASE WHEN item.missing THEN 'Use segid_create, with a start'
-						ELSE 'Use segid_advance,' END)
-			WHEN NOT (item.missing OR item.behind) THEN NULL
-			WHEN item.missing AND past >= item.ceiling THEN
-				format('The data reaches %s, and no ID is left. Widen the column.', past)
-			WHEN item.missing AND item.shape <> 'segment' THEN
-				format('It was "%s". Create it as it was.', item.shape)
-			WHEN item.missing THEN 'You may not create tags. ' || segid.creation_obstacle()
-			WHEN NOT segid.administers(tag) THEN
-				format('It belongs to %I. Run segid_sync as that role.', item.owner)
-			WHEN item.on_clock_rollback = 'wait' AND past > coalesce(item.max_id, 0) THEN (
-				SELECT format('The data has an ID from the future, '
-					'and the tag would stop until then. Correct ID %s.', past)
-				FROM @extschema@.segid_decode(tag, past) d
-				WHERE d.issued_at > clock_timestamp() + interval '1 s')
-			END;
-		IF detail IS NULL AND (item.missing OR item.behind) THEN
-			detail := item.distrust
-				|| format(' If that ID is real, use %s. If not, remove the row or the default.',
-				CASE WHEN item.missing THEN 'segid_create, with a start above it'
-					ELSE 'segid_advance' END);
-		END IF;
+		detail := segid.sync_obstacle(item, hold);
 
 		IF detail IS NULL AND item.missing THEN
 			BEGIN

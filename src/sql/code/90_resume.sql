@@ -89,15 +89,11 @@ SET enable_nestloop = off AS $$
 $$;
 COMMENT ON FUNCTION segid.resume_plan IS 'internal: what segid_resume would do with each tag';
 
--- The whole plan is made first, since a rollback does not undo a raise.
-CREATE OR REPLACE FUNCTION segid.resume(
-	named text, given_past bigint, margin bigint, nothing_lost boolean, dry_run boolean,
-	OUT tag text, OUT action text, OUT past bigint, OUT detail text
-) RETURNS SETOF record
-LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	step record;
-	skipped bigint := 0;
+-- Refuses a call of segid_resume that is wrong as a whole, before any tag is looked at.
+CREATE OR REPLACE FUNCTION segid.require_resume_arguments(
+	named text, given_past bigint, margin bigint
+) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	IF given_past IS NOT NULL AND named IS NULL THEN
 		PERFORM segid.refuse('invalid_parameter_value', 'past needs a tag', NULL,
@@ -120,6 +116,23 @@ BEGIN
 			format('past is %s, which is above the tag''s max_value', given_past), NULL,
 			'Check the value. If it is right, raise max_value with segid_alter.');
 	END IF;
+END
+$$;
+COMMENT ON FUNCTION segid.require_resume_arguments IS
+	'internal: checks the arguments of segid_resume, and that this is a primary';
+
+-- Carries out segid.resume_plan, here and on any Citus workers. The whole plan is made before the
+-- first mark is raised, since a rollback does not lower a mark again.
+CREATE OR REPLACE FUNCTION segid.resume(
+	named text, given_past bigint, margin bigint, nothing_lost boolean, dry_run boolean,
+	OUT tag text, OUT action text, OUT past bigint, OUT detail text
+) RETURNS SETOF record
+LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	step record;
+	skipped bigint := 0;
+BEGIN
+	PERFORM segid.require_resume_arguments(named, given_past, margin);
 	PERFORM segid.require_fresh_snapshots('segid_resume');
 	-- Loads the library, which defines the setting that the plan reads.
 	PERFORM segid.node_number();
