@@ -6,8 +6,8 @@
  * with its position, grants and other users. SET DEFAULT blocks readers, takes a second lock for
  * each column, and does not always parse a default back into the same expression.
  *
- * Anyone can call these functions, so each checks under its locks all that it relies on. They return
- * why they left the column alone, or null.
+ * Anyone can call these functions, so each checks under its locks all that it relies on. Each
+ * returns the reason why it left the column alone, or NULL if there was none.
  */
 #include "postgres.h"
 
@@ -44,26 +44,26 @@
 #include "store/expression.h"
 #include "store/sequence_uses.h"
 
-/* It waits for the transactions that drew in the old way, and lets readers be. */
+/* This lock waits for transactions that inserted with the old default, and blocks no reader. */
 #define TABLE_LOCK ShareRowExclusiveLock
 
 PG_FUNCTION_INFO_V1(segid_convert_default);
 PG_FUNCTION_INFO_V1(segid_convert_identity);
 
-/* The arguments that both functions take, and what follows from them. */
+/* The arguments of segid_convert_default or segid_convert_identity, and what they lead to. */
 typedef struct Conversion
 {
 	Oid table;
 	const char *column_name;
-	bool attach;
+	bool attach; /* false to detach */
 	bool dry_run;
 
 	SegidNextvals nextvals;
 	LOCKMODE lock;
-	const SegidUse *use; /* the column's first */
+	const SegidUse *use; /* the column's first use of a sequence */
 } Conversion;
 
-/* Why the caller may not change a table, or null. */
+/* Returns the reason why the caller may not change a table, or NULL. */
 static const char *
 table_obstacle(Oid table)
 {
@@ -91,6 +91,7 @@ table_obstacle(Oid table)
 	return obstacle;
 }
 
+/* Returns the first use of a sequence by the converted column in a table or partition, or NULL. */
 static const SegidUse *
 first_use(const Conversion *conversion, Oid table)
 {
@@ -105,7 +106,11 @@ first_use(const Conversion *conversion, Oid table)
 	return NULL;
 }
 
-/* Reads the arguments and locks the table, unless there is an obstacle, which it returns. */
+/*
+ * Reads the arguments, locks the table and finds the column. Returns the reason why it cannot be
+ * converted, or NULL. The table is checked before the lock, so that nobody can lock another role's
+ * table, and again after it, since it may have changed during the wait.
+ */
 static const char *
 begin_conversion(FunctionCallInfo fcinfo, Conversion *conversion)
 {
@@ -137,6 +142,7 @@ begin_conversion(FunctionCallInfo fcinfo, Conversion *conversion)
 	return NULL;
 }
 
+/* Makes the SQL function's result: the obstacle as text, or null. */
 static Datum
 end_conversion(FunctionCallInfo fcinfo, const char *obstacle)
 {
@@ -145,8 +151,9 @@ end_conversion(FunctionCallInfo fcinfo, const char *obstacle)
 	PG_RETURN_TEXT_P(cstring_to_text(obstacle));
 }
 
+/* Opens a locked table. Like ALTER TABLE, it refuses one that this session is still using. */
 static Relation
-open_unused(const Conversion *conversion, Oid table)
+open_for_change(const Conversion *conversion, Oid table)
 {
 	Relation rel = relation_open(table, NoLock);
 
@@ -154,7 +161,7 @@ open_unused(const Conversion *conversion, Oid table)
 	return rel;
 }
 
-/* The argument of a call that gives the sequence, without its name. */
+/* Returns the argument of a call that gives the sequence, without any "sequence =>" before it. */
 static Node *
 sequence_argument(const FuncExpr *call)
 {
@@ -164,18 +171,21 @@ sequence_argument(const FuncExpr *call)
 	return IsA(argument, NamedArgExpr) ? (Node *) ((NamedArgExpr *) argument)->arg : argument;
 }
 
+/* An expression walker that turns nextval into segid_nextval in place, or the reverse. */
 static bool
 redirect_calls(Node *node, void *context)
 {
 	const Conversion *conversion = context;
 	const SegidNextvals *nextvals = &conversion->nextvals;
 	FuncExpr *call = (FuncExpr *) node;
+	Oid function;
+	bool is_segid;
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && (conversion->attach ? call->funcid == F_NEXTVAL
-												   : call->funcid == nextvals->plain ||
-														 call->funcid == nextvals->identity))
+	function = IsA(node, FuncExpr) ? call->funcid : InvalidOid;
+	is_segid = function == nextvals->plain || function == nextvals->identity;
+	if (OidIsValid(function) && (conversion->attach ? function == F_NEXTVAL : is_segid))
 	{
 		call->funcid = conversion->attach ? nextvals->plain : F_NEXTVAL;
 		call->args = list_make1(sequence_argument(call));
@@ -183,13 +193,14 @@ redirect_calls(Node *node, void *context)
 	return expression_tree_walker(node, redirect_calls, context);
 }
 
-/* Overwrites a default, and what it depends on. */
+/* Overwrites a column's default in pg_attrdef, and records its dependencies afresh. */
 static void
 replace_default(Relation table, AttrNumber column, Node *expression)
 {
 	Relation catalog = table_open(AttrDefaultRelationId, RowExclusiveLock);
-	ObjectAddress address = {AttrDefaultRelationId,
-							 GetAttrDefaultOid(RelationGetRelid(table), column), 0};
+	Oid table_oid = RelationGetRelid(table);
+	ObjectAddress address = {AttrDefaultRelationId, GetAttrDefaultOid(table_oid, column), 0};
+	ObjectAddress owner = {RelationRelationId, table_oid, column};
 	int replaced = Anum_pg_attrdef_adbin;
 	Datum value = CStringGetTextDatum(nodeToString(expression));
 	bool null = false;
@@ -210,12 +221,12 @@ replace_default(Relation table, AttrNumber column, Node *expression)
 
 	(void) deleteDependencyRecordsFor(address.classId, address.objectId, false);
 	recordDependencyOn(&address,
-					   &(ObjectAddress){RelationRelationId, RelationGetRelid(table), column},
+					   &owner,
 					   DEPENDENCY_AUTO);
-	recordDependencyOnSingleRelExpr(&address, expression, RelationGetRelid(table),
+	recordDependencyOnSingleRelExpr(&address, expression, table_oid,
 									DEPENDENCY_NORMAL, DEPENDENCY_NORMAL, false);
 	CacheInvalidateRelcache(table);
-	InvokeObjectPostAlterHook(RelationRelationId, RelationGetRelid(table), column);
+	InvokeObjectPostAlterHook(RelationRelationId, table_oid, column);
 	CommandCounterIncrement();
 }
 
@@ -230,7 +241,7 @@ segid_convert_default(PG_FUNCTION_ARGS)
 		obstacle = "it is an identity column";
 	if (obstacle == NULL && !conversion.dry_run)
 	{
-		Relation table = open_unused(&conversion, conversion.table);
+		Relation table = open_for_change(&conversion, conversion.table);
 		Node *expression = segid_column_default(conversion.table, conversion.use->column);
 
 		(void) redirect_calls(expression, &conversion);
@@ -253,16 +264,15 @@ set_attidentity(Oid table, AttrNumber column, char identity)
 	CommandCounterIncrement();
 }
 
-/* What the parser would make of DEFAULT segid_nextval('sequence', 'kind of identity'). */
+/* Builds what the parser would make of DEFAULT segid_nextval('sequence', 'kind of identity'). */
 static Node *
 default_for_identity(const Conversion *conversion, Oid type)
 {
-	List *arguments =
-		list_make2(makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid),
-							 ObjectIdGetDatum(conversion->use->sequence), false, true),
-				   makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1,
-							 CStringGetTextDatum(segid_identity_name(conversion->use->identity)),
-							 false, false));
+	Datum sequence = ObjectIdGetDatum(conversion->use->sequence);
+	Datum kind = CStringGetTextDatum(segid_identity_name(conversion->use->identity));
+	Const *first = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), sequence, false, true);
+	Const *second = makeConst(TEXTOID, -1, DEFAULT_COLLATION_OID, -1, kind, false, false);
+	List *arguments = list_make2(first, second);
 	FuncExpr *call = makeFuncExpr(conversion->nextvals.identity, INT8OID, arguments, InvalidOid,
 								  DEFAULT_COLLATION_OID, COERCE_EXPLICIT_CALL);
 
@@ -270,7 +280,7 @@ default_for_identity(const Conversion *conversion, Oid type)
 								 COERCE_IMPLICIT_CAST, -1);
 }
 
-/* Whether a table's column has the default that stands for the identity being converted. */
+/* Tells whether a table's column has the default that segid_attach put in the identity's place. */
 static bool
 stands_for_identity(const Conversion *conversion, Oid table)
 {
@@ -280,20 +290,24 @@ stands_for_identity(const Conversion *conversion, Oid table)
 		   segid_identity_root(table, use) == conversion->table;
 }
 
+/*
+ * Tells whether attidentity is set in this table when the column is an identity. Before PostgreSQL
+ * 17 it is set only in the identity's own table, and not in its partitions.
+ */
 static bool
-has_the_identity(const Conversion *conversion, Oid table)
+carries_identity(const Conversion *conversion, Oid table)
 {
 	return table == conversion->table || SEGID_PARTITIONS_SHARE_IDENTITY;
 }
 
-/* Why the column of a table or partition cannot become an identity again, or null. */
+/* Returns why the column of a table or partition cannot become an identity again, or NULL. */
 static const char *
 identity_obstacle(const Conversion *conversion, Oid table)
 {
 	HeapTuple row = SearchSysCacheCopyAttName(table, conversion->column_name);
 	Form_pg_attribute column;
 
-	if (!has_the_identity(conversion, table) || !HeapTupleIsValid(row))
+	if (!carries_identity(conversion, table) || !HeapTupleIsValid(row))
 		return NULL;
 	column = (Form_pg_attribute) GETSTRUCT(row);
 	if (column->atttypid != INT2OID && column->atttypid != INT4OID && column->atttypid != INT8OID)
@@ -312,17 +326,17 @@ identity_obstacle(const Conversion *conversion, Oid table)
 
 /* Converts the column of the identity's table, or of one of its partitions. */
 static void
-convert_member(const Conversion *conversion, Oid table)
+convert_identity_column(const Conversion *conversion, Oid table)
 {
-	Relation rel = open_unused(conversion, table);
+	Relation rel = open_for_change(conversion, table);
 	AttrNumber column = get_attnum(table, conversion->column_name);
 
-	if (conversion->attach && has_the_identity(conversion, table))
+	if (conversion->attach && carries_identity(conversion, table))
 	{
+		Node *expression = default_for_identity(conversion, get_atttype(table, column));
+
 		set_attidentity(table, column, '\0');
-		(void) StoreAttrDefault(rel, column,
-								default_for_identity(conversion, get_atttype(table, column)),
-								false);
+		(void) StoreAttrDefault(rel, column, expression, false);
 		CommandCounterIncrement();
 	}
 	if (!conversion->attach && stands_for_identity(conversion, table))
@@ -330,33 +344,43 @@ convert_member(const Conversion *conversion, Oid table)
 		RemoveAttrDefault(table, column, DROP_RESTRICT, true, false);
 		CommandCounterIncrement();
 	}
-	if (!conversion->attach && has_the_identity(conversion, table))
+	if (!conversion->attach && carries_identity(conversion, table))
 		set_attidentity(table, column, conversion->use->identity);
 	relation_close(rel, NoLock);
 }
 
-/* A serial's sequence and an identity's differ only in how they depend on their column. */
+/*
+ * Makes an identity's sequence a serial's, or the reverse. They differ only in the kind of their
+ * dependency on the column.
+ */
 static void
 convert_ownership(const Conversion *conversion)
 {
 	ObjectAddress sequence = {RelationRelationId, conversion->use->sequence, 0};
 	ObjectAddress column = {RelationRelationId, conversion->table, conversion->use->column};
+	DependencyType old_kind = conversion->attach ? DEPENDENCY_INTERNAL : DEPENDENCY_AUTO;
+	DependencyType new_kind = conversion->attach ? DEPENDENCY_AUTO : DEPENDENCY_INTERNAL;
 
 	(void) deleteDependencyRecordsForClass(sequence.classId, sequence.objectId, RelationRelationId,
-										   conversion->attach ? DEPENDENCY_INTERNAL
-															  : DEPENDENCY_AUTO);
-	recordDependencyOn(&sequence, &column,
-					   conversion->attach ? DEPENDENCY_AUTO : DEPENDENCY_INTERNAL);
+										   old_kind);
+	recordDependencyOn(&sequence, &column, new_kind);
 	CommandCounterIncrement();
 }
 
+/*
+ * Checks the table and all its partitions, and converts them only if every one can be. Returns the
+ * first obstacle, or NULL.
+ */
 static const char *
 convert_identity(const Conversion *conversion)
 {
 	List *members = list_make1_oid(conversion->table);
 	ListCell *cell;
 
-	/* An identity's sequence cannot be dropped or given away meanwhile, but a serial's can. */
+	/*
+	 * The table's lock protects an identity's sequence. A serial's could be dropped or given to
+	 * another column meanwhile, so lock it too.
+	 */
 	if (!conversion->attach && !conversion->dry_run && OidIsValid(conversion->use->sequence))
 		LockRelationOid(conversion->use->sequence, RowExclusiveLock);
 	if (segid_identity_root(conversion->table, conversion->use) != conversion->table ||
@@ -378,7 +402,7 @@ convert_identity(const Conversion *conversion)
 	if (conversion->dry_run)
 		return NULL;
 	foreach (cell, members)
-		convert_member(conversion, lfirst_oid(cell));
+		convert_identity_column(conversion, lfirst_oid(cell));
 	convert_ownership(conversion);
 	return NULL;
 }

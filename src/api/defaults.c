@@ -1,6 +1,6 @@
 /*
  * defaults.c
- *		What SQL asks about column defaults: which tags they draw from, and what their columns hold.
+ *		SQL functions that tell which tags a default draws from, and which IDs fit a column.
  */
 #include "postgres.h"
 
@@ -17,15 +17,16 @@ PG_FUNCTION_INFO_V1(segid_list_columns);
 PG_FUNCTION_INFO_V1(segid_largest_id);
 PG_FUNCTION_INFO_V1(segid_serial_name);
 
+/* segid.tags_in: returns a row for each call of segid_next in a stored expression. */
 Datum
 segid_tags_in(PG_FUNCTION_ARGS)
 {
 	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	const char *expression = TextDatumGetCString(PG_GETARG_DATUM(0));
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach (cell, segid_calls_in(TextDatumGetCString(PG_GETARG_DATUM(0)),
-								  segid_function_oid("segid_next")))
+	foreach (cell, segid_calls_in(expression, segid_function_oid("segid_next")))
 	{
 		const SegidCall *call = lfirst(cell);
 		Datum values[] = {CStringGetTextDatum(call->tag), BoolGetDatum(call->direct)};
@@ -36,7 +37,10 @@ segid_tags_in(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* segid.columns_of. It gives what segid.columns does, for one tag and at a cost that does not grow with the tables. */
+/*
+ * segid.columns_of: returns the rows of the view segid.columns for one tag. After a connection's
+ * first call, its cost does not grow with the number of tables in the database.
+ */
 Datum
 segid_list_columns(PG_FUNCTION_ARGS)
 {
@@ -56,28 +60,35 @@ segid_list_columns(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* segid.type_max. Null also for a type that does not exist. */
+/*
+ * segid.type_max: returns the largest ID that a type can store. The result is null unless the type
+ * exists and is an integer type or numeric, or a domain over one.
+ */
 Datum
 segid_largest_id(PG_FUNCTION_ARGS)
 {
-	int64 largest = get_typtype(PG_GETARG_OID(0)) != '\0'
-						? segid_type_max(PG_GETARG_OID(0), PG_GETARG_INT32(1))
-						: -1;
+	Oid type = PG_GETARG_OID(0);
+	int64 largest = get_typtype(type) != '\0' ? segid_type_max(type, PG_GETARG_INT32(1)) : -1;
 
 	if (largest < 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(largest);
 }
 
-/* The name that the server would give the sequence of a serial column. Rails tells a serial by it. */
+/*
+ * segid.serial_name: returns the name that the server would give the sequence of a serial column.
+ * Rails recognizes a serial by that name, so segid_release uses it.
+ */
 Datum
 segid_serial_name(PG_FUNCTION_ARGS)
 {
 	Oid table = PG_GETARG_OID(0);
+	const char *column = NameStr(*PG_GETARG_NAME(1));
 	char *name = get_rel_name(table);
+	char *sequence;
 
 	if (name == NULL)
 		PG_RETURN_NULL();
-	PG_RETURN_TEXT_P(cstring_to_text(ChooseRelationName(name, NameStr(*PG_GETARG_NAME(1)), "seq",
-														get_rel_namespace(table), false)));
+	sequence = ChooseRelationName(name, column, "seq", get_rel_namespace(table), false);
+	PG_RETURN_TEXT_P(cstring_to_text(sequence));
 }

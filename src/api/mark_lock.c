@@ -1,6 +1,8 @@
 /*
  * mark_lock.c
- *		The lock on a mark that segid_release holds while it replaces the tag with a sequence.
+ *		Keeping a tag's mark from rising while segid_release replaces the tag with a sequence.
+ *
+ * The first distribution of a tag in a Citus cluster uses the same lock.
  */
 #include "postgres.h"
 
@@ -17,8 +19,9 @@ PG_FUNCTION_INFO_V1(segid_pin_mark);
 PG_FUNCTION_INFO_V1(segid_raise_pinned_mark);
 
 /*
- * Returns an ID that the tag will not pass before this transaction ends, or null if it has no mark.
- * The row lock holds off the worker and, unlike a freeze, goes away with a rollback.
+ * segid.lock_mark: returns an ID that the tag will not pass before this transaction ends, or null
+ * if it has no mark. The lock on the mark's row keeps the worker from claiming more IDs. Freezing
+ * the tag would do that too, but a rollback would not undo it.
  */
 Datum
 segid_pin_mark(PG_FUNCTION_ARGS)
@@ -34,20 +37,21 @@ segid_pin_mark(PG_FUNCTION_ARGS)
 	if (!segid_mark_lock(tag, true, &mark))
 		PG_RETURN_NULL();
 
-	/* After a restore, the fence is above the mark until the next claim. */
+	/* After a restore, the fence file is ahead of the mark until the next claim. */
 	segid_fence_lock(&fence, tag, mark.fenced);
 	mark.max_id = Max(mark.max_id, fence.max_id);
 	segid_fence_unlock(&fence);
 
-	/* A private tag's count reaches its mark only at the commit. */
+	/* A tag that this transaction created counts in memory, and writes its mark at commit. */
 	if (segid_activity_entry(segid_private_entry(tag), NULL, &view))
 		mark.max_id = Max(mark.max_id, view.highest);
 	PG_RETURN_INT64(mark.max_id);
 }
 
 /*
- * The worker cannot advance a mark that this transaction has locked, as when a column is released and
- * adopted again in one migration. So it is raised here. Returns false for any other mark.
+ * segid.raise_locked_mark: raises a mark that this transaction has locked, as when one migration
+ * releases a column and adopts it again. segid_advance cannot do that, since the worker would wait
+ * for the lock. Returns false, and does nothing, for any other mark.
  */
 Datum
 segid_raise_pinned_mark(PG_FUNCTION_ARGS)

@@ -1,6 +1,8 @@
 /*
  * stored_ids.c
- *		What SQL asks about the contents of users' tables: the IDs in a column, and the rows to import.
+ *		SQL functions that read users' tables: the IDs in a column, and the rows to import.
+ *
+ * Each builds a query, and store/user_table.c runs it as a role for which that is safe.
  */
 #include "postgres.h"
 
@@ -19,6 +21,7 @@
 #include "base/compat.h"
 #include "store/user_table.h"
 
+/* How much segid_bounded_read reads of a table with no index, and for a striped tag. */
 #define TAIL_BLOCKS 128
 #define STRIPED_ROWS 1000
 
@@ -27,16 +30,16 @@ PG_FUNCTION_INFO_V1(segid_has_values);
 PG_FUNCTION_INFO_V1(segid_bounded_read);
 PG_FUNCTION_INFO_V1(segid_read_as_text);
 
-/* Finds the largest number that a query gives in any table, or 0. */
+/* A reader that keeps the largest number that its query returns from any table, or 0. */
 typedef struct IdReader
 {
 	SegidReader reader;
 	const char *column;
-	FunctionCallInfo call; /* has the query's other parameters */
+	FunctionCallInfo call; /* the SQL call, whose other arguments go into the query */
 	int64 highest;
 } IdReader;
 
-/* Returns each row as an array of text. */
+/* A reader that returns each row to SQL as an array of text. */
 typedef struct TextReader
 {
 	SegidReader reader;
@@ -55,7 +58,10 @@ keep_highest(SegidReader *reader, HeapTuple row, TupleDesc description)
 		ids->highest = Max(ids->highest, DatumGetInt64(value));
 }
 
-/* The column's quoted name. Any other type would be compared and cast by the code of the type's owner. */
+/*
+ * Returns a column's quoted name, after checking that it has a built-in number type. Comparing or
+ * casting any other type would run code that the type's owner wrote.
+ */
 static const char *
 number_column(Relation rel, const char *column)
 {
@@ -70,7 +76,10 @@ number_column(Relation rel, const char *column)
 	return quote_identifier(column);
 }
 
-/* Another role's user mapping may reach other rows than the owner's does, and the answer must cover them all. */
+/*
+ * Refuses a foreign table unless the caller has its owner's rights. It would be read through the
+ * caller's user mapping, which may reach fewer rows, and the answer must cover them all.
+ */
 static void
 check_sees_all_rows(Relation rel)
 {
@@ -79,7 +88,10 @@ check_sees_all_rows(Relation rel)
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, RelationGetRelationName(rel));
 }
 
-/* Runs a query on the table and the column that are a call's first two arguments. */
+/*
+ * Runs a query on the table and the column that are a call's first two arguments. Returns the
+ * largest number that it gives, or 0.
+ */
 static int64
 read_ids(FunctionCallInfo fcinfo, char *(*query)(const SegidReader *, Relation, const char *),
 		 bool with_children)
@@ -102,7 +114,7 @@ read_ids(FunctionCallInfo fcinfo, char *(*query)(const SegidReader *, Relation, 
 	return ids.highest;
 }
 
-/* The bound also keeps out a numeric column's NaN. */
+/* The upper bound also leaves out a numeric column's NaN, which sorts above every number. */
 static char *
 highest_id_query(const SegidReader *reader, Relation rel, const char *from)
 {
@@ -114,6 +126,7 @@ highest_id_query(const SegidReader *reader, Relation rel, const char *from)
 					column, (long long) DatumGetInt64(ids->call->args[2].value));
 }
 
+/* segid.highest_id: returns the largest ID up to a bound in a table and its children, or 0. */
 Datum
 segid_highest_id(PG_FUNCTION_ARGS)
 {
@@ -128,15 +141,23 @@ has_values_query(const SegidReader *reader, Relation rel, const char *from)
 					quote_identifier(((const IdReader *) reader)->column));
 }
 
+/* segid.has_values: tells whether a column is not null in any row of a table or its children. */
 Datum
 segid_has_values(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_BOOL(read_ids(fcinfo, has_values_query, true) > 0);
 }
 
+/*
+ * Builds a query that looks for an ID in (after, last] in this server's stripe, and reads only a
+ * small part of the table. Without an index it reads the last blocks, where new rows usually are.
+ * With one it reads the highest ID in the range or, for a striped tag, the first few, since any of
+ * them may be another server's.
+ */
 static char *
 bounded_query(const SegidReader *reader, Relation rel, const char *from)
 {
+	/* The positions of the SQL function's arguments. */
 	enum
 	{
 		INDEXED = 2,
@@ -157,7 +178,7 @@ bounded_query(const SegidReader *reader, Relation rel, const char *from)
 	{
 		BlockNumber blocks = RelationGetNumberOfBlocks(rel);
 
-		/* OFFSET keeps the range from choosing an index in which the column is not the first. */
+		/* OFFSET 0 rules out a scan of a whole index in which the column is not the first. */
 		source = psprintf("SELECT id FROM (%s WHERE ctid >= '(%u,0)' OFFSET 0) tail WHERE %s", rows,
 						  blocks - Min(blocks, TAIL_BLOCKS), range);
 	}
@@ -171,7 +192,10 @@ bounded_query(const SegidReader *reader, Relation rel, const char *from)
 					PG_GETARG_INT32(NODE));
 }
 
-/* Reads with the caller's snapshot. It is bounded only under the planner settings of segid.id_ahead. */
+/*
+ * segid.bounded_read: runs bounded_query with the caller's snapshot, and returns null if it finds
+ * no ID. Call it through segid.id_ahead, whose planner settings rule out reading the whole table.
+ */
 Datum
 segid_bounded_read(PG_FUNCTION_ARGS)
 {
@@ -196,7 +220,10 @@ columns_query(const SegidReader *reader, Relation rel, const char *from)
 	return query.data;
 }
 
-/* Uses output functions, which only superusers make. A cast to text may be anyone's. */
+/*
+ * Adds a row to the result. It uses the types' output functions, which only a superuser can create,
+ * since a cast to text may be anyone's code. Like the cast, it trims a char(n)'s padding.
+ */
 static void
 return_as_text(SegidReader *reader, HeapTuple row, TupleDesc description)
 {
@@ -209,19 +236,18 @@ return_as_text(SegidReader *reader, HeapTuple row, TupleDesc description)
 	{
 		char *value = SPI_getvalue(row, description, i);
 		int length = value != NULL ? (int) strlen(value) : 0;
+		text *element;
 
 		if (value != NULL && getBaseType(SPI_gettypeid(description, i)) == BPCHAROID)
 			length = bpchartruelen(value, length);
-		(void) accumArrayResult(values,
-								PointerGetDatum(
-									cstring_to_text_with_len(value != NULL ? value : "", length)),
-								value == NULL, TEXTOID, NULL);
+		element = cstring_to_text_with_len(value != NULL ? value : "", length);
+		(void) accumArrayResult(values, PointerGetDatum(element), value == NULL, TEXTOID, NULL);
 	}
 	array = makeArrayResult(values, CurrentMemoryContext);
 	tuplestore_putvalues(result->setResult, result->setDesc, &array, &isnull);
 }
 
-/* Some columns of a table, a view or a foreign table. */
+/* segid.read_as_text: returns the named columns of each row of a table, view or foreign table. */
 Datum
 segid_read_as_text(PG_FUNCTION_ARGS)
 {
@@ -235,7 +261,7 @@ segid_read_as_text(PG_FUNCTION_ARGS)
 	for (int i = 0; i < count; i++)
 		rows.columns = lappend(rows.columns, NameStr(*DatumGetName(names[i])));
 
-	/* The right to read is checked for each column. */
+	/* The right to read is checked column by column, so with no column nothing would be checked. */
 	if (count == 0)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE), errmsg("no column was named"));
 

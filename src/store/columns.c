@@ -2,9 +2,10 @@
  * columns.c
  *		The columns whose defaults draw from a tag.
  *
- * The catalogs cannot be searched by a default's argument. So a connection that asks about one tag reads
- * every default once, and notes which tables name which tags. From then on it reads only the tables that
- * invalidation messages name. A note is a hint that is never removed: answers come from the catalogs.
+ * The catalogs cannot be searched by a default's argument. So the first time that a connection asks
+ * about a tag, it reads every default and builds a cache of which tables name which tags. From then
+ * on it rereads only the tables that invalidation messages name. The cache only says where to look:
+ * stale entries stay in it, and each answer comes from the catalogs.
  */
 #include "postgres.h"
 
@@ -32,7 +33,7 @@
 #include "store/expression.h"
 #include "store/tables.h"
 
-#define INITIAL_NOTES 256
+#define INITIAL_CACHE_SIZE 256
 #define MAX_CHANGED_TABLES 1024
 #define BIGINT_DIGITS 19
 
@@ -40,28 +41,39 @@
 #define NUMERIC_PRECISION(modifier) (((modifier) -VARHDRSZ) >> 16)
 #define NUMERIC_SCALE(modifier) (((((modifier) -VARHDRSZ) & 0x7ff) ^ 1024) - 1024)
 
+/* The state of a search for the calls of one function in one expression. */
 typedef struct Search
 {
 	Oid function;
-	const Node *value; /* the expression, less its casts */
+	const Node *value; /* the expression, without its casts */
 	List *calls;
 } Search;
 
-/* The tables that may name a tag with this hash value. */
-typedef struct Note
+/* An entry of the cache: the tables whose defaults may name a tag with this hash value. */
+typedef struct TagTables
 {
 	uint32 tag_hash;
 	List *tables;
-} Note;
+} TagTables;
 
-static MemoryContext notes_context = NULL;
-static HTAB *notes = NULL;
-static Oid noted_function = InvalidOid; /* segid_next; invalid when every default must be read again */
+/* What scan_defaults does with a default and the SegidCalls in it. Returns the new result. */
+typedef List *(*DefaultVisitor)(List *result, const FormData_pg_attrdef *row, List *calls);
+
+static MemoryContext cache_context = NULL;
+static HTAB *cache = NULL;
+
+/* The OID of segid_next for which the cache was built. Invalid if it must be built again. */
+static Oid cached_function = InvalidOid;
+
+/* The tables that have been invalidated since the cache was last brought up to date. */
 static Oid changed_tables[MAX_CHANGED_TABLES];
 static int changed_count = 0;
-static List *domains = NIL; /* whose default calls segid_next */
+
+/* The domains whose default calls segid_next. */
+static List *domains = NIL;
 static bool domains_known = false;
 
+/* An expression walker that collects the calls whose tag is a constant. */
 static bool
 find_calls(Node *node, void *context)
 {
@@ -85,7 +97,10 @@ find_calls(Node *node, void *context)
 	return expression_tree_walker(node, find_calls, context);
 }
 
-/* The calls of "function" in a stored expression. One with a computed tag is not found. */
+/*
+ * Returns a SegidCall for each call of "function" in the text of a pg_node_tree, except for calls
+ * that compute their tag. A search of the text saves parsing the many expressions that have none.
+ */
 List *
 segid_calls_in(const char *expression, Oid function)
 {
@@ -102,7 +117,10 @@ segid_calls_in(const char *expression, Oid function)
 	return search.calls;
 }
 
-/* The largest ID that a type holds, or -1 if it is no kind of number. Looks through domains. */
+/*
+ * Returns the largest ID that a type can store, or -1 unless it is an integer type or numeric. A
+ * domain counts as its base type.
+ */
 int64
 segid_type_max(Oid type, int32 modifier)
 {
@@ -118,8 +136,9 @@ segid_type_max(Oid type, int32 modifier)
 		case INT8OID:
 			return PG_INT64_MAX;
 		case NUMERICOID:
-			digits = modifier < 0 ? BIGINT_DIGITS
-								  : NUMERIC_PRECISION(modifier) - NUMERIC_SCALE(modifier);
+			if (modifier < 0)
+				return PG_INT64_MAX;
+			digits = NUMERIC_PRECISION(modifier) - NUMERIC_SCALE(modifier);
 			if (digits >= BIGINT_DIGITS)
 				return PG_INT64_MAX;
 			while (digits-- > 0)
@@ -130,11 +149,14 @@ segid_type_max(Oid type, int32 modifier)
 	}
 }
 
-/* Adds a column for each of the calls in its default. A domain's default counts only where the column has none. */
+/*
+ * Appends a SegidColumn for each of the calls in a column's default. The default of a domain counts
+ * only if the column has none of its own.
+ */
 static List *
-add_column(List *columns, Oid table, AttrNumber place, List *calls, bool from_domain)
+add_column(List *columns, Oid table, AttrNumber number, List *calls, bool from_domain)
 {
-	HeapTuple row = calls != NIL ? SearchSysCacheAttNum(table, place) : NULL;
+	HeapTuple row = calls != NIL ? SearchSysCacheAttNum(table, number) : NULL;
 	Form_pg_attribute attribute;
 	ListCell *cell;
 
@@ -146,16 +168,21 @@ add_column(List *columns, Oid table, AttrNumber place, List *calls, bool from_do
 		const SegidCall *call = lfirst(cell);
 		SegidColumn *column = palloc(sizeof(SegidColumn));
 
-		*column = (SegidColumn){call->tag, table, attribute->attname, call->direct ? segid_type_max(attribute->atttypid, attribute->atttypmod) : -1};
+		column->tag = call->tag;
+		column->table = table;
+		column->name = attribute->attname;
+		column->type_max = -1;
+		if (call->direct)
+			column->type_max = segid_type_max(attribute->atttypid, attribute->atttypmod);
 		columns = lappend(columns, column);
 	}
 	ReleaseSysCache(row);
 	return columns;
 }
 
-/* Leaves the calls that draw from a tag, or all if it is null. */
+/* Removes the calls that draw from other tags. Keeps them all if "tag" is NULL. */
 static List *
-only_for(const char *tag, List *calls)
+calls_of_tag(const char *tag, List *calls)
 {
 	ListCell *cell;
 
@@ -165,10 +192,13 @@ only_for(const char *tag, List *calls)
 	return calls;
 }
 
-/* Calls "visit" for each default of a table, or of every table if that is invalid. */
+/*
+ * Calls "visit" for each default of a table, or of every table if "table" is invalid. Each visit
+ * gets the result of the one before, and the last result is returned.
+ */
 static List *
 scan_defaults(Oid table, Oid function, const char *tag,
-			  List *(*visit)(List *, const FormData_pg_attrdef *, List *), List *result)
+			  DefaultVisitor visit, List *result)
 {
 	Relation rel = table_open(AttrDefaultRelationId, AccessShareLock);
 	ScanKeyData key;
@@ -185,7 +215,7 @@ scan_defaults(Oid table, Oid function, const char *tag,
 
 		CHECK_FOR_INTERRUPTS();
 		result = visit(result, (Form_pg_attrdef) GETSTRUCT(row),
-					   only_for(tag, segid_calls_in(expression, function)));
+					   calls_of_tag(tag, segid_calls_in(expression, function)));
 		pfree(expression);
 	}
 	systable_endscan(scan);
@@ -193,6 +223,7 @@ scan_defaults(Oid table, Oid function, const char *tag,
 	return result;
 }
 
+/* A DefaultVisitor that builds a list of SegidColumn. */
 static List *
 collect_column(List *columns, const FormData_pg_attrdef *row, List *calls)
 {
@@ -212,65 +243,75 @@ sort_and_deduplicate(List *tables)
 	list_deduplicate_oid(tables);
 }
 
+/* A DefaultVisitor that records the table in the cache, under each tag that the default names. */
 static List *
-note_table(List *unused, const FormData_pg_attrdef *row, List *calls)
+cache_table(List *unused, const FormData_pg_attrdef *row, List *calls)
 {
-	MemoryContext old_context = MemoryContextSwitchTo(notes_context);
+	MemoryContext old_context = MemoryContextSwitchTo(cache_context);
 	ListCell *cell;
 
 	foreach (cell, calls)
 	{
 		uint32 hash = hash_tag(((SegidCall *) lfirst(cell))->tag);
 		bool found;
-		Note *note = hash_search(notes, &hash, HASH_ENTER, &found);
+		TagTables *entry = hash_search(cache, &hash, HASH_ENTER, &found);
 
 		if (!found)
-			note->tables = NIL;
+			entry->tables = NIL;
 
-		/* A table is noted again at each change. Dropping the copies before the list grows keeps it in bounds. */
-		if (note->tables != NIL && note->tables->length == note->tables->max_length)
-			sort_and_deduplicate(note->tables);
-		note->tables = lappend_oid(note->tables, row->adrelid);
+		/*
+		 * A table is added again each time that it changes. Remove the duplicates whenever the list
+		 * is full, so that it does not grow without limit.
+		 */
+		if (entry->tables != NIL && entry->tables->length == entry->tables->max_length)
+			sort_and_deduplicate(entry->tables);
+		entry->tables = lappend_oid(entry->tables, row->adrelid);
 	}
 	MemoryContextSwitchTo(old_context);
 	return NIL;
 }
 
+/*
+ * The invalidation callback for relations. It may not read the catalogs, so it only queues the
+ * table. If all tables are invalidated, or the queue is full, the cache is built again.
+ */
 static void
 table_changed(Oid table)
 {
 	if (!OidIsValid(table) || changed_count == MAX_CHANGED_TABLES)
-		noted_function = InvalidOid;
+		cached_function = InvalidOid;
 	else if (changed_count == 0 || changed_tables[changed_count - 1] != table)
 		changed_tables[changed_count++] = table;
 }
 
+/* The invalidation callback for types. Any change may have been to a domain's default. */
 static void
 type_changed(Datum arg, int cache, uint32 hash)
 {
 	domains_known = false;
 }
 
+/* Empties the cache. The first call also registers the invalidation callbacks. */
 static void
-start_notes(Oid function)
+reset_cache(Oid function)
 {
-	HASHCTL options = {.keysize = sizeof(uint32), .entrysize = sizeof(Note)};
+	HASHCTL options = {.keysize = sizeof(uint32), .entrysize = sizeof(TagTables)};
 
-	if (notes_context == NULL)
+	if (cache_context == NULL)
 	{
-		notes_context =
+		cache_context =
 			AllocSetContextCreate(TopMemoryContext, "segid columns", ALLOCSET_DEFAULT_SIZES);
 		segid_watch_relations(table_changed);
 		CacheRegisterSyscacheCallback(TYPEOID, type_changed, (Datum) 0);
 	}
-	MemoryContextReset(notes_context);
-	options.hcxt = notes_context;
-	notes = hash_create("segid columns", INITIAL_NOTES, &options,
+	MemoryContextReset(cache_context);
+	options.hcxt = cache_context;
+	cache = hash_create("segid columns", INITIAL_CACHE_SIZE, &options,
 						HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 	domains = NIL;
 	domains_known = false;
 	changed_count = 0;
-	noted_function = function;
+	cached_function = function;
 }
 
 static List *
@@ -285,19 +326,22 @@ domains_that_call(Oid function)
 	return found;
 }
 
-/* Brings the notes up to date. Each flag is cleared before the read, during which a message may set it again. */
+/*
+ * Brings the cache up to date. Reading the catalogs can process more invalidation messages, so each
+ * piece of work is marked as done before its read, and the loop runs until none is left.
+ */
 static void
-update_notes(Oid function)
+update_cache(Oid function)
 {
-	while (noted_function != function || changed_count > 0 || !domains_known)
+	while (cached_function != function || changed_count > 0 || !domains_known)
 	{
-		if (noted_function != function)
+		if (cached_function != function)
 		{
-			start_notes(function);
-			(void) scan_defaults(InvalidOid, function, NULL, note_table, NIL);
+			reset_cache(function);
+			(void) scan_defaults(InvalidOid, function, NULL, cache_table, NIL);
 		}
 		else if (changed_count > 0)
-			(void) scan_defaults(changed_tables[--changed_count], function, NULL, note_table, NIL);
+			(void) scan_defaults(changed_tables[--changed_count], function, NULL, cache_table, NIL);
 		else
 		{
 			List *found;
@@ -305,7 +349,7 @@ update_notes(Oid function)
 
 			domains_known = true;
 			found = domains_that_call(function);
-			old_context = MemoryContextSwitchTo(notes_context);
+			old_context = MemoryContextSwitchTo(cache_context);
 			list_free(domains);
 			domains = list_copy(found);
 			MemoryContextSwitchTo(old_context);
@@ -313,36 +357,40 @@ update_notes(Oid function)
 	}
 }
 
-/* The tables that may name a tag. */
+/*
+ * Returns the tables whose defaults may name a tag. The list belongs to the cache. An error may
+ * leave the cache incomplete, so it is then built again.
+ */
 static List *
-noted_tables(const char *tag, Oid function)
+cached_tables(const char *tag, Oid function)
 {
 	uint32 hash = hash_tag(tag);
-	Note *note;
+	TagTables *entry;
 
 	AcceptInvalidationMessages();
 	PG_TRY();
 	{
-		update_notes(function);
+		update_cache(function);
 	}
 	PG_CATCH();
 	{
-		noted_function = InvalidOid;
+		cached_function = InvalidOid;
 		PG_RE_THROW();
 	}
 	PG_END_TRY();
-	note = hash_search(notes, &hash, HASH_FIND, NULL);
-	if (note == NULL)
+	entry = hash_search(cache, &hash, HASH_FIND, NULL);
+	if (entry == NULL)
 		return NIL;
-	sort_and_deduplicate(note->tables);
-	return note->tables;
+	sort_and_deduplicate(entry->tables);
+	return entry->tables;
 }
 
+/* Appends the columns that draw from a tag through the default of a domain. */
 static List *
 add_domain_columns(List *columns, Oid domain, Oid function, const char *tag)
 {
 	HeapTuple row = SearchSysCache1(TYPEOID, ObjectIdGetDatum(domain));
-	List *calls;
+	List *calls = NIL;
 	ListCell *cell;
 	Datum expression;
 	bool isnull;
@@ -350,7 +398,8 @@ add_domain_columns(List *columns, Oid domain, Oid function, const char *tag)
 	if (!HeapTupleIsValid(row))
 		return columns;
 	expression = SysCacheGetAttr(TYPEOID, row, Anum_pg_type_typdefaultbin, &isnull);
-	calls = isnull ? NIL : only_for(tag, segid_calls_in(TextDatumGetCString(expression), function));
+	if (!isnull)
+		calls = calls_of_tag(tag, segid_calls_in(TextDatumGetCString(expression), function));
 	ReleaseSysCache(row);
 
 	foreach (cell, calls != NIL ? segid_dependents(TypeRelationId, domain) : NIL)
@@ -367,7 +416,7 @@ add_domain_columns(List *columns, Oid domain, Oid function, const char *tag)
 	return columns;
 }
 
-/* The SegidColumns that draw from a tag, in no order. Takes no lock on their tables. */
+/* Returns a SegidColumn for each column that draws from a tag, in no order. It locks no table. */
 List *
 segid_columns_of(const char *tag)
 {
@@ -375,22 +424,31 @@ segid_columns_of(const char *tag)
 	List *columns = NIL;
 	ListCell *cell;
 
-	foreach (cell, noted_tables(tag, function))
+	foreach (cell, cached_tables(tag, function))
 		columns = scan_defaults(lfirst_oid(cell), function, tag, collect_column, columns);
 	foreach (cell, domains)
 		columns = add_domain_columns(columns, lfirst_oid(cell), function, tag);
 	return columns;
 }
 
-/* The limit of the narrowest column that draws from a tag and can still hold an ID above "above". */
+/*
+ * Returns the largest ID that fits the narrowest column that draws from a tag, or PG_INT64_MAX if
+ * there is none. Columns that cannot store an ID above "above" are left out.
+ */
 int64
 segid_narrowest_column(const char *tag, int64 above)
 {
 	int64 narrowest = PG_INT64_MAX;
 	ListCell *cell;
 
-	foreach (cell, OidIsValid(segid_function_find("segid_next")) ? segid_columns_of(tag) : NIL)
-		if (((SegidColumn *) lfirst(cell))->type_max > above)
-			narrowest = Min(narrowest, ((SegidColumn *) lfirst(cell))->type_max);
+	if (!OidIsValid(segid_function_find("segid_next")))
+		return narrowest;
+	foreach (cell, segid_columns_of(tag))
+	{
+		const SegidColumn *column = lfirst(cell);
+
+		if (column->type_max > above)
+			narrowest = Min(narrowest, column->type_max);
+	}
 	return narrowest;
 }

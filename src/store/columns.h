@@ -14,13 +14,13 @@ typedef struct SegidCall
 	bool direct; /* the expression's value is the ID itself */
 } SegidCall;
 
-/* A row of segid.columns. */
+/* A column whose default draws from a tag, as in a row of the view segid.columns. */
 typedef struct SegidColumn
 {
 	char *tag;
 	Oid table;
 	NameData name;
-	int64 type_max; /* negative unless it stores the ID as a number */
+	int64 type_max; /* the largest ID that fits; -1 unless the ID is stored as a number */
 } SegidColumn;
 
 extern List *segid_calls_in(const char *expression, Oid function);

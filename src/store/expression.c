@@ -16,7 +16,7 @@
 
 #include "store/expression.h"
 
-/* The expression whose value a node only converts or names. */
+/* Strips casts, COLLATE clauses and an argument's name from the top of an expression. */
 Node *
 segid_without_casts(Node *node)
 {
@@ -39,7 +39,7 @@ segid_without_casts(Node *node)
 	return node;
 }
 
-/* A column's own default, or null. */
+/* Returns a column's own default, or NULL. It does not open or lock the column's table. */
 Node *
 segid_column_default(Oid table, AttrNumber column)
 {
@@ -58,16 +58,16 @@ segid_column_default(Oid table, AttrNumber column)
 	if (HeapTupleIsValid(row))
 	{
 		bool null;
+		Datum tree = heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &null);
 
-		expression = stringToNode(TextDatumGetCString(
-			heap_getattr(row, Anum_pg_attrdef_adbin, RelationGetDescr(catalog), &null)));
+		expression = stringToNode(TextDatumGetCString(tree));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 	return expression;
 }
 
-/* Copies of the rows of pg_depend that refer to an object or its columns. */
+/* Returns a Form_pg_depend for each object that depends on the given one or on its columns. */
 List *
 segid_dependents(Oid class, Oid object)
 {

@@ -27,37 +27,46 @@
 #include "store/sequence_uses.h"
 #include "store/tables.h"
 
+/* The state of a search through one table's columns. */
 typedef struct Search
 {
 	const SegidNextvals *nextvals;
-	const Node *value; /* the default, less its casts */
-	SegidUse common;
+	const Node *value; /* the current column's default, without its casts */
+	SegidUse common;   /* the fields that all uses in the current column share */
 	List *uses;
 } Search;
 
+/* Finds the form of segid_nextval that has the first "count" of its two arguments. */
+static Oid
+find_nextval(Oid schema, int count)
+{
+	static const Oid types[] = {REGCLASSOID, TEXTOID};
+	const oidvector *arguments = buildoidvector(types, count);
+
+	return GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("segid_nextval"),
+						   PointerGetDatum(arguments), ObjectIdGetDatum(schema));
+}
+
+/* Looks up both forms of segid_nextval in the current database. */
 SegidNextvals
 segid_nextvals(void)
 {
-	static const Oid types[] = {REGCLASSOID, TEXTOID};
 	Oid schema = get_func_namespace(segid_function_oid("segid_nextval"));
-	Oid found[lengthof(types)];
 
-	for (int count = 1; count <= (int) lengthof(types); count++)
-		found[count - 1] =
-			GetSysCacheOid3(PROCNAMEARGSNSP, Anum_pg_proc_oid, CStringGetDatum("segid_nextval"),
-							PointerGetDatum(buildoidvector(types, count)),
-							ObjectIdGetDatum(schema));
-	return (SegidNextvals){.plain = found[0], .identity = found[1]};
+	return (SegidNextvals){.plain = find_nextval(schema, 1), .identity = find_nextval(schema, 2)};
 }
 
-/* The second argument of segid_nextval for a value of attidentity. Dumps hold these words. */
+/*
+ * Returns the word that stands for a value of attidentity in segid_nextval's second argument. Dumps
+ * contain these words, so they must not change.
+ */
 const char *
 segid_identity_name(char identity)
 {
 	return identity == ATTRIBUTE_IDENTITY_ALWAYS ? "always" : "by default";
 }
 
-/* The reverse; zero for any other text. */
+/* Returns the value of attidentity that such a word stands for, or zero for any other text. */
 static char
 identity_named(const char *name)
 {
@@ -68,7 +77,10 @@ identity_named(const char *name)
 	return '\0';
 }
 
-/* The table and column that own a sequence, as a serial or an identity. Invalid if none does. */
+/*
+ * Returns the table that owns a sequence, as a serial or an identity, and sets *column. Returns
+ * InvalidOid if the sequence has no owner.
+ */
 Oid
 segid_sequence_table(Oid sequence, AttrNumber *column)
 {
@@ -82,14 +94,17 @@ segid_sequence_table(Oid sequence, AttrNumber *column)
 	return table;
 }
 
-/* A table, and then the partitioned tables above it. */
+/* Lists a table, and then the partitioned tables above it, from the nearest to the top. */
 static List *
 with_ancestors(Oid table)
 {
 	return lcons_oid(table, get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL);
 }
 
-/* From PostgreSQL 17, a partition's identity column has the sequence of the table at the top. */
+/*
+ * Returns the sequence of an identity column. From PostgreSQL 17, a partition shares the sequence
+ * of the table at the top of its tree.
+ */
 static Oid
 identity_sequence(Oid table, const char *column_name)
 {
@@ -110,8 +125,9 @@ identity_sequence(Oid table, const char *column_name)
 }
 
 /*
- * For a column that is or was an identity: the table whose identity that is, which is this one or a
- * partitioned table above it. Invalid for a column that only has a copy of such a default.
+ * For a column that is an identity, or was one before segid_attach, returns the table on which the
+ * identity was defined. That is this table or a partitioned table above it. Returns InvalidOid for
+ * any other column, including one whose default was only copied from such a column.
  */
 Oid
 segid_identity_root(Oid table, const SegidUse *use)
@@ -129,7 +145,10 @@ segid_identity_root(Oid table, const SegidUse *use)
 	return name != NULL && get_attnum(table, name) == use->column ? root : InvalidOid;
 }
 
-/* The argument of a call that is a constant of this type, in whichever place it is named. */
+/*
+ * Returns a call's constant argument of the given type, or NULL. It goes by type because named
+ * arguments can come in any order.
+ */
 static const Const *
 constant_argument(const FuncExpr *call, Oid type)
 {
@@ -145,6 +164,7 @@ constant_argument(const FuncExpr *call, Oid type)
 	return NULL;
 }
 
+/* Adds a use in the current column to the result, for the caller to fill in. */
 static SegidUse *
 add_use(Search *search)
 {
@@ -155,6 +175,7 @@ add_use(Search *search)
 	return use;
 }
 
+/* An expression walker that adds a use for each call of nextval or segid_nextval. */
 static bool
 find_calls(Node *node, void *context)
 {
@@ -187,6 +208,7 @@ stores_rows(char relkind)
 		   relkind == RELKIND_FOREIGN_TABLE;
 }
 
+/* Adds the uses of one column: its identity, or the calls in its own or its domain's default. */
 static void
 search_column(Search *search, Form_pg_attribute column)
 {
@@ -201,20 +223,22 @@ search_column(Search *search, Form_pg_attribute column)
 	}
 	else if (column->atthasdef || get_typtype(column->atttypid) == TYPTYPE_DOMAIN)
 	{
-		Node *expression = column->atthasdef
-							   ? segid_column_default(column->attrelid, column->attnum)
-							   : get_typdefault(column->atttypid);
+		Node *expression;
 
-		/* A view's column has the domain too, but the table behind it is what draws. */
+		/* A view's column can have the domain too, but only the table behind it draws. */
 		search->common.of_domain = !column->atthasdef;
 		if (search->common.of_domain && !stores_rows(get_rel_relkind(column->attrelid)))
 			return;
+		if (column->atthasdef)
+			expression = segid_column_default(column->attrelid, column->attnum);
+		else
+			expression = get_typdefault(column->atttypid);
 		search->value = segid_without_casts(expression);
 		(void) find_calls(expression, search);
 	}
 }
 
-/* The SegidUses of a table's columns. */
+/* Returns a list of SegidUse for a table, in the order of its columns. */
 List *
 segid_table_uses(Oid table, const SegidNextvals *nextvals)
 {
@@ -236,9 +260,9 @@ segid_table_uses(Oid table, const SegidNextvals *nextvals)
 	return search.uses;
 }
 
-/* The tables that have a column of a domain. */
+/* Appends the tables that have a column of the given domain. */
 static List *
-add_tables_with(List *tables, Oid domain)
+add_tables_with_domain(List *tables, Oid domain)
 {
 	ListCell *cell;
 
@@ -253,8 +277,9 @@ add_tables_with(List *tables, Oid domain)
 }
 
 /*
- * The tables that may have a use of a sequence, each once. It leaves out partitions that only share
- * an identity, and defaults that find the sequence only when they run.
+ * Lists the tables that may draw from a sequence, each once; segid_table_uses tells whether they
+ * do. It misses partitions that only share an identity, and defaults that look the sequence up by
+ * name when they run, since neither has a dependency on it.
  */
 List *
 segid_sequence_tables(Oid sequence)
@@ -271,7 +296,7 @@ segid_sequence_tables(Oid sequence)
 		if (link->classid == AttrDefaultRelationId)
 			tables = lappend_oid(tables, GetAttrDefaultColumnAddress(link->objid).objectId);
 		else if (link->classid == TypeRelationId)
-			tables = add_tables_with(tables, link->objid);
+			tables = add_tables_with_domain(tables, link->objid);
 	}
 	list_sort(tables, list_oid_cmp);
 	list_deduplicate_oid(tables);

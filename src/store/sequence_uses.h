@@ -19,10 +19,10 @@ typedef struct SegidNextvals
 typedef struct SegidUse
 {
 	AttrNumber column;
-	Oid sequence;	/* invalid if the default finds it only when it runs */
-	bool served;	/* through segid_nextval */
-	char identity;	/* what attidentity is or, if "served", was */
-	bool direct;	/* the column stores the value itself */
+	Oid sequence;	/* invalid if the default looks it up when it runs */
+	bool served;	/* the call is of segid_nextval, not of nextval */
+	char identity;	/* attidentity; if "served", its value before segid_attach */
+	bool direct;	/* the column stores the value drawn, with at most a cast */
 	bool of_domain; /* the default is that of the column's type */
 } SegidUse;
 

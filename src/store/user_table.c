@@ -1,14 +1,14 @@
 /*
  * user_table.c
- *		Reading a user's table without lending anyone's rights to anyone's code.
+ *		Reading a user's table without running one role's code with another role's rights.
  *
  * Planning a query runs the functions in the table's index expressions, constraints and statistics,
- * and a view runs what it likes. Anyone can make a table whose default names a tag, and the caller
- * never chose to run its code. So the caller's right to read is checked here, and the query runs as
- * the table's owner in a restricted operation, as ANALYZE does.
+ * and a view can call any function. Anyone can make a table whose default names a tag, and the
+ * caller never chose to run its code. So the caller's right to read is checked here, and the query
+ * runs as the table's owner in a security-restricted operation, as ANALYZE does.
  *
- * The query must apply no cast or operator to a column of a type that is not built in: that would run
- * the code of the type's owner.
+ * The query must apply no cast or operator to a column of a type that is not built in: that would
+ * run the code of the type's owner.
  */
 #include "postgres.h"
 
@@ -37,7 +37,10 @@
 
 #define ROWS_PER_FETCH 1000
 
-/* Locks a relation, and refuses unless the caller could select those columns from every row. */
+/*
+ * Opens and locks a relation. Raises an error unless the caller could select the named columns from
+ * every row. "columns" is a list of C strings.
+ */
 Relation
 segid_user_table_open(Oid relation, List *columns)
 {
@@ -69,8 +72,10 @@ segid_user_table_open(Oid relation, List *columns)
 }
 
 /*
- * Who reads a relation. What a view or a foreign table shows depends on who asks, so its owner must
- * not read it for a caller who could see less. The caller then does, if the owner gains nothing by that.
+ * Chooses the role that runs the query, which is normally the owner. But what a view or a foreign
+ * table shows depends on who asks, and the owner might see rows that the caller may not. Those are
+ * read as the caller, unless the caller has the owner's rights anyway. plan_checked then refuses if
+ * that would give the owner's code any new rights.
  */
 static Oid
 reading_role(Relation rel)
@@ -84,7 +89,10 @@ reading_role(Relation rel)
 	return GetUserId();
 }
 
-/* Refuses a relation whose owner would gain the rights of the role that reads it. */
+/*
+ * Refuses a relation unless its owner already has the rights of the current user, with which its
+ * code is about to run.
+ */
 static void
 check_owner_gains_nothing(Oid relation)
 {
@@ -105,8 +113,9 @@ check_owner_gains_nothing(Oid relation)
 }
 
 /*
- * Plans a query, having checked what it reads. SPI would look the names up again after the check, and
- * the lock on a table does not keep its schema from being swapped for another.
+ * Plans a query on "rel", after checking the owner of every relation that it reads. The plan is
+ * made from the very tree that was checked. SPI would look the names up again, and the lock on a
+ * table does not keep its schema from being swapped for another.
  */
 static PlannedStmt *
 plan_checked(Relation rel, const char *sql)
@@ -129,16 +138,18 @@ plan_checked(Relation rel, const char *sql)
 	foreach (cell, relations)
 	{
 		Oid relation = lfirst_oid(cell);
+		List *tables = list_make1_oid(relation);
 
-		foreach (child, relation == RelationGetRelid(rel)
-							? list_make1_oid(relation)
-							: find_all_inheritors(relation, AccessShareLock, NULL))
+		/* The query reads "rel" with ONLY, but a view reads the children of its tables too. */
+		if (relation != RelationGetRelid(rel))
+			tables = find_all_inheritors(relation, AccessShareLock, NULL);
+		foreach (child, tables)
 			check_owner_gains_nothing(lfirst_oid(child));
 	}
 	return pg_plan_query(linitial_node(Query, queries), sql, 0, NULL);
 }
 
-/* Takes on the reading role, with none of the caller's settings that decide which code runs. */
+/* Switches to the reading role, and overrides the caller's settings that decide which code runs. */
 static void
 become_reader(Relation rel)
 {
@@ -160,7 +171,10 @@ become_reader(Relation rel)
 								 GUC_ACTION_LOCAL, true, 0, false);
 }
 
-/* Runs the reader's query on one relation. The caller's rollback restores the user and the settings. */
+/*
+ * Runs the reader's query on one relation, without its children. It leaves the user and the
+ * settings changed; the rollback in read_and_unlock restores them.
+ */
 static void
 run_query(Relation rel, SegidReader *reader)
 {
@@ -189,7 +203,10 @@ run_query(Relation rel, SegidReader *reader)
 	SPI_finish();
 }
 
-/* Whether a table's definition is newer than the active snapshot. If it was rewritten, that would find it empty. */
+/*
+ * Tells whether a table's row in pg_class is newer than the active snapshot. The table may then
+ * have been rewritten, in which case it looks empty to that snapshot.
+ */
 static bool
 changed_since_snapshot(Oid relation)
 {
@@ -201,8 +218,12 @@ changed_since_snapshot(Oid relation)
 		   XidInMVCCSnapshot(writer, GetActiveSnapshot());
 }
 
+/*
+ * Reads one relation, unless it has been dropped or has no rows that this connection can read. With
+ * "allow_new_snapshot", a table that may have been rewritten is read with a new snapshot.
+ */
 static void
-lock_and_read(Oid relation, SegidReader *reader, bool catch_up)
+lock_and_read(Oid relation, SegidReader *reader, bool allow_new_snapshot)
 {
 	Relation rel = try_relation_open(relation, AccessShareLock);
 
@@ -210,8 +231,9 @@ lock_and_read(Oid relation, SegidReader *reader, bool catch_up)
 		return;
 	if (rel->rd_rel->relkind != RELKIND_PARTITIONED_TABLE && !RELATION_IS_OTHER_TEMP(rel))
 	{
-		PushActiveSnapshot(catch_up && changed_since_snapshot(relation) ? GetTransactionSnapshot()
-																		: GetActiveSnapshot());
+		bool stale = allow_new_snapshot && changed_since_snapshot(relation);
+
+		PushActiveSnapshot(stale ? GetTransactionSnapshot() : GetActiveSnapshot());
 		run_query(rel, reader);
 		PopActiveSnapshot();
 	}
@@ -219,11 +241,12 @@ lock_and_read(Oid relation, SegidReader *reader, bool catch_up)
 }
 
 /*
- * Reads in a subtransaction, and rolls that back. This frees the locks on the table and its indexes, so
- * one transaction can read more tables than the lock table holds. It also undoes what the owner's code did.
+ * Reads a relation in a subtransaction, and rolls that back. This frees the locks on the table and
+ * its indexes, so one transaction can read more tables than fit in the lock table. It also undoes
+ * whatever the owner's code did.
  */
 static void
-read_and_unlock(Oid relation, SegidReader *reader, bool catch_up)
+read_and_unlock(Oid relation, SegidReader *reader, bool allow_new_snapshot)
 {
 	MemoryContext caller_context = CurrentMemoryContext;
 	ResourceOwner caller_owner = CurrentResourceOwner;
@@ -232,7 +255,7 @@ read_and_unlock(Oid relation, SegidReader *reader, bool catch_up)
 	BeginInternalSubTransaction(NULL);
 	PG_TRY();
 	{
-		lock_and_read(relation, reader, catch_up);
+		lock_and_read(relation, reader, allow_new_snapshot);
 	}
 	PG_CATCH();
 	{
@@ -248,21 +271,30 @@ read_and_unlock(Oid relation, SegidReader *reader, bool catch_up)
 		ReThrowError(error);
 }
 
-/* Reads one relation that segid_user_table_open has passed, with the caller's snapshot. */
+/*
+ * Reads a relation without its children, using the active snapshot. The caller must have opened it
+ * with segid_user_table_open, which checks the right to read.
+ */
 void
 segid_user_table_read(Oid relation, SegidReader *reader)
 {
 	read_and_unlock(relation, reader, false);
 }
 
-/* Reads such a relation and each of its children, whose owners may differ. */
+/*
+ * Like segid_user_table_read, but takes a new snapshot and reads the children too. Each has a query
+ * of its own, since their owners may differ.
+ */
 void
 segid_user_table_read_tree(Oid relation, SegidReader *reader)
 {
 	List *tables = find_all_inheritors(relation, NoLock, NULL);
 	ListCell *cell;
 
-	/* One snapshot, taken after the wait for the parent's lock, so that a row moving between partitions is seen. */
+	/*
+	 * Use one snapshot for all of them, so that a row that moves between partitions is not missed.
+	 * Take it now, to see what committed while the caller waited for the parent's lock.
+	 */
 	CommandCounterIncrement();
 	PushActiveSnapshot(GetTransactionSnapshot());
 	foreach (cell, tables)

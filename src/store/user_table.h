@@ -1,6 +1,6 @@
 /*
  * user_table.h
- *		Reading a user's table without lending anyone's rights to anyone's code.
+ *		Reading a user's table without running one role's code with another role's rights.
  */
 #ifndef SEGID_USER_TABLE_H
 #define SEGID_USER_TABLE_H
@@ -12,9 +12,9 @@
 typedef struct SegidReader SegidReader;
 struct SegidReader
 {
-	/* The query for one locked relation. "from" is what to write after FROM. */
+	/* Returns the query for one locked relation. "from" is what to write after FROM. */
 	char *(*query)(const SegidReader *reader, Relation rel, const char *from);
-	/* Memory that it allocates lasts only for the relation. */
+	/* Receives each row. Memory that it allocates is freed once the relation has been read. */
 	void (*row)(SegidReader *reader, HeapTuple row, TupleDesc description);
 };
 

@@ -18,7 +18,7 @@ COMMENT ON FUNCTION @extschema@.segid_create(text, bigint, bigint, bigint, bigin
 	boolean, integer, text)
 	IS 'creates a tag that counts upward';
 
--- Checks EXECUTE on segid_create, so that one grant allows both kinds of tag.
+-- This also requires EXECUTE on segid_create, so that one grant allows both kinds of tag.
 CREATE OR REPLACE FUNCTION @extschema@.segid_create_snowflake(
 	tag text,
 	epoch timestamptz DEFAULT '2026-01-01 00:00:00+00',

@@ -1,5 +1,7 @@
 -- Raising errors from SQL.
 
+-- Raises an error from a query or an expression, where RAISE cannot be written. Unlike RAISE, it
+-- accepts a null detail.
 CREATE OR REPLACE FUNCTION segid.refuse(code text, message text, detail text, hint text)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

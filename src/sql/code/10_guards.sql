@@ -20,6 +20,7 @@ CREATE OR REPLACE FUNCTION segid.definition_written() RETURNS trigger
 COMMENT ON FUNCTION segid.definition_written IS
 	'internal: tells open connections of a changed definition or grant';
 
+-- Lets a dump or a subscription insert a row of segid.nodes that is already there.
 CREATE OR REPLACE FUNCTION segid.skip_repeated_node() RETURNS trigger
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -1,4 +1,5 @@
--- Snowflake node numbers, as an authority gives them out.
+-- Giving out snowflake node numbers. This runs on the authority, the database that the other
+-- servers name as their tag's upstream.
 
 -- Gives a server's name the lowest free node number, or the one that it has already, and records
 -- which database issues the tag under that name. It runs as its owner: the right to call it is the
@@ -29,7 +30,7 @@ BEGIN
 
 	LOCK TABLE segid.nodes IN SHARE ROW EXCLUSIVE MODE;
 
-	-- This database may issue the tag too.
+	-- This database may issue the tag too, and its own node number must not be given away.
 	SELECT * INTO own FROM segid.tags t WHERE t.tag = $3 AND t.node_bits > 0;
 	IF own.upstream IS NOT NULL THEN
 		RAISE EXCEPTION 'tag "%" gets its node number from server "%" here, '
@@ -67,8 +68,8 @@ BEGIN
 					'good, run UPDATE segid.nodes SET holders = ''{}'' WHERE name = %L.', wanted);
 	END IF;
 
-	-- It writes even when nothing changes, since a commit with no WAL does not wait for the
-	-- standby.
+	-- Write even when nothing changes. An earlier registration may not have reached the synchronous
+	-- standby yet, and a commit that wrote no WAL would not wait for it.
 	UPDATE segid.nodes n
 	SET holders = CASE WHEN tag IS NULL OR holder IS NULL THEN n.holders
 		ELSE n.holders || jsonb_build_object(tag, holder) END

@@ -1,6 +1,7 @@
 -- How segid.health and segid_metrics find the functions that supply their rows.
 
--- Only members of the extension count, so that nobody can have the caller run other code.
+-- Lists the functions in schema segid that have the given name prefix and result type. Only members
+-- of the extension count, so that nobody can make the caller run other code.
 CREATE OR REPLACE FUNCTION segid.providers(prefix text, row_type regtype) RETURNS SETOF regproc
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT p.oid::regproc

@@ -1,6 +1,6 @@
 -- Public IDs.
 
--- Checks EXECUTE on segid_create, so that one grant covers both.
+-- This also requires EXECUTE on segid_create, so that one grant allows both tags and prefixes.
 CREATE OR REPLACE FUNCTION @extschema@.segid_create_prefix(
 	prefix text, key bytea DEFAULT NULL, if_not_exists boolean DEFAULT false
 ) RETURNS void

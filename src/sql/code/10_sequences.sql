@@ -1,6 +1,8 @@
 -- Sequences served by segid: the functions written in C.
 
--- Labelled STABLE although it draws. Its internal argument keeps it from being called in SQL.
+-- COPY batches rows only if no default is volatile, so segid.nextval_support gives it this function
+-- in place of segid_nextval. It is labelled STABLE although it draws. Its internal argument keeps
+-- it from being called in SQL.
 CREATE OR REPLACE FUNCTION segid.nextval_batched(regclass, internal) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'segid_nextval_batched' LANGUAGE C STABLE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION segid.nextval_batched IS 'internal: segid_nextval as COPY runs it';
@@ -25,7 +27,9 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_currval(sequence regclass) RETURNS 
 COMMENT ON FUNCTION @extschema@.segid_currval(regclass) IS
 	'the last value that this connection drew from a sequence with segid_nextval';
 
--- "root" is the table whose identity the column has or had; it may be a partitioned table above.
+-- "served" is true for a call of segid_nextval, and "direct" if the column stores the value with at
+-- most a cast. "root" is set for a column that is an identity, or was one before segid_attach: it
+-- is the table on which the identity was defined, which may be a partitioned table above.
 CREATE OR REPLACE FUNCTION segid.sequence_uses(
 	relation regclass,
 	OUT column_name name, OUT sequence regclass, OUT served boolean, OUT identity text,
@@ -40,7 +44,7 @@ CREATE OR REPLACE FUNCTION segid.sequence_tables(sequence regclass) RETURNS SETO
 	LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 1;
 COMMENT ON FUNCTION segid.sequence_tables IS 'internal: the tables that may draw from a sequence';
 
--- "reached" is the last value issued, or one before the next if none has been.
+-- "reached" is the last value issued. If none has been, it is the value before the first.
 CREATE OR REPLACE FUNCTION segid.sequence_state(
 	sequence regclass,
 	OUT reached bigint, OUT buffered bigint, OUT rate double precision, OUT issued bigint,

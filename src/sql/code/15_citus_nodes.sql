@@ -1,12 +1,13 @@
--- What the rest of the SQL asks about Citus. Its catalogs are named only in PL/pgSQL, behind
--- segid.citus_group(), so that nothing looks for them on other servers.
+-- What the rest of the SQL asks about Citus. Its catalogs are named only in PL/pgSQL, after a test
+-- of segid.citus_group(), so that a server without Citus never looks for them.
 
 CREATE OR REPLACE FUNCTION segid.citus_group() RETURNS integer
 	AS 'MODULE_PATHNAME', 'segid_citus_state' LANGUAGE C STABLE;
 COMMENT ON FUNCTION segid.citus_group IS
 	'internal: this node''s group, 0 for the coordinator; null outside a cluster with workers';
 
--- Group g issues the IDs above g << 48, as it does for a bigserial.
+-- Node group g issues the 2^48 IDs above g << 48, which is the range that Citus gives it for a
+-- bigserial.
 CREATE OR REPLACE FUNCTION segid.citus_range(node_group integer, OUT after bigint, OUT last bigint)
 LANGUAGE sql IMMUTABLE STRICT PARALLEL SAFE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT node_group::bigint << 48, (node_group::bigint << 48) + ((1::bigint << 48) - 1)
@@ -23,7 +24,8 @@ END
 $$;
 COMMENT ON FUNCTION segid.citus_tables IS 'internal: the tables whose rows Citus keeps in shards';
 
--- Runs a query on each worker, as the caller and outside this transaction.
+-- Runs a query on each worker, as the caller and outside this transaction. Returns one row for each
+-- worker, with its rows as a JSON array or its error. Returns none except on a coordinator.
 CREATE OR REPLACE FUNCTION segid.citus_ask(
 	query text, OUT node text, OUT failure text, OUT answer jsonb
 ) RETURNS SETOF record

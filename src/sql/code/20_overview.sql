@@ -19,7 +19,8 @@ SELECT t.tag,
 	w.node_count = 1 AND t.upstream IS NULL AS single_writer,
 	'subscribed' = ANY (segid.obstacles(t.tag)) AS subscribed,
 	'no_node' = ANY (segid.obstacles(t.tag)) AS needs_node,
-	-- Naming the table here also makes the wait for its lock obey lock_timeout.
+	-- segid.node_rival reads segid.nodes. Naming the table here too makes the wait for its lock
+	-- obey lock_timeout.
 	CASE WHEN EXISTS (SELECT FROM segid.nodes) THEN segid.node_rival(t.tag) END AS rival,
 	(p.reached >> (t.node_bits + t.sequence_bits)) / 1000.0
 		- extract(epoch FROM statement_timestamp() - t.epoch) AS seconds_ahead,
@@ -30,7 +31,8 @@ LEFT JOIN segid.marks m USING (tag)
 CROSS JOIN LATERAL segid.buffer_of(t.tag) b
 CROSS JOIN LATERAL segid.mark_lineage(m) l
 CROSS JOIN LATERAL (SELECT coalesce(1 << t.node_bits, t.nodes) AS node_count) w
--- How far the tag has got in ID space. A snowflake tag moves with the clock.
+-- "reached" is the highest ID that the tag may have issued. For a snowflake tag it rises with the
+-- clock, even if nothing is drawn.
 CROSS JOIN LATERAL (
 	SELECT greatest(coalesce(b.last_taken, m.max_id), t.start - 1,
 		CASE WHEN t.mode = 'snowflake' THEN least(t.max_value,

@@ -1,6 +1,6 @@
 -- Counters: creating one, drawing from it, and seeing how far it has got.
 
--- Checks EXECUTE on segid_create, so that one grant covers both.
+-- This also requires EXECUTE on segid_create, so that one grant allows both tags and counters.
 CREATE OR REPLACE FUNCTION @extschema@.segid_create_counter(
 	counter text,
 	gapless boolean DEFAULT false,
@@ -90,7 +90,8 @@ CREATE OR REPLACE FUNCTION segid.last_number(
 COMMENT ON FUNCTION segid.last_number IS
 	'internal: a stored count, corrected by what is counted in memory';
 
--- The barrier keeps a reader's own functions from seeing the rows of other counters.
+-- security_barrier keeps a function in the reader's WHERE clause from seeing the rows of counters
+-- that the reader does not administer.
 CREATE OR REPLACE VIEW segid.counters WITH (security_barrier) AS
 SELECT n.counter, n.scope, n.period,
 	segid.last_number(n.counter, n.scope, n.period, n.last_number, n.xmin, n.ctid) AS last_number

@@ -1,7 +1,7 @@
 -- Columns that a counter fills.
 --
--- All that segid knows of one is in its triggers, so it follows renames, partitions, dumps and
--- drops. src/api/numbering.c describes them.
+-- segid keeps no table of these columns. All that it knows is in each column's triggers, which
+-- follow renames, partitions, dumps and drops. src/api/numbering.c describes the triggers.
 
 CREATE OR REPLACE FUNCTION segid.number_row() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_number_row' LANGUAGE C;

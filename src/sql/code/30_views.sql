@@ -7,7 +7,7 @@ SELECT tag, mode, state, max_id,
 	remaining,
 	CASE WHEN mode <> 'snowflake' THEN next_ready END AS next_ready,
 	round(rate::numeric, CASE WHEN rate < 99.95 THEN 1 ELSE 0 END) AS rate,
-	-- Under 1000 hours, it is no wider than its heading.
+	-- From 1000 hours on this is null, so that psql prints it no wider than its heading.
 	CASE WHEN remaining < rate * 3600 * 1000 THEN make_interval(secs => floor(remaining / rate)) END
 		AS time_left,
 	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),

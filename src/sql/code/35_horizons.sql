@@ -17,9 +17,9 @@ CREATE OR REPLACE FUNCTION segid.horizon_state(
 )
 	AS 'MODULE_PATHNAME', 'segid_horizon_state' LANGUAGE C VOLATILE PARALLEL RESTRICTED;
 COMMENT ON FUNCTION segid.horizon_state IS
-	'internal: the horizon of a tag or of a sequence, and who holds it back; null if it has none';
+	'internal: the horizon of a tag or of a sequence, and who delays it; null if it has none';
 
--- A sequence is listed if a default draws from it through segid, or an application has.
+-- A sequence is listed if a default calls segid_nextval on it, or if an application has done so.
 CREATE OR REPLACE VIEW segid.horizon_overview AS
 SELECT n.name, h.horizon, h.last_issued, h.pid, h.polled,
 	clock_timestamp() - CASE WHEN h.old_prepared

@@ -15,7 +15,8 @@ SELECT o.tag, l.last_id, c.table_name, c.column_name, n.type_max, n.draws,
 FROM segid.overview o
 JOIN segid.tags t USING (tag)
 LEFT JOIN (
-	-- Only a column that is not inherited can be widened.
+	-- Take each tag's narrowest column. Prefer a parent's, since an inherited one cannot be
+	-- widened.
 	SELECT DISTINCT ON (c.tag) c.*
 	FROM segid.id_places c
 	JOIN pg_catalog.pg_attribute a ON (a.attrelid, a.attname) = (c.table_name, c.column_name)

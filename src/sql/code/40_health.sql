@@ -1,6 +1,7 @@
 -- segid.health, and what its checks share. A check is a function segid.check_NAME() that returns
--- SETOF segid.problem. Checks are STABLE, so that they see marks and data in one snapshot, which is
--- older than the buffers that they read.
+-- SETOF segid.problem. Checks are STABLE, so they read marks and data with one snapshot. Buffers
+-- are read after it was taken, so an ID that was drawn meanwhile does not make a tag look behind
+-- its data.
 
 -- Builds the SQL in a problem's advice. A value that only a person can know is written as a psql
 -- variable, so that the advice fails rather than run with a guess.
@@ -20,9 +21,9 @@ RETURN CASE WHEN seconds < 120 THEN round(seconds)::text || ' s'
 	ELSE round(seconds / (365.25 * 86400))::text || ' years' END;
 COMMENT ON FUNCTION segid.roughly IS 'internal: a duration in one unit';
 
--- Runs every check, and turns a locked table into a problem of its own. Nested loops are off
--- because the planner cannot know how many rows the functions return, and one would take time
--- quadratic in the number of tags.
+-- Runs every check. If one of segid's tables is locked, it reports that as a problem rather than
+-- wait. Nested loops are off because the planner cannot know how many rows the functions return,
+-- and such a join would take time quadratic in the number of tags.
 CREATE OR REPLACE FUNCTION segid.problems() RETURNS SETOF segid.problem
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nestloop = off

@@ -39,7 +39,7 @@ COMMENT ON FUNCTION segid.tag_metrics IS
 
 -- Runs each function segid.metrics_NAME() that returns SETOF segid.sample. A sample's name lacks
 -- the prefix segid_, and ends in "total" if it is a counter. Its labels are results of
--- segid.label_pair joined by commas, or null. As above, a locked table must not fail the scrape.
+-- segid.label_pair joined by commas, or null. A function that meets a locked table is left out.
 CREATE OR REPLACE FUNCTION segid.samples() RETURNS SETOF segid.sample
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET jit = off AS $$

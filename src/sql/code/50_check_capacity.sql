@@ -1,7 +1,7 @@
 -- Health check: tags that are running out of IDs.
 
--- Grades a counting tag by the share of its range that is used, and a snowflake tag by the time
--- left.
+-- Grades a snowflake tag by the time that it has left, and any other by the share of its range that
+-- is used.
 CREATE OR REPLACE FUNCTION segid.check_capacity() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH graded AS MATERIALIZED (
@@ -26,7 +26,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		CASE WHEN table_name IS NOT NULL THEN
 				concat_ws(' ',
 					format('ALTER TABLE %s ALTER %I TYPE bigint%s;', table_name, column_name,
-						-- A default that came from a domain would go with the type.
+						-- Changing the type loses a default that came from a domain, so set it
+						-- again.
 						(SELECT format(', ALTER %I SET DEFAULT %s(%L)', attname,
 							'@extschema@.segid_next', tag)
 						FROM pg_attribute
@@ -40,8 +41,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 					'max_value => ' || coalesce(type_max, 9223372036854775807))
 				|| ' -- only if no other server has the range above, '
 					'and all that reads these IDs can hold larger ones'
-			-- A counting tag can go on for long in the IDs that the epoch has left. A snowflake tag
-			-- with a new epoch would repeat old IDs.
+			-- The IDs that the epoch has left would last a segment tag for a long time, so advise
+			-- one. A snowflake tag with a new epoch would repeat old IDs.
 			WHEN mode = 'snowflake' AND ids_left > 0 THEN
 				format('SELECT %s(:''new_tag'', start => :above_every_id, nodes => %s); '
 					'%s -- point its users at the new tag in between',
@@ -57,7 +58,8 @@ $$;
 COMMENT ON FUNCTION segid.check_capacity IS
 	'internal: tags that near max_value, the end of a column''s type or the end of their epoch';
 
--- Adoption gives a tag the limit of its column's type, and widening the column does not lift it.
+-- Finds tags that stop short of what their columns can store. segid_adopt gives a tag the limit of
+-- its column's type, and widening the column later does not raise that limit.
 CREATE OR REPLACE FUNCTION segid.check_limits() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT t.tag, 'warning',

@@ -13,7 +13,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 				|| segid.roughly(
 					greatest(extract(epoch FROM clock_timestamp() - b.last_error_at), 0))
 				|| ' ago: ' || b.last_error),
-		-- The lock is looked up again, since the process may have gone and its number been reused.
+		-- The advice looks the lock up again, since the process may have gone by then, and another
+		-- may have its PID.
 		coalesce('SELECT pg_terminate_backend(pid, 5000) FROM pg_locks '
 			'WHERE relation = ''segid.marks''::regclass AND pid = '
 			|| segid.blocking_pid(b.tag) || ' LIMIT 1; ', '')
@@ -21,10 +22,11 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		|| ' -- tries again; if no ID is buffered, its error gives the remedy',
 		'claims_failing'
 	FROM buffers b JOIN segid.tags t USING (tag)
-	-- Any other obstacle is the cause, and has a row of its own.
+	-- If the tag has any other obstacle, that is the cause, and another check reports it.
 	WHERE b.failing AND segid.obstacles(b.tag) = '{claims_failing}'
 	UNION ALL
-	-- A slow claim harms nobody while a segment lasts ten times as long. The advice doubles that.
+	-- A slow claim harms nobody while a segment lasts ten times as long as the claim. The advice
+	-- gives a step that lasts twenty times as long.
 	SELECT t.tag, 'warning',
 		format('claims take up to %s ms, and a segment lasts %s ms', round(b.claim_p99_ms),
 			round(1000 * s.step / b.rate)),

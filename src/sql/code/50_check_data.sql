@@ -25,7 +25,8 @@ BEGIN
 	ahead := segid.bounded_read(relation, column_name, indexed, after, last, nodes,
 		coalesce(segid.node_number(), 0) % nodes);
 
-	-- Rolling back frees the locks, which would otherwise fill the lock table and hold up DDL.
+	-- Raise an error to roll this block back. That frees its locks, which would otherwise fill the
+	-- lock table and block DDL.
 	RAISE no_data_found;
 EXCEPTION WHEN OTHERS OR assert_failure THEN
 	RETURN ahead;
@@ -54,8 +55,8 @@ $$;
 COMMENT ON FUNCTION segid.reason_to_distrust IS
 	'internal: why a person must check a stored ID before a tag goes past it, or null';
 
--- Reports each tag's highest stored ID that lies ahead of it, among the columns that the caller may
--- read.
+-- Reports each tag that has yet to issue an ID that is already stored, with the highest such ID. It
+-- looks only in the columns that the caller may read.
 CREATE OR REPLACE FUNCTION segid.check_data() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH readable AS MATERIALIZED (
@@ -71,15 +72,16 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 			SELECT DISTINCT i.indrelid, i.indkey[0] AS attnum
 			FROM pg_index i JOIN pg_opclass p ON p.oid = i.indclass[0]
 			JOIN pg_am am ON am.oid = p.opcmethod
-			-- Options 0 and 3 are ASC and DESC with nulls where ORDER BY puts them.
+			-- indoption 0 is ASC NULLS LAST and 3 is DESC NULLS FIRST. Only these can serve a plain
+			-- ORDER BY.
 			WHERE i.indisvalid AND i.indpred IS NULL AND i.indoption[0] IN (0, 3)
 				AND am.amname = 'btree' AND p.opcdefault
 		) i ON (i.indrelid, i.attnum) = (a.attrelid, a.attnum)
-		-- In the other modes and states, the IDs ahead may be another server's.
+		-- For any other kind or state of tag, an ID ahead of it may be another server's.
 		WHERE c.type_max IS NOT NULL AND o.mode IN ('segment', 'striped') AND NOT o.subscribed
 			AND NOT o.needs_node
 			AND o.state NOT IN ('frozen', 'held')
-			-- A tag made in this transaction has its mark written at commit.
+			-- Leave out a tag that this transaction created: its mark is written only at commit.
 			AND NOT (m.shape IS NULL AND age(m.xmin) <= 0)
 			AND r.relkind = 'r'
 			AND (r.relpersistence = 'p' OR r.relpersistence = 'u' AND NOT pg_is_in_recovery())

@@ -1,7 +1,7 @@
 -- Health check: tables that are partitioned by ID, and are about to run out of partitions.
 
--- A restart goes on above the mark, so that is what must stay below the last bound. The bounds are
--- printed without naming their table, which would lock it.
+-- After a restart a tag goes on above its mark, so the mark must stay below the last partition's
+-- upper bound. pg_get_expr is given no table, since it would lock one.
 CREATE OR REPLACE FUNCTION segid.check_partitions() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH ranged AS MATERIALIZED (
@@ -18,7 +18,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		JOIN pg_inherits i ON i.inhparent = r.relation
 		JOIN pg_class p ON p.oid = i.inhrelid
 		CROSS JOIN pg_get_expr(p.relpartbound, 0) b (bound)
-		-- A partition that is divided again by ID ends where its parent says.
+		-- Leave out a partition that is itself partitioned by ID: its parent's bound is its end.
 		WHERE r.relation NOT IN (
 			SELECT inhrelid FROM pg_inherits JOIN ranged parent ON parent.relation = inhparent)
 		GROUP BY r.tag, r.relation, r.has_default

@@ -34,8 +34,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	JOIN segid.column_tables c USING (relation)
 	JOIN segid.overview o USING (tag)
 	WHERE o.single_writer AND p.pubinsert AND NOT (m.has_marks AND p.pubupdate)
-		-- A table that also gets rows from elsewhere, without their marks, is shared between
-		-- regions.
+		-- Leave out a table that also subscribes to rows, unless the marks come with them. Such a
+		-- table is written in several regions, and none takes over another's tag.
 		AND (o.subscribed OR c.relation NOT IN (SELECT srrelid FROM pg_subscription_rel))
 	GROUP BY p.pubname, p.pubdelete, p.pubtruncate, m.has_marks
 $$;

@@ -1,6 +1,7 @@
 -- Health check: what a restore or a failover has left, and the fence that guards against them.
 
--- One event gives one row of each code, however many tags it has touched.
+-- A restore or a failover affects many tags at once, so this returns one row for each problem code,
+-- and not one for each tag.
 CREATE OR REPLACE FUNCTION segid.check_recovery() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH tags AS MATERIALIZED (
@@ -9,7 +10,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		SELECT *, CASE WHEN obstacles && '{held,fence_unset}' THEN 'held'
 			WHEN 'fence_lost' = ANY (obstacles) THEN 'fence_lost' ELSE 'restored' END AS code
 		FROM tags
-		-- A subscriber's marks always come from elsewhere. The others have rows of their own.
+		-- A subscriber's marks always come from another server, so that is no problem. Frozen tags,
+		-- and those whose authority is behind, are reported by segid.check_states.
 		WHERE (restored IS NOT NULL OR 'fence_lost' = ANY (obstacles))
 			AND NOT obstacles && '{subscribed,frozen,upstream_behind}'
 	), grouped AS (

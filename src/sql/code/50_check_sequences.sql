@@ -28,7 +28,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 			'narrower_than_column', 'warning',
 			format('it stops at %s, though its columns hold up to %s', max_value, narrowest),
 			widen),
-		-- A setval now and then costs nothing that anyone would notice.
+		-- Report only frequent draws from outside segid. An occasional setval slows nothing.
 		(issued > 0 AND contended AND foreign_draws >= 100, 'mixed_use', 'warning',
 			format('nextval has drawn from it %s times between segid''s draws, so it is no faster '
 				'than a plain sequence', foreign_draws),
@@ -40,7 +40,8 @@ $$;
 COMMENT ON FUNCTION segid.check_sequences IS
 	'internal: sequences that run out, are narrower than their columns, or are in mixed use';
 
--- Any long transaction holds a horizon back, which matters only where someone polls it.
+-- Any long transaction keeps a horizon from rising. That matters only if someone polls the horizon,
+-- so only those are reported.
 CREATE OR REPLACE FUNCTION segid.check_horizons() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT name, 'warning',

@@ -1,4 +1,4 @@
--- Health check: tags that cannot issue. It puts into words the codes of segid.obstacles.
+-- Health check: tags that cannot issue. It turns the codes of segid.obstacles into sentences.
 
 CREATE OR REPLACE FUNCTION segid.check_states() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$

@@ -1,7 +1,7 @@
 -- Health check: what the whole server is short of: worker slots and shared memory.
 
--- With default settings, parallel queries can take every free slot. That is harmless while segid
--- has one, since it keeps its last and hands it from database to database.
+-- With default settings, parallel queries can take every free worker slot. That is harmless while
+-- one segid worker runs, since segid keeps its last slot and passes it from database to database.
 CREATE OR REPLACE FUNCTION segid.check_workers() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT NULL, 'critical',

@@ -74,7 +74,9 @@ BEGIN
 			AND NOT pg_is_other_temp_schema(c.relnamespace);
 	END IF;
 
-	-- In rounds, so that a sequence is looked up once and not once for each of its partitions.
+	-- Each round adds the columns that use the sequences found so far, and their children. Working
+	-- in rounds looks a sequence up once, and not once for each partition. Any mention of the
+	-- sequence in a default counts, even in currval, so that the caller can refuse it.
 	WHILE cardinality(tables) > known LOOP
 		known := cardinality(tables);
 		sequences := ARRAY(SELECT DISTINCT f.sequence
@@ -114,9 +116,10 @@ $$;
 COMMENT ON FUNCTION segid.sharing_columns IS 'internal: a column with those that share its IDs: '
 	'in child tables, through a sequence, or through shared_tag';
 
--- Locks what segid.sharing_columns finds: tables before sequences, as an INSERT does. More columns
--- may join while it waits for a lock, so it repeats until it finds no new one. Citus would refuse
--- the ALTER SEQUENCE that takes a sequence's lock.
+-- Locks the tables and sequences of the columns that segid.sharing_columns finds. Tables come
+-- first, as in an INSERT, to avoid a deadlock. More columns may join while it waits for a lock, so
+-- it repeats until it finds no new one. Citus would refuse the ALTER SEQUENCE that locks a
+-- sequence, so its DDL propagation is off.
 CREATE OR REPLACE FUNCTION segid.lock_sharing_columns(
 	relation regclass, attribute name, shared_tag text, failure text
 ) RETURNS void
@@ -142,7 +145,8 @@ BEGIN
 						wanted.relowner::regrole),
 					'Run it as a role that has the privileges of both owners.');
 			ELSIF wanted.relkind = 'S' THEN
-				-- LOCK refuses a sequence. This changes nothing, and holds off nextval.
+				-- LOCK does not accept a sequence. This command changes nothing, but takes a lock
+				-- that blocks nextval.
 				EXECUTE format('ALTER SEQUENCE %s CACHE %s', wanted.name, (
 					SELECT s.seqcache FROM pg_sequence s WHERE s.seqrelid = wanted.name));
 			ELSIF wanted.top THEN

@@ -1,6 +1,6 @@
 -- Creating and advancing tags for segid_adopt, segid_release, segid_sync and segid_import. All of
--- it runs as the caller. segid_advance outlives a rollback, so those functions call it only when
--- nothing is left to refuse.
+-- it runs as the caller. A rollback does not undo segid_advance, so those functions call it only
+-- after all their checks have passed.
 
 CREATE OR REPLACE FUNCTION segid.lock_mark(tag text) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'segid_pin_mark' LANGUAGE C VOLATILE PARALLEL UNSAFE;
@@ -12,9 +12,10 @@ CREATE OR REPLACE FUNCTION segid.raise_locked_mark(tag text, past bigint) RETURN
 COMMENT ON FUNCTION segid.raise_locked_mark IS
 	'internal: raises a mark that this transaction has locked; false for any other';
 
--- Tells whether a tag's mark may be too low, and what to do then. segid_advance releases such a
--- tag. Adoption, sync and import must not, since no person has checked their value, so they ask
--- here first. segid.overview would miss the hold on a frozen tag, and on the mark of a dropped one.
+-- Tells whether a tag is stopped because its mark may be too low, and what the user should do then.
+-- segid_advance would let such a tag issue again. Adoption, sync and import must not, since no
+-- person has checked their value, so they ask here first. This reads the mark itself, because
+-- segid.overview would miss the hold on a frozen tag, and on the mark of a dropped one.
 CREATE OR REPLACE FUNCTION segid.hold(tag text, OUT state text, OUT remedy text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT h.state, h.remedy
@@ -49,6 +50,7 @@ END
 $$;
 COMMENT ON FUNCTION segid.require_issuing IS 'internal: refuses a held or frozen tag';
 
+-- Returns null if the current user may create tags, and otherwise a hint on how to get that right.
 CREATE OR REPLACE FUNCTION segid.creation_obstacle() RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT format('Have the database''s owner run GRANT EXECUTE ON FUNCTION %s TO %I.', f::regproc,
@@ -60,8 +62,8 @@ $$;
 COMMENT ON FUNCTION segid.creation_obstacle IS
 	'internal: what the current user needs in order to create tags; null if nothing';
 
--- Advances a tag past an ID. If segid.health listed the tag as restored, that clears the entry, and
--- the result is a sentence that says so. Otherwise it is null.
+-- Advances a tag past an ID. If segid.health listed the tag as restored, advancing it clears that
+-- warning, and the result is a sentence that tells the user so. Otherwise the result is null.
 CREATE OR REPLACE FUNCTION segid.move_past(tag text, past bigint) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -79,9 +81,9 @@ COMMENT ON FUNCTION segid.move_past IS
 	'internal: advances a tag, and tells if that cleared a warning';
 
 -- Creates a tag that starts above "past", in a way that a rollback undoes: a new mark belongs to
--- this transaction until it commits. A mark left by a dropped tag is not written here. If that mark
--- is too low, and not held, this returns true, and the caller calls segid.move_past as its last
--- step.
+-- this transaction until it commits. But a dropped tag of this name may have left its mark, and
+-- raising that could not be undone. If such a mark is too low, and is not held, this returns true,
+-- and the caller must call segid.move_past as its last step.
 CREATE OR REPLACE FUNCTION segid.create_above(
 	tag text, past bigint, max_value bigint, step bigint DEFAULT NULL, nodes integer DEFAULT 1,
 	description text DEFAULT NULL
@@ -103,7 +105,9 @@ END
 $$;
 COMMENT ON FUNCTION segid.create_above IS 'internal: creates a tag whose IDs are above past';
 
--- Gives a tag the owner and the users of the table or sequence that it was made for.
+-- Gives a tag the owner and the users of the table or sequence that it was made for. "drawers" are
+-- the roles that get a grant, with 0 for PUBLIC. The owner stays as it is if "owner" is null, or if
+-- the caller may not give the tag to that role.
 CREATE OR REPLACE FUNCTION segid.hand_over(tag text, owner oid, drawers oid[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -131,12 +135,13 @@ DECLARE
 		SELECT jsonb_object_agg(w, (segid.buffer_of(w)).issued) FROM unnest(tags) w);
 	unsure text[];
 BEGIN
-	-- segid.overview counts a backend's slice as reached, but its IDs may still be issued.
+	-- A backend takes IDs from the buffer a slice at a time. segid.overview counts a whole slice as
+	-- reached, but the backend may have yet to issue some of it.
 	unsure := ARRAY(SELECT w.tag FROM unnest(tags, pasts) w (tag, past), segid.slices_of(w.tag) s
 		WHERE s.last_id - s.remaining * (SELECT t.nodes FROM segid.tags t WHERE t.tag = w.tag)
 			< w.past);
-	-- Without a buffer, segid.overview counts the mark as reached. But this transaction may hold
-	-- IDs below the mark, or the worker may be about to put some in the buffer.
+	-- Without a buffer, segid.overview counts the mark as reached. But this transaction may have
+	-- unused IDs below the mark, or the worker may be about to put some in the buffer.
 	unsure := unsure || ARRAY(
 		SELECT o.tag FROM segid.overview o JOIN unnest(tags, pasts) w (tag, past) USING (tag)
 		WHERE o.max_id IS NULL OR least(o.reached, o.max_id) < w.past

@@ -1,4 +1,5 @@
--- segid_adopt: from a sequence to a tag.
+-- segid_adopt, which moves a column from a sequence to a tag. The function itself is at the end of
+-- the file, after its steps. 70_move_columns.sql explains the arguments that they share.
 
 -- Refuses a sequence that a tag cannot replace. Otherwise returns the last number that it has
 -- issued, and its limit. "members" are the tables whose defaults are about to be replaced.
@@ -51,8 +52,9 @@ $$;
 COMMENT ON FUNCTION segid.retiring_sequence IS
 	'internal: refuses a sequence that a tag cannot replace, or tells how far it has got';
 
--- Only a column's own sequence tells which IDs were handed out and are not in the table. Without
--- one, this says so, and names the sequences that an application might have been calling.
+-- IDs may have been handed out that are not in the table, and only a column's own sequence tells
+-- how many. For a column that had none, this warns the caller, and names the sequences that an
+-- application might have been calling.
 CREATE OR REPLACE FUNCTION segid.warn_of_unknown_ids(
 	relation regclass, attribute name, tag text, past bigint, old_tag text, had_sequence boolean
 ) RETURNS void

@@ -1,5 +1,7 @@
 -- segid_attach and segid_detach. They run as the caller; src/api/attach.c converts each column.
 
+-- Checks the arguments, and finds the tables and sequences to work on. With neither a target nor a
+-- schema, that is the whole database.
 CREATE OR REPLACE FUNCTION segid.conversion_scope(
 	verb text, target regclass, schema text, OUT tables regclass[], OUT sequences regclass[]
 )
@@ -48,8 +50,9 @@ $$;
 COMMENT ON FUNCTION segid.conversion_scope IS
 	'internal: the tables, with their children, and the sequences that a target or a schema names';
 
--- The columns of a target come first, each identity before its partitions. Then come the other
--- columns that share their sequences, and the sequences that no column draws from.
+-- Lists the columns in the order in which they are converted. Those of the target come first
+-- ("inside"), each identity before its partitions. Then come the other columns that share their
+-- sequences, and the sequences that no column draws from.
 CREATE OR REPLACE FUNCTION segid.conversion_columns(
 	verb text, target regclass, schema text,
 	OUT table_name regclass, OUT column_name name, OUT sequence regclass, OUT inside boolean,
@@ -86,7 +89,8 @@ $$;
 COMMENT ON FUNCTION segid.conversion_columns IS
 	'internal: what segid_attach or segid_detach reports on; "pending" if it is not yet converted';
 
--- No dependency records these calls, so this searches the text, or the stored parse tree.
+-- pg_depend does not record calls of built-in functions, so this searches the source text or the
+-- stored parse tree. Objects with an OID below 16384 are the server's own.
 CREATE OR REPLACE FUNCTION segid.currval_callers() RETURNS SETOF text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 	SELECT DISTINCT pg_describe_object(class, object, 0)

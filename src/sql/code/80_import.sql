@@ -50,6 +50,8 @@ $$;
 COMMENT ON FUNCTION segid.import_rows IS
 	'internal: the rows of a table shaped like Leaf''s, tinyid''s or CosId''s';
 
+-- Converts the text of a field to a whole number from low to high, or raises an error that names
+-- the field.
 CREATE OR REPLACE FUNCTION segid.import_number(name text, value text, low bigint, high bigint)
 RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

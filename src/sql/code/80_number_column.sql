@@ -41,6 +41,8 @@ END
 $$;
 COMMENT ON FUNCTION segid.require_numbered IS 'internal: a column''s counter, or an error';
 
+-- Raises an error with the first reason why a trigger cannot fill the column. "inputs" are the
+-- scope column and the time column, if there are any.
 CREATE OR REPLACE FUNCTION segid.require_numberable(
 	target pg_attribute, inputs name[], at_commit boolean
 ) RETURNS void
@@ -109,6 +111,8 @@ $$;
 COMMENT ON FUNCTION segid.lock_for_numbering IS
 	'internal: keeps writers out of the caller''s table';
 
+-- Creates the triggers that number the column. The view segid.numbered_columns reads the settings
+-- back from their column lists and arguments, so the order of both matters.
 CREATE OR REPLACE FUNCTION segid.add_number_triggers(wanted segid.numbered_columns) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -118,7 +122,8 @@ DECLARE
 		CASE WHEN wanted.scope_column IS NOT NULL THEN '''scope''' END,
 		CASE WHEN wanted.time_column IS NOT NULL THEN '''time''' END,
 		CASE WHEN wanted.at_commit THEN '''at_commit''' END);
-	-- Triggers fire in the order of their names. Others may set the scope, or discard the row.
+	-- Triggers fire in the order of their names. This one must come last, since another may set the
+	-- scope or discard the row.
 	trigger_name text := 'zz_segid_number_' || (
 		SELECT coalesce(max(substring(tgname FROM '^zz_segid_number_(\d{1,9})')::integer), 0) + 1
 		FROM pg_trigger WHERE tgrelid = wanted.table_name);
@@ -208,7 +213,8 @@ $$;
 COMMENT ON FUNCTION @extschema@.segid_unnumber_column(regclass, name) IS
 	'undoes segid_number_column, and keeps the numbers';
 
--- STABLE, so that the column and the counter are read with one snapshot.
+-- Compares each number with the one before it in its scope and period. It is STABLE, so that the
+-- column and the counter are read with one snapshot.
 CREATE OR REPLACE FUNCTION @extschema@.segid_gaps(
 	"table" regclass, "column" name,
 	OUT scope text, OUT period text, OUT problem text,
@@ -234,7 +240,8 @@ BEGIN
 			SELECT n.scope COLLATE "C", n.period COLLATE "C", n.number, 1
 			FROM segid.column_numbers("table", "column") n
 			UNION ALL
-			-- Shows what is missing at the end, to those who may see how far a scope has got.
+			-- Add each scope's last number with a row count of 0, so that a gap at the end shows
+			-- too. segid.counters has rows only for those who administer the counter.
 			SELECT c.scope, c.period, c.last_number, 0
 			FROM segid.counters c WHERE c.counter = used_counter
 		) u (scope, period, number, row_count)

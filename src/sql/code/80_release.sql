@@ -1,4 +1,5 @@
--- segid_release: from a tag back to a sequence.
+-- segid_release, which moves a column from a tag back to a sequence. The function itself is at the
+-- end of the file, after its steps. 70_move_columns.sql explains the arguments that they share.
 
 -- Refuses a tag that a sequence on this server cannot replace. Otherwise returns its definition.
 CREATE OR REPLACE FUNCTION segid.require_releasable_tag(

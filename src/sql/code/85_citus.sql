@@ -1,6 +1,6 @@
 -- Tags and prefixes in a Citus cluster. Each node has an ordinary tag with a range or a node number
--- of its own, so a draw involves no other. The coordinator sends the definition after each change,
--- in the same distributed transaction.
+-- of its own, so a draw involves no other node. The coordinator sends the definition to the workers
+-- after each change, in the same distributed transaction.
 
 CREATE OR REPLACE FUNCTION segid.citus_run(command text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_run' LANGUAGE C VOLATILE STRICT;
@@ -39,8 +39,9 @@ $$;
 COMMENT ON FUNCTION segid.citus_obstacle IS
 	'internal: why a tag cannot be split between the nodes, or null';
 
--- Narrows the coordinator's own tag to its share. A tag's mark is locked the first time, so that
--- the check holds until the commit, and the workers of a snowflake tag can start above it.
+-- Limits the coordinator's own tag to its range, and keeps the full max_value in segid.citus_tags.
+-- When a tag is first shared, its mark is locked and returned. The mark then cannot leave the range
+-- before the commit, and the workers of a snowflake tag can start above it.
 CREATE OR REPLACE FUNCTION segid.citus_take_share(tag text) RETURNS bigint
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -68,7 +69,8 @@ $$;
 COMMENT ON FUNCTION segid.citus_take_share IS
 	'internal: records a tag as shared, and returns its mark if it was not before';
 
--- A key travels in the command's text, so the workers' logs are off until it has arrived.
+-- Has every worker call segid.citus_receive with the tag or prefix as it is now. A prefix's secret
+-- key is part of that command's text, so the workers' statement logging is off while it runs.
 CREATE OR REPLACE FUNCTION segid.citus_send(name text, pasts jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.log_remote_commands = off AS $$
 DECLARE
@@ -93,14 +95,16 @@ $$;
 COMMENT ON FUNCTION segid.citus_send IS
 	'internal: gives the other nodes a tag or a prefix as it now is, or drops it there';
 
--- Refuses on a worker what must come from the coordinator.
+-- On a worker, refuses to create or change what must come from the coordinator. A worker may only
+-- create a striped or an upstream tag, since those share IDs between servers in their own way.
 CREATE OR REPLACE FUNCTION segid.citus_worker_event(name text, event text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	IF event = 'create' AND EXISTS (
 		SELECT FROM segid.tags t WHERE t.tag = name AND (t.nodes > 1 OR t.upstream IS NOT NULL))
 	THEN
-		-- A tag that is older than its row keeps its fence file's name.
+		-- A row in segid.citus_tags changes the name of the tag's fence file, so a mark that
+		-- already has a file gets no row.
 		INSERT INTO segid.citus_tags SELECT m.tag, segid.citus_group(), false
 		FROM segid.marks m WHERE m.tag = name AND NOT m.fenced
 		ON CONFLICT (tag) DO UPDATE SET node_group = excluded.node_group, shared = false;

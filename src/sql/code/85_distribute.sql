@@ -1,5 +1,7 @@
 -- segid_distribute, and what a Citus worker does with what the coordinator sends.
 
+-- On a worker, creates or updates the tag to match "wanted", which is the coordinator's definition,
+-- within this node's range. Then it advances the tag past "past" if it is behind.
 CREATE OR REPLACE FUNCTION segid.citus_receive_tag(wanted segid.tags, past bigint) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -13,7 +15,8 @@ BEGIN
 		'Leave it as it is, or use a new tag.')
 	FROM segid.tags t WHERE t.tag = name AND (t.nodes > 1 OR t.upstream IS NOT NULL);
 
-	-- What is here came with a copy of another node, or is from before this one joined.
+	-- With no row for this node group, any tag of this name was copied from another node, or was
+	-- made before this node joined. Drop it and start again.
 	IF NOT EXISTS (SELECT FROM segid.citus_tags c WHERE (c.tag, c.node_group) = (name, own)) THEN
 		PERFORM @extschema@.segid_drop(t.tag, false, true) FROM segid.tags t WHERE t.tag = name;
 		UPDATE segid.marks m SET fenced = false WHERE m.tag = name;
@@ -47,8 +50,9 @@ $$;
 COMMENT ON FUNCTION segid.citus_receive_tag IS
 	'internal: gives a worker its share of a tag, above past';
 
--- "pasts" has the highest stored ID of each group, and "mark" is the coordinator's if the tag is
--- shared for the first time. With neither a tag nor a prefix, the name has been dropped.
+-- Runs on each worker when the coordinator calls segid.citus_send. "pasts" maps each node group to
+-- its highest stored ID. "mark" is the coordinator's mark, if the tag is being shared for the first
+-- time. If both "tag" and "prefix" are null, the name has been dropped.
 CREATE OR REPLACE FUNCTION segid.citus_receive(
 	name text, tag jsonb, prefix jsonb, roles text[], pasts jsonb, mark bigint
 ) RETURNS void
@@ -86,7 +90,8 @@ $$;
 COMMENT ON FUNCTION segid.citus_forget IS
 	'internal: segid_forget on a worker, for what the coordinator has sent it';
 
--- A tag's columns may hold IDs in a worker's range: after a restore, or from a bigserial.
+-- Returns a JSON object that maps each worker's node group to the highest ID stored in its range. A
+-- tag's columns can have such IDs after a restore, or from a bigserial that the tag replaced.
 CREATE OR REPLACE FUNCTION segid.citus_pasts(tag text) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -6,7 +6,8 @@ COMMENT ON FUNCTION segid.resume_from_fence IS
 	'internal: releases a tag if its fence is intact, and returns its mark';
 
 -- Decides what to do with each tag that needs it, or with the named one. It changes nothing.
--- "obstacle" says why a tag must be left as it is.
+-- "obstacle" says why a tag must be left as it is. "needed" is true if the tag is to be advanced,
+-- "by_fence" if its fence file tells how far, and "lacks_file" if it has yet to get such a file.
 CREATE OR REPLACE FUNCTION segid.resume_plan(
 	named text, given_past bigint, margin bigint, nothing_lost boolean,
 	OUT tag text, OUT obstacle text, OUT past bigint, OUT by_fence boolean, OUT frozen boolean,
@@ -26,12 +27,13 @@ SET enable_nestloop = off AS $$
 		SELECT t.*, t.obstacles && '{frozen}' AS frozen,
 			given_past IS NULL AND segid.fence_is_intact(t.tag) AS by_fence,
 			num_nonnulls(given_past, margin, nullif(nothing_lost, false)) > 0 AS has_value,
-			-- The IDs of the other kinds come from a clock or an authority, which has gone on.
+			-- Snowflake and upstream tags need no margin: their IDs come from a clock or an
+			-- authority, which the restore did not take back.
 			CASE WHEN t.mode IN ('segment', 'striped') AND (t.needed OR named IS NOT NULL)
 				THEN margin::numeric * t.nodes END AS leap
 		FROM tags t WHERE t.needed OR t.lacks_file OR named IS NOT NULL
 	), stored AS MATERIALIZED (
-		-- Only a plain tag's columns hold none but its own IDs.
+		-- Only for a plain segment tag is every stored ID known to be this server's.
 		SELECT s.tag, s.past AS id, s.distrust FROM segid.highest_stored_ids(named) s
 		WHERE EXISTS (SELECT FROM touched WHERE has_value AND NOT by_fence AND mode = 'segment')
 	)
@@ -46,7 +48,7 @@ SET enable_nestloop = off AS $$
 				'It is frozen. If no other server issues it, pass nothing_lost => true.'
 			WHEN t.frozen AND t.restored IS NULL AND named IS NULL THEN
 				'It was frozen on this server, so another may have taken it over. If not, name it.'
-			-- A cutover freezes every tag.
+			-- A cutover freezes every tag, so a mix of frozen and unfrozen ones was not a cutover.
 			WHEN t.frozen AND NOT t.obstacles && '{subscribed}' AND named IS NULL
 				AND (SELECT bool_or(NOT frozen AND restored IS NOT NULL) FROM touched) THEN
 				'It arrived frozen and other tags did not, so another server may have taken it '
@@ -160,7 +162,8 @@ BEGIN
 		END IF;
 		RETURN NEXT;
 	END LOOP;
-	-- A past is in one node's range, so it is for that node alone.
+	-- Resume the Citus workers too, unless a past was given: that lies in one node's range, so it
+	-- is for this node alone.
 	FOR tag, action, past, detail IN
 		SELECT r.tag, coalesce(r.action, 'skipped'), r.past,
 			concat_ws(' ', format('On node %s.', n.node), r.detail, n.failure)
