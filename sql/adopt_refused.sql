@@ -58,6 +58,16 @@ SELECT segid_adopt('t', 'fine');
 ROLLBACK;
 
 SELECT tag, column_name FROM segid.columns WHERE table_name = 't'::regclass;
+
+-- Only the server's nextval, with no cast but one to the column's type, is a plain default.
+CREATE SEQUENCE narrowed;
+CREATE TABLE indirect (narrowed bigint DEFAULT nextval('narrowed')::smallint, attached bigserial);
+ALTER TABLE indirect ALTER attached SET DEFAULT segid_nextval('indirect_attached_seq');
+SELECT segid_adopt('indirect', 'narrowed');
+SELECT segid_adopt('indirect', 'attached');
+DROP TABLE indirect;
+DROP SEQUENCE narrowed;
+
 DROP VIEW v;
 DROP TABLE wrapper, t, a_b, a;
 DROP SEQUENCE down, round, pooled;
