@@ -8,7 +8,7 @@
 
 #include "backend/command.h"
 #include "backend/errors.h"
-#include "backend/wait.h"
+#include "backend/tag_draw.h"
 
 static void
 withdraw_command(int code, Datum wait)

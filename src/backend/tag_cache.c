@@ -12,11 +12,11 @@
 #include "utils/inval.h"
 #include "utils/memutils.h"
 
+#include "backend/changes.h"
 #include "backend/obstacle_errors.h"
 #include "backend/private_tag.h"
-#include "backend/definition_cache.h"
-#include "backend/tag_status.h"
 #include "backend/tag_cache.h"
+#include "shmem/definition_cache.h"
 
 #define INITIAL_TAGS 16
 
@@ -48,6 +48,45 @@ typedef struct TagSlot
 static MemoryContext cache_context = NULL;
 static tagmap_hash *tags = NULL;
 
+/* Names a cached, and fills it in if there is a copy that is still good. */
+static bool
+find_shared_copy(SegidCachedRow *cached, SegidTable table, const char *tag, Oid user)
+{
+	*cached = (SegidCachedRow){.name = {MyDatabaseId, segid_table_oid(table)}, .user = user};
+	strlcpy(cached->name.key, tag, sizeof(cached->name.key));
+	return segid_cached_row_get(cached) && segid_row_is_unchanged(table, &cached->stamp);
+}
+
+/* The same as segid_definition_require. */
+static void
+read_definition(const char *tag, SegidDefinition *definition)
+{
+	SegidCachedRow cached;
+
+	if (!find_shared_copy(&cached, SEGID_TAGS, tag, InvalidOid))
+	{
+		if (!segid_definition_read_row(tag, &cached.definition, &cached.stamp))
+			segid_object_report_missing(tag, SEGID_TAG);
+		segid_cached_row_put(&cached);
+	}
+	memcpy(definition, &cached.definition, sizeof(SegidDefinition));
+	segid_definition_complete(tag, definition);
+}
+
+/* Whether a grant lets a user draw. */
+static bool
+has_grant(const char *tag, Oid user)
+{
+	SegidCachedRow cached;
+
+	if (find_shared_copy(&cached, SEGID_GRANTS, tag, user) && segid_grant_covers(&cached.grantee, user))
+		return true;
+	if (!segid_grant_find(tag, user, &cached.grantee, &cached.stamp))
+		return false;
+	segid_cached_row_put(&cached);
+	return true;
+}
+
 /* A tag that this backend has used before, or null. */
 SegidTag *
 segid_tag_find(const char *name, int length)
@@ -71,7 +110,7 @@ segid_tag_get(const char *name)
 
 	/* Names that do not exist must not pile up. */
 	AcceptInvalidationMessages();
-	segid_cached_definition(name, &definition);
+	read_definition(name, &definition);
 
 	if (tags == NULL)
 	{
@@ -84,6 +123,56 @@ segid_tag_get(const char *name)
 	strlcpy(tag->name, name, length + 1);
 	tagmap_insert(tags, (TagKey){tag->name, length}, &found)->tag = tag;
 	return tag;
+}
+
+/* A definition as shared memory takes it. */
+SegidTerms
+segid_terms_of(const SegidDefinition *definition)
+{
+	const SegidShape *shape = &definition->shape;
+	int node = segid_shape_node_count(shape) > 1 ? definition->node : 0;
+
+	return (SegidTerms){
+		.limits = {definition->start, definition->max_value, definition->step, definition->max_step,
+				   shape->nodes > 1 ? node : 0},
+		.node = node,
+		.ignores_clock_rollback = definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE,
+		.operation =
+			{
+				.floor = definition->start - 1,
+				.max_value = definition->max_value,
+				.server = segid_definition_server(definition),
+				.owner = segid_kind_of(shape)->has_upstream
+							 ? get_role_oid(NameStr(definition->owner), true)
+							 : InvalidOid,
+			},
+	};
+}
+
+/* A claim would store a new shape in the mark, and stop the old definition if this one is rolled back. */
+static bool
+changes_shape(const char *tag, const SegidDefinition *definition)
+{
+	char shape[SEGID_SHAPE_SIZE];
+	SegidMark mark;
+
+	segid_shape_name(&definition->shape, shape);
+	return segid_mark_read(tag, &mark) && mark.shape[0] != '\0' && strcmp(shape, mark.shape) != 0;
+}
+
+/* What the open transaction has done to a tag that must be committed, or checked, before it is used. */
+SegidObstacles
+segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
+{
+	bool is_private = segid_private_entry(tag) != NULL;
+
+	return segid_obstacle_if(!segid_definition_is_guarded(tag, definition), SEGID_UNGUARDED) |
+		   segid_obstacle_if(definition->uncommitted && !is_private &&
+								 (changes_shape(tag, definition) ||
+								  (definition->group_uncommitted && definition->group > 0)),
+							 SEGID_SHAPE_UNCOMMITTED) |
+		   segid_obstacle_if(is_private && segid_kind_of(&definition->shape)->has_upstream,
+							 SEGID_UPSTREAM_UNCOMMITTED);
 }
 
 static bool
@@ -126,14 +215,14 @@ load(SegidTag *tag)
 	tag->allowed = NIL;
 
 	/* Read again after the generation is taken, or a change that commits in between would go unnoticed. */
-	segid_cached_definition(tag->name, &definition);
+	read_definition(tag->name, &definition);
 	do
 	{
 		if (!same_definition(&definition, &tag->definition))
 			segid_slice_close(&tag->slice);
 		memcpy(&tag->definition, &definition, sizeof(definition));
 		attach(tag);
-		segid_cached_definition(tag->name, &definition);
+		read_definition(tag->name, &definition);
 	} while (!same_definition(&definition, &tag->definition));
 
 	tag->loaded_at_count = count;
@@ -157,7 +246,7 @@ segid_tag_check_user(SegidTag *tag)
 
 	if (list_member_oid(tag->allowed, user))
 		return;
-	if (!segid_owner_is(&tag->definition.owner, user) && !segid_cached_grant(tag->name, user))
+	if (!segid_owner_is(&tag->definition.owner, user) && !has_grant(tag->name, user))
 		segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);

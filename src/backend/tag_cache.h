@@ -29,4 +29,8 @@ extern void segid_tag_refresh(SegidTag *tag);
 extern void segid_tag_check_user(SegidTag *tag);
 extern void segid_tag_check_draw(SegidTag *tag);
 
+extern SegidTerms segid_terms_of(const SegidDefinition *definition);
+extern SegidObstacles segid_transaction_obstacles(const char *tag,
+												  const SegidDefinition *definition);
+
 #endif /* SEGID_TAG_CACHE_H */

@@ -9,62 +9,11 @@
 
 #include "access/xlog.h"
 
-#include "backend/changes.h"
-#include "backend/private_tag.h"
+#include "backend/tag_cache.h"
 #include "backend/tag_status.h"
 #include "shmem/activity.h"
 #include "shmem/draw.h"
 #include "store/fence.h"
-
-/* A definition as shared memory takes it. */
-SegidTerms
-segid_terms_of(const SegidDefinition *definition)
-{
-	const SegidShape *shape = &definition->shape;
-	int node = segid_shape_node_count(shape) > 1 ? definition->node : 0;
-
-	return (SegidTerms){
-		.limits = {definition->start, definition->max_value, definition->step, definition->max_step,
-				   shape->nodes > 1 ? node : 0},
-		.node = node,
-		.ignores_clock_rollback = definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE,
-		.operation =
-			{
-				.floor = definition->start - 1,
-				.max_value = definition->max_value,
-				.server = segid_definition_server(definition),
-				.owner = segid_kind_of(shape)->has_upstream
-							 ? get_role_oid(NameStr(definition->owner), true)
-							 : InvalidOid,
-			},
-	};
-}
-
-/* A claim would store a new shape in the mark, and stop the old definition if this one is rolled back. */
-static bool
-changes_shape(const char *tag, const SegidDefinition *definition)
-{
-	char shape[SEGID_SHAPE_SIZE];
-	SegidMark mark;
-
-	segid_shape_name(&definition->shape, shape);
-	return segid_mark_read(tag, &mark) && mark.shape[0] != '\0' && strcmp(shape, mark.shape) != 0;
-}
-
-/* What the open transaction has done to a tag that must be committed, or checked, before it is used. */
-SegidObstacles
-segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
-{
-	bool is_private = segid_private_entry(tag) != NULL;
-
-	return segid_obstacle_if(!segid_definition_is_guarded(tag, definition), SEGID_UNGUARDED) |
-		   segid_obstacle_if(definition->uncommitted && !is_private &&
-								 (changes_shape(tag, definition) ||
-								  (definition->group_uncommitted && definition->group > 0)),
-							 SEGID_SHAPE_UNCOMMITTED) |
-		   segid_obstacle_if(is_private && segid_kind_of(&definition->shape)->has_upstream,
-							 SEGID_UPSTREAM_UNCOMMITTED);
-}
 
 static bool
 has_buffered_ids(const SegidEntryView *view)

@@ -14,9 +14,6 @@ typedef struct SegidTagStatus
 	int blocking_pid; /* with SEGID_CLAIMS_FAILING: whose lock was in the way, if anyone's */
 } SegidTagStatus;
 
-extern SegidTerms segid_terms_of(const SegidDefinition *definition);
-extern SegidObstacles segid_transaction_obstacles(const char *tag,
-												  const SegidDefinition *definition);
 extern SegidTagStatus segid_tag_status(const char *tag);
 extern const char *segid_state_of(const SegidTagStatus *status);
 

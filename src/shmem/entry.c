@@ -9,8 +9,11 @@
 #include "common/hashfn.h"
 #include "miscadmin.h"
 
-#include "shmem/layout.h"
+#include "shmem/index.h"
 #include "store/tables.h"
+
+/* Evicting an entry that was used this recently shows that memory is short. */
+#define IN_USE_SECONDS 600
 
 SegidName
 segid_tag_name(const char *tag)
@@ -36,20 +39,12 @@ segid_source_of(const SegidName *name)
 }
 
 /* For zeroed memory, shared or not. */
-void
-segid_entry_init(SegidEntry *entry)
+static void
+init_entry(SegidEntry *entry)
 {
 	pg_atomic_init_u64(&entry->generation, 1);
 	LWLockInitialize(&entry->lock, segid_tranche());
 	ConditionVariableInit(&entry->answered);
-}
-
-const char *
-segid_entry_key(const SegidEntry *entry)
-{
-	if (segid_entry_is_local(entry))
-		return ((const SegidLocalEntry *) entry)->key;
-	return DsaPointerIsValid(entry->long_key) ? segid_at(entry->long_key) : entry->short_key;
 }
 
 void
@@ -58,6 +53,133 @@ segid_entry_copy_name(const SegidEntry *entry, SegidName *name)
 	name->database = entry->database;
 	name->relation = entry->relation;
 	strlcpy(name->key, segid_entry_key(entry), sizeof(name->key));
+}
+
+/* Frees an entry. Whoever still uses it finds out, and attaches again. */
+static void
+free_entry(SegidEntry *entry)
+{
+	SegidRoot *root = segid_root();
+	dsa_pointer *link = segid_index_link_to(entry);
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	segid_entry_discard_locked(entry);
+	segid_claim_state_free(entry);
+	segid_free(entry->long_key, strlen(segid_entry_key(entry)) + 1);
+	*link = entry->next_in_bucket;
+	entry->long_key = InvalidDsaPointer;
+	entry->database = InvalidOid;
+	entry->incarnation++;
+	entry->database_identity = 0;
+	entry->consumed = entry->issued = 0;
+	entry->polled = false;
+	memset(&entry->tag, 0, sizeof(entry->tag));
+	memset(&entry->sequence, 0, sizeof(entry->sequence));
+	memset(&entry->buffer, 0, sizeof(entry->buffer));
+	memset(&entry->step, 0, sizeof(entry->step));
+	LWLockRelease(&entry->lock);
+	ConditionVariableBroadcast(&entry->answered);
+
+	entry->next_in_bucket = root->free_entries;
+	root->free_entries = entry->self;
+	root->free_count++;
+	root->entry_count--;
+}
+
+static void
+report_no_memory(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OUT_OF_MEMORY),
+			errmsg("segid has no shared memory left"),
+			errhint("Raise segid.max_memory."));
+}
+
+static void
+evict(SegidRoot *root, SegidEntry *entry)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (entry == NULL)
+		report_no_memory();
+	else
+	{
+		if (now / USECS_PER_SEC - entry->used_at < IN_USE_SECONDS)
+		{
+			root->evicted_in_use++;
+			root->evicted_in_use_at = now;
+		}
+		free_entry(entry);
+	}
+}
+
+/* Sees to it that the free list is not empty. */
+static void
+provide_free_entry(SegidRoot *root)
+{
+	dsa_pointer cell;
+	SegidEntry *entry;
+
+	if (root->free_count > 0)
+		return;
+	cell = segid_allocate_entry();
+	if (!DsaPointerIsValid(cell))
+	{
+		evict(root, segid_coldest_entry(false));
+		return;
+	}
+	entry = segid_at(cell);
+	init_entry(entry);
+	entry->self = cell;
+	entry->next_allocated = root->last_allocated;
+
+	/* The search for cold memory follows this list with no lock. */
+	pg_write_barrier();
+	root->last_allocated = root->free_entries = cell;
+	pg_write_barrier();
+	root->free_count++;
+}
+
+static dsa_pointer
+store_long_key(SegidRoot *root, const char *key)
+{
+	size_t size = strlen(key) + 1;
+	dsa_pointer stored;
+
+	while (!DsaPointerIsValid(stored = segid_allocate_key(size)))
+		evict(root, segid_coldest_entry(true));
+	memcpy(segid_at(stored), key, size);
+	return stored;
+}
+
+/* Makes an entry for a name that has none. */
+static SegidEntry *
+add_entry(const SegidName *name)
+{
+	SegidRoot *root = segid_root();
+	dsa_pointer long_key = InvalidDsaPointer;
+	SegidEntry *entry;
+
+	if (!segid_index_make_room())
+		report_no_memory();
+	provide_free_entry(root);
+	if (strlen(name->key) >= SEGID_SHORT_KEY_SIZE)
+		long_key = store_long_key(root, name->key);
+
+	entry = segid_at(root->free_entries);
+	root->free_entries = entry->next_in_bucket;
+	root->entry_count++;
+	root->free_count--;
+
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	entry->database = name->database;
+	entry->relation = name->relation;
+	entry->long_key = long_key;
+	strlcpy(entry->short_key, name->key, sizeof(entry->short_key));
+	segid_entry_touch(entry);
+	LWLockRelease(&entry->lock);
+	segid_index_insert(entry);
+	return entry;
 }
 
 /* Null if there is none. It may be another source's by the time it is used. */
@@ -125,7 +247,7 @@ open_entry(const SegidName *name)
 		LWLockAcquire(&root->index_lock, LW_EXCLUSIVE);
 		entry = segid_index_find(name);
 		if (entry == NULL)
-			entry = segid_index_add(name);
+			entry = add_entry(name);
 	}
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	LWLockRelease(&root->index_lock);
@@ -204,7 +326,7 @@ segid_entry_make_local(const char *tag)
 {
 	SegidLocalEntry *local = palloc0(sizeof(SegidLocalEntry));
 
-	segid_entry_init(&local->entry);
+	init_entry(&local->entry);
 	local->entry.database = MyDatabaseId;
 	strlcpy(local->entry.short_key, tag, sizeof(local->entry.short_key));
 	strlcpy(local->key, tag, sizeof(local->key));
@@ -255,7 +377,7 @@ segid_entry_remove(const SegidName *name)
 	LWLockAcquire(&root->index_lock, LW_EXCLUSIVE);
 	entry = segid_index_find(name);
 	if (entry != NULL)
-		segid_index_remove(entry);
+		free_entry(entry);
 	LWLockRelease(&root->index_lock);
 }
 

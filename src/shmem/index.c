@@ -9,12 +9,9 @@
 
 #include "common/hashfn.h"
 
-#include "shmem/layout.h"
+#include "shmem/index.h"
 
 #define FIRST_BUCKETS 256
-
-/* Evicting an entry that was used this recently shows that memory is short. */
-#define IN_USE_SECONDS 600
 
 static dsa_pointer *
 bucket_of(Oid database, Oid relation, const char *key)
@@ -51,8 +48,8 @@ segid_index_find(const SegidName *name)
 	return NULL;
 }
 
-static void
-link_entry(SegidEntry *entry)
+void
+segid_index_insert(SegidEntry *entry)
 {
 	dsa_pointer *bucket = bucket_of_entry(entry);
 
@@ -83,139 +80,29 @@ grow(SegidRoot *root)
 		SegidEntry *entry = segid_at(at);
 
 		if (OidIsValid(entry->database))
-			link_entry(entry);
+			segid_index_insert(entry);
 		at = entry->next_allocated;
 	}
 }
 
-/* Frees an entry. Whoever still uses it finds out, and attaches again. */
-void
-segid_index_remove(SegidEntry *entry)
+/* Makes sure that there are buckets for one more entry. Returns false if there is none at all. */
+bool
+segid_index_make_room(void)
 {
 	SegidRoot *root = segid_root();
+
+	if (root->bucket_count == 0 || root->entry_count == root->bucket_count)
+		grow(root);
+	return root->bucket_count > 0;
+}
+
+/* Returns the pointer that leads to an entry in its bucket, so that the caller can unlink it. */
+dsa_pointer *
+segid_index_link_to(const SegidEntry *entry)
+{
 	dsa_pointer *link = bucket_of_entry(entry);
 
 	while (*link != entry->self)
 		link = &((SegidEntry *) segid_at(*link))->next_in_bucket;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	segid_entry_discard_locked(entry);
-	segid_claim_state_free(entry);
-	segid_free(entry->long_key, strlen(segid_entry_key(entry)) + 1);
-	*link = entry->next_in_bucket;
-	entry->long_key = InvalidDsaPointer;
-	entry->database = InvalidOid;
-	entry->incarnation++;
-	entry->database_identity = 0;
-	entry->consumed = entry->issued = 0;
-	entry->polled = false;
-	memset(&entry->tag, 0, sizeof(entry->tag));
-	memset(&entry->sequence, 0, sizeof(entry->sequence));
-	memset(&entry->buffer, 0, sizeof(entry->buffer));
-	memset(&entry->step, 0, sizeof(entry->step));
-	LWLockRelease(&entry->lock);
-	ConditionVariableBroadcast(&entry->answered);
-
-	entry->next_in_bucket = root->free_entries;
-	root->free_entries = entry->self;
-	root->free_count++;
-	root->entry_count--;
-}
-
-static void
-report_no_memory(void)
-{
-	ereport(ERROR,
-			errcode(ERRCODE_OUT_OF_MEMORY),
-			errmsg("segid has no shared memory left"),
-			errhint("Raise segid.max_memory."));
-}
-
-static void
-evict(SegidRoot *root, SegidEntry *entry)
-{
-	TimestampTz now = GetCurrentTimestamp();
-
-	if (entry == NULL)
-		report_no_memory();
-	else
-	{
-		if (now / USECS_PER_SEC - entry->used_at < IN_USE_SECONDS)
-		{
-			root->evicted_in_use++;
-			root->evicted_in_use_at = now;
-		}
-		segid_index_remove(entry);
-	}
-}
-
-/* Sees to it that the free list is not empty. */
-static void
-provide_free_entry(SegidRoot *root)
-{
-	dsa_pointer cell;
-	SegidEntry *entry;
-
-	if (root->free_count > 0)
-		return;
-	cell = segid_allocate_entry();
-	if (!DsaPointerIsValid(cell))
-	{
-		evict(root, segid_coldest_entry(false));
-		return;
-	}
-	entry = segid_at(cell);
-	segid_entry_init(entry);
-	entry->self = cell;
-	entry->next_allocated = root->last_allocated;
-
-	/* The search for cold memory follows this list with no lock. */
-	pg_write_barrier();
-	root->last_allocated = root->free_entries = cell;
-	pg_write_barrier();
-	root->free_count++;
-}
-
-static dsa_pointer
-store_long_key(SegidRoot *root, const char *key)
-{
-	size_t size = strlen(key) + 1;
-	dsa_pointer stored;
-
-	while (!DsaPointerIsValid(stored = segid_allocate_key(size)))
-		evict(root, segid_coldest_entry(true));
-	memcpy(segid_at(stored), key, size);
-	return stored;
-}
-
-/* Makes an entry for a name that has none. */
-SegidEntry *
-segid_index_add(const SegidName *name)
-{
-	SegidRoot *root = segid_root();
-	dsa_pointer long_key = InvalidDsaPointer;
-	SegidEntry *entry;
-
-	if (root->bucket_count == 0 || root->entry_count == root->bucket_count)
-		grow(root);
-	if (root->bucket_count == 0)
-		report_no_memory();
-	provide_free_entry(root);
-	if (strlen(name->key) >= SEGID_SHORT_KEY_SIZE)
-		long_key = store_long_key(root, name->key);
-
-	entry = segid_at(root->free_entries);
-	root->free_entries = entry->next_in_bucket;
-	root->entry_count++;
-	root->free_count--;
-
-	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	entry->database = name->database;
-	entry->relation = name->relation;
-	entry->long_key = long_key;
-	strlcpy(entry->short_key, name->key, sizeof(entry->short_key));
-	segid_entry_touch(entry);
-	LWLockRelease(&entry->lock);
-	link_entry(entry);
-	return entry;
+	return link;
 }

@@ -275,37 +275,11 @@ segid_at(dsa_pointer pointer)
 	return dsa_get_address(segid_area(), pointer);
 }
 
-/* memory.c */
-extern dsa_pointer segid_allocate(size_t size);
-extern void segid_free(dsa_pointer pointer, size_t size);
-extern dsa_pointer segid_allocate_entry(void);
-extern dsa_pointer segid_allocate_key(size_t size);
-extern SegidEntry *segid_coldest_entry(bool with_long_key);
-extern SegidClaimState *segid_claim_state(const SegidEntry *entry);
-extern SegidClaimState *segid_claim_state_ensure(SegidEntry *entry);
-extern void segid_claim_state_free(SegidEntry *entry);
-extern void segid_entry_touch(SegidEntry *entry);
-
-/* index.c */
-extern SegidEntry *segid_index_find(const SegidName *name);
-extern SegidEntry *segid_index_add(const SegidName *name);
-extern void segid_index_remove(SegidEntry *entry);
-
-/* entry.c; for all but the first two, the caller holds the entry's lock */
-extern void segid_entry_init(SegidEntry *entry);
-extern SegidEntry *segid_entry_lock(const SegidName *name);
-extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
-extern const char *segid_entry_key(const SegidEntry *entry);
-extern void segid_entry_discard_locked(SegidEntry *entry);
-
 static inline bool
 segid_entry_is_tag(const SegidEntry *entry)
 {
 	return entry->short_key[0] != '\0';
 }
-
-/* draw.c; the same */
-extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);
 
 /* An entry in one backend's memory. */
 typedef struct SegidLocalEntry
@@ -320,6 +294,33 @@ segid_entry_is_local(const SegidEntry *entry)
 {
 	return !DsaPointerIsValid(entry->self);
 }
+
+static inline const char *
+segid_entry_key(const SegidEntry *entry)
+{
+	if (segid_entry_is_local(entry))
+		return ((const SegidLocalEntry *) entry)->key;
+	return DsaPointerIsValid(entry->long_key) ? segid_at(entry->long_key) : entry->short_key;
+}
+
+/* memory.c */
+extern dsa_pointer segid_allocate(size_t size);
+extern void segid_free(dsa_pointer pointer, size_t size);
+extern dsa_pointer segid_allocate_entry(void);
+extern dsa_pointer segid_allocate_key(size_t size);
+extern SegidEntry *segid_coldest_entry(bool with_long_key);
+extern SegidClaimState *segid_claim_state(const SegidEntry *entry);
+extern SegidClaimState *segid_claim_state_ensure(SegidEntry *entry);
+extern void segid_claim_state_free(SegidEntry *entry);
+extern void segid_entry_touch(SegidEntry *entry);
+
+/* entry.c. For all but the first, the caller holds the entry's lock. */
+extern SegidEntry *segid_entry_lock(const SegidName *name);
+extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
+extern void segid_entry_discard_locked(SegidEntry *entry);
+
+/* draw.c; the same */
+extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);
 
 /* request.c; the caller holds the entry's lock */
 extern bool segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms);
