@@ -1,6 +1,10 @@
 /*
  * next.c
- *		The functions that draw.
+ *		The SQL functions that draw from a tag: segid_next, segid_current and segid_reserve.
+ *
+ * segid_next has a fast path. If its tag is a constant, the call site remembers the tag in
+ * fn_extra. While the backend's slice (its own run of that tag's IDs) lasts, a draw is then three
+ * comparisons and an addition. Everything else goes to backend/tag_draw.c.
  */
 #include "postgres.h"
 
@@ -18,7 +22,10 @@ PG_FUNCTION_INFO_V1(segid_next_batched);
 PG_FUNCTION_INFO_V1(segid_current);
 PG_FUNCTION_INFO_V1(segid_reserve);
 
-/* Not get_fn_expr_arg_stable: a PL/pgSQL variable counts as stable, and changes while fn_extra lives. */
+/*
+ * Whether this call site always passes the same tag. get_fn_expr_arg_stable would not do: it counts
+ * a PL/pgSQL variable as stable, though that can change while fn_extra lives.
+ */
 static bool
 tag_is_constant(const FmgrInfo *flinfo)
 {
@@ -28,7 +35,10 @@ tag_is_constant(const FmgrInfo *flinfo)
 		   IsA(linitial(((const FuncExpr *) call)->args), Const);
 }
 
-/* The tag that the first argument names. It is most often the one of the call before. */
+/*
+ * Returns the tag that the first argument names. It is most often the same as in the last call, so
+ * that one is compared first.
+ */
 static SegidTag *
 find_tag(FunctionCallInfo fcinfo)
 {
@@ -50,7 +60,10 @@ find_tag(FunctionCallInfo fcinfo)
 	return previous;
 }
 
-/* Kept out of line, so that the fast path saves no registers for it. */
+/*
+ * Draws when the fast path cannot: at a call site's first call, when the tag is not a constant, or
+ * when the slice is not ready. It is kept out of line, so that the fast path saves no registers.
+ */
 static pg_noinline Datum
 draw_slowly(FunctionCallInfo fcinfo)
 {
@@ -64,6 +77,10 @@ draw_slowly(FunctionCallInfo fcinfo)
 		tag = find_tag(fcinfo);
 		if (tag_is_constant(fcinfo->flinfo))
 			fcinfo->flinfo->fn_extra = tag;
+		/*
+		 * An earlier statement may have left the slice open. Use it only if no catalog has changed
+		 * since, and the transaction has not become read-only.
+		 */
 		ready = tag->loaded_at_count == segid_invalidation_count && !XactReadOnly &&
 				segid_slice_ready(&tag->slice);
 	}
@@ -82,7 +99,10 @@ segid_next(PG_FUNCTION_ARGS)
 	return draw_slowly(fcinfo);
 }
 
-/* What copy.c puts in the place of segid_next, whose OID is the second argument. */
+/*
+ * Stands in for segid_next in a COPY, so that rows are still inserted in batches; see copy.c. The
+ * second argument is the OID of the function that it replaces.
+ */
 Datum
 segid_next_batched(PG_FUNCTION_ARGS)
 {
@@ -91,6 +111,7 @@ segid_next_batched(PG_FUNCTION_ARGS)
 	return segid_next(fcinfo);
 }
 
+/* Returns the last ID that this connection drew from a tag. */
 Datum
 segid_current(PG_FUNCTION_ARGS)
 {
@@ -107,6 +128,7 @@ segid_current(PG_FUNCTION_ARGS)
 	PG_RETURN_INT64(id);
 }
 
+/* Takes a block of consecutive IDs, and returns one row with the first and the last. */
 Datum
 segid_reserve(PG_FUNCTION_ARGS)
 {
@@ -115,6 +137,7 @@ segid_reserve(PG_FUNCTION_ARGS)
 	Datum values[2];
 	bool nulls[2] = {false, false};
 	int64 count;
+	HeapTuple row;
 
 	if (!SRF_IS_FIRSTCALL())
 	{
@@ -133,6 +156,6 @@ segid_reserve(PG_FUNCTION_ARGS)
 
 	call = SRF_FIRSTCALL_INIT();
 	(void) get_call_result_type(fcinfo, NULL, &description);
-	SRF_RETURN_NEXT(call,
-					HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(description), values, nulls)));
+	row = heap_form_tuple(BlessTupleDesc(description), values, nulls);
+	SRF_RETURN_NEXT(call, HeapTupleGetDatum(row));
 }

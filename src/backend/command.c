@@ -1,6 +1,10 @@
 /*
  * command.c
  *		Having the worker advance, resume, freeze or thaw a tag.
+ *
+ * These commands change the tag's mark, and the buffer in shared memory must follow. A rollback
+ * could not undo the second part, so like a claim they run in the worker's transaction and not in
+ * the caller's.
  */
 #include "postgres.h"
 
@@ -10,12 +14,14 @@
 #include "backend/errors.h"
 #include "backend/tag_draw.h"
 
+/* Cancels the command if the caller fails or exits while it waits. */
 static void
 withdraw_command(int code, Datum wait)
 {
 	segid_request_withdraw(&((SegidWait *) DatumGetPointer(wait))->waiter);
 }
 
+/* Posts the command and waits until it has been answered. */
 static void
 run_command(SegidTag *tag, SegidAction action, int64 past, SegidWait *wait)
 {
@@ -32,7 +38,9 @@ run_command(SegidTag *tag, SegidAction action, int64 past, SegidWait *wait)
 	}
 }
 
-/* Acts on a tag's mark, outside the caller's transaction. Returns the mark. */
+/*
+ * Runs a command, and returns the tag's mark after it. "past" is the ID to advance or resume past.
+ */
 int64
 segid_command(SegidTag *tag, SegidAction action, int64 past)
 {

@@ -2,9 +2,11 @@
  * private_tag.c
  *		Tags whose mark was inserted by the open transaction.
  *
- * Nobody else can see such a mark, the worker included. So the backend keeps the entry in its own
- * memory, serves its own requests, and writes the mark once, just before the commit. The count thus
- * survives a rollback to a later savepoint, and ends with the subtransaction that inserted the mark.
+ * The mark is the row that records how far a tag's IDs have been claimed. Until this one is
+ * committed nobody else can see it, not even the worker, so the tag is "private". The backend keeps
+ * its entry in local memory, serves its own requests, and writes the claims to the mark once, just
+ * before the commit. So a rollback to a later savepoint does not repeat IDs. The entry ends with
+ * the subtransaction that inserted the mark.
  */
 #include "postgres.h"
 
@@ -20,19 +22,20 @@
 
 #define INITIAL_TAGS 16
 
-typedef struct Private Private;
+typedef struct MarkChange MarkChange;
 
 /* A tag's latest insertion or deletion of its mark. */
-typedef struct Latest
+typedef struct LatestChange
 {
 	char tag[SEGID_TAG_SIZE];
-	Private *change;
-} Latest;
+	MarkChange *change;
+} LatestChange;
 
-struct Private
+/* One insertion or deletion of a mark by the open transaction. */
+struct MarkChange
 {
-	Latest *latest;
-	Private *earlier; /* the change to the same mark that a rollback uncovers */
+	LatestChange *latest;
+	MarkChange *earlier; /* the change to the same mark that a rollback uncovers */
 	SubTransactionId made_in;
 	Oid marks; /* the table, which DROP EXTENSION may have taken with it */
 	bool deleted;
@@ -41,35 +44,36 @@ struct Private
 	SegidEntry *entry; /* null until it is used */
 };
 
-/* All in the top transaction's memory. */
+/* The table and the list are in TopTransactionContext. */
 static HTAB *by_tag = NULL;
 static List *changes = NIL; /* oldest first */
 static bool marks_written = false;
 
-/* The insertion that makes a tag private now, or null. */
-static Private *
-find(const char *tag)
+/* Returns the insertion that makes a tag private now, or null if it is not private. */
+static MarkChange *
+find_insertion(const char *tag)
 {
-	Latest *latest = by_tag != NULL ? hash_search(by_tag, tag, HASH_FIND, NULL) : NULL;
+	LatestChange *latest = by_tag != NULL ? hash_search(by_tag, tag, HASH_FIND, NULL) : NULL;
 
-	return latest != NULL && latest->change != NULL && !latest->change->deleted ? latest->change
-																				: NULL;
+	if (latest == NULL || latest->change == NULL || latest->change->deleted)
+		return NULL;
+	return latest->change;
 }
 
 /* Adds an insertion or a deletion of a mark to the list that a rollback unwinds. */
 static void
-record(const char *tag, bool deleted)
+record_change(const char *tag, bool deleted)
 {
 	Oid marks = segid_table_oid(SEGID_MARKS);
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
-	Private *change = palloc0(sizeof(Private));
-	Private *current = find(tag);
+	MarkChange *change = palloc0(sizeof(MarkChange));
+	MarkChange *current = find_insertion(tag);
 	bool found;
 
 	if (by_tag == NULL)
 	{
 		HASHCTL options = {.keysize = SEGID_TAG_SIZE,
-						   .entrysize = sizeof(Latest),
+						   .entrysize = sizeof(LatestChange),
 						   .hcxt = TopTransactionContext};
 
 		by_tag = hash_create("segid private tags", INITIAL_TAGS, &options,
@@ -94,22 +98,22 @@ record(const char *tag, bool deleted)
 void
 segid_private_begin(const char *tag)
 {
-	record(tag, false);
+	record_change(tag, false);
 }
 
-/* The running subtransaction has deleted a tag's mark. */
+/* The running subtransaction has deleted a tag's mark. A rollback makes the tag private again. */
 void
 segid_private_suspend(const char *tag)
 {
-	if (find(tag) != NULL)
-		record(tag, true);
+	if (find_insertion(tag) != NULL)
+		record_change(tag, true);
 }
 
-/* Null unless the tag is private. */
+/* Returns a private tag's local entry, making it at first use. Null if the tag is not private. */
 SegidEntry *
 segid_private_entry(const char *tag)
 {
-	Private *change = find(tag);
+	MarkChange *change = find_insertion(tag);
 
 	if (change != NULL && change->entry == NULL)
 	{
@@ -132,11 +136,14 @@ read_own_mark(const char *tag, SegidMark *mark)
 				errhint("Leave the triggers on segid.marks enabled."));
 }
 
-/* Does for a private entry what the worker does for a shared one. */
+/*
+ * Serves a private tag's requests, as the worker does for other tags. A command is written to the
+ * mark at once, but a claim only at the commit.
+ */
 void
 segid_private_serve(const char *tag)
 {
-	Private *change = find(tag);
+	MarkChange *change = find_insertion(tag);
 	ListCell *cell;
 
 	Assert(change != NULL && change->entry != NULL);
@@ -168,7 +175,7 @@ segid_private_serve(const char *tag)
 
 /* Raises a private tag's mark to the last ID that it has issued, and no further. */
 static void
-write_mark(const Private *change, const SegidEntryView *view)
+write_mark(const MarkChange *change, const SegidEntryView *view)
 {
 	const char *tag = change->latest->tag;
 	bool was_read_only = XactReadOnly;
@@ -187,16 +194,23 @@ write_mark(const Private *change, const SegidEntryView *view)
 	segid_mark_write(&mark);
 	XactReadOnly = was_read_only;
 
-	/* This commit stands for a claim, so it waits for the standby as the worker's does. ForceSyncCommit would not. */
+	/*
+	 * This commit takes the place of a claim, so it must wait for the standby as the worker's does.
+	 * ForceSyncCommit alone would only flush locally.
+	 */
 	if (synchronous_commit < SYNCHRONOUS_COMMIT_ON)
 		(void) set_config_option("synchronous_commit", "on", PGC_USERSET, PGC_S_SESSION,
 								 GUC_ACTION_LOCAL, true, 0, false);
+	/* Carry the statistics over, and keep the horizon below these IDs until the commit. */
 	shared = segid_entry_attach(tag, &view->shape, InvalidOid);
 	segid_draw_count(&shared, view->issued);
 	segid_writer_register(shared.source, 1);
 }
 
-/* Called before a commit or a prepare, once every slice has ended. */
+/*
+ * Writes the marks of all private tags. Called before a commit or a prepare, once slices have
+ * ended.
+ */
 void
 segid_private_write_marks(void)
 {
@@ -207,7 +221,7 @@ segid_private_write_marks(void)
 	marks_written = true;
 	foreach (cell, changes)
 	{
-		const Private *change = lfirst(cell);
+		const MarkChange *change = lfirst(cell);
 		SegidEntryView view;
 
 		if (change == change->latest->change && change->marks == segid_table_oid(SEGID_MARKS) &&
@@ -215,7 +229,7 @@ segid_private_write_marks(void)
 			write_mark(change, &view);
 	}
 
-	/* With synchronous_commit off, a crash could take the mark and leave the IDs with the client. */
+	/* Flush this commit, or a crash could lose a mark whose IDs the client already has. */
 	ForceSyncCommit();
 }
 
@@ -226,9 +240,9 @@ segid_private_roll_back(SubTransactionId subtransaction)
 	bool any = false;
 
 	/* Whatever began after an open subtransaction is its child, and has a higher number. */
-	while (changes != NIL && ((Private *) llast(changes))->made_in >= subtransaction)
+	while (changes != NIL && ((MarkChange *) llast(changes))->made_in >= subtransaction)
 	{
-		Private *change = llast(changes);
+		MarkChange *change = llast(changes);
 
 		change->latest->change = change->earlier;
 		if (change->entry != NULL)

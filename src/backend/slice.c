@@ -1,9 +1,13 @@
 /*
  * slice.c
- *		The IDs that one backend holds of one source, and when it lets go of them.
+ *		The IDs that one backend has taken from one source, and when it gives them back.
  *
- * A slice starts at one ID and doubles while a command keeps drawing. It ends with the command or
- * the transaction, so the next command's IDs come from the shared cursor and are in order.
+ * A slice is a run of IDs that the backend has carved from the source's buffer in shared memory,
+ * and issues with no lock. The first has one ID, and each further one in the same command is twice
+ * as long. A slice ends with the client's command or the transaction, so the next command's IDs
+ * come from the shared buffer again, and are above all that were returned before it.
+ *
+ * A tag with cache => 'backend' gives up that order: its slices are "kept" between commands.
  */
 #include "postgres.h"
 
@@ -13,17 +17,21 @@
 
 #include "backend/slice.h"
 
-/* At this size a carve costs a draw about a thousandth of its time. */
+/* The longest slice. At this size, carving takes about a thousandth of the time of the draws. */
 #define MAX_SLICE 8192
 
-static dlist_head open_slices = DLIST_STATIC_INIT(open_slices); /* drawn from in this command */
-static dlist_head kept_slices = DLIST_STATIC_INIT(kept_slices); /* cache => 'backend', between commands */
+/* The slices that this command has drawn from. */
+static dlist_head open_slices = DLIST_STATIC_INIT(open_slices);
+
+/* The slices of tags with a backend cache, between commands. */
+static dlist_head kept_slices = DLIST_STATIC_INIT(kept_slices);
 
 static bool command_end_registered = false;
 static bool exit_registered = false;
 static uint64 discards = 1;
 static ProcessUtility_hook_type next_utility_hook = NULL;
 
+/* Moves a slice to one of the two lists, or off both if "list" is null. */
 static void
 move_to(SegidSlice *slice, dlist_head *list)
 {
@@ -42,12 +50,12 @@ ids_between(const SegidSlice *slice, int64 after, int64 last)
 	return slice->stride == 1 ? last - after : (last - after) / slice->stride;
 }
 
-/* Counts what was drawn and, unless "keep", gives back the rest. */
+/* Reports to the entry how many IDs were drawn and, unless "keep", gives back the rest. */
 static void
 settle(SegidSlice *slice, bool keep)
 {
 	SegidRemainder remainder = {.used = slice->last, .last = slice->limit, .keep = keep};
-	bool noted = slice->noted;
+	bool recorded = slice->recorded;
 
 	segid_slice_suspend(slice);
 	if (slice->source.entry == NULL)
@@ -58,9 +66,9 @@ settle(SegidSlice *slice, bool keep)
 	if (!keep)
 	{
 		slice->limit = slice->last;
-		slice->noted = false;
+		slice->recorded = false;
 	}
-	if (remainder.drawn > 0 || (!keep && (remainder.unused > 0 || noted)))
+	if (remainder.drawn > 0 || (!keep && (remainder.unused > 0 || recorded)))
 		segid_draw_settle(&slice->source, &remainder);
 }
 
@@ -74,7 +82,7 @@ segid_slice_close(SegidSlice *slice)
 	move_to(slice, NULL);
 }
 
-/* Ends the slices of this command, or puts aside those that outlast it. */
+/* Ends the slices of this command. Kept ones are only put aside, for segid_slice_resume. */
 void
 segid_slices_end(void)
 {
@@ -103,6 +111,7 @@ command_ended(void *arg)
 	segid_slices_end();
 }
 
+/* Closes the kept slices too, or their records would stay in shared memory for ever. */
 static void
 backend_exits(int code, Datum arg)
 {
@@ -111,7 +120,7 @@ backend_exits(int code, Datum arg)
 		segid_slice_close(dlist_head_element(SegidSlice, link, &kept_slices));
 }
 
-/* Lets draws skip the checks until the command ends. */
+/* Lets the current user draw from a slice on the fast path, until the command ends. */
 static void
 open_slice(SegidSlice *slice)
 {
@@ -128,16 +137,22 @@ open_slice(SegidSlice *slice)
 	slice->discards = discards;
 }
 
-/* Holds the horizon back for IDs that do not come from a carve, unless this transaction does already. */
+/*
+ * Registers this transaction as a writer of a source, unless it is one already, so that the horizon
+ * stays below "lowest". A carve does that itself; this is for IDs that come without one.
+ */
 void
 segid_slice_hold(SegidSlice *slice, uint64 source, int64 lowest)
 {
-	if (slice->held_in != segid_writer_round)
+	if (slice->writer_round != segid_writer_round)
 		segid_writer_register(source, lowest);
-	slice->held_in = segid_writer_round;
+	slice->writer_round = segid_writer_round;
 }
 
-/* For a caller who has passed the checks: opens the slice again if it has IDs left that are still good. */
+/*
+ * Opens a slice again if it has IDs left that are still valid, and returns whether it did. The
+ * caller has checked that the user may draw.
+ */
 bool
 segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 {
@@ -150,15 +165,18 @@ segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 	return true;
 }
 
-/* Gives up what is left of a slice, and returns what to carve for the next. */
+/* Gives back what is left of a slice, and returns the request for the next carve. */
 SegidCarve
 segid_slice_renew(SegidSlice *slice, bool may_grow)
 {
 	SegidCarve carve = {.count = 1,
-						.hold = slice->held_in != segid_writer_round,
+						.register_writer = slice->writer_round != segid_writer_round,
 						.previous = slice->last};
 
-	/* A slice that was cut short shows no demand, and may have been an earlier source's of this name. */
+	/*
+	 * Start again at one ID if the slice was ended from outside. It then shows no demand, and may
+	 * have belonged to a dropped source of the same name.
+	 */
 	if (may_grow && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
 		carve.count = Max(slice->size, 1);
 	settle(slice, false);
@@ -176,11 +194,14 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 	slice->limit = carve->last;
 	slice->size = Min(2 * carve->count, MAX_SLICE);
 	slice->kept = kept;
-	slice->noted = carve->noted;
+	slice->recorded = carve->recorded;
 
-	/* A local entry takes no hold, and a rollback to a savepoint may bring back the shared one. */
+	/*
+	 * The carve has registered the writer, unless the entry is local (source zero). Do not count
+	 * that as registered: a rollback to a savepoint may bring back the shared entry.
+	 */
 	if (handle->source != 0)
-		slice->held_in = segid_writer_round;
+		slice->writer_round = segid_writer_round;
 	open_slice(slice);
 
 	if (kept && !exit_registered)
@@ -209,22 +230,25 @@ segid_slice_last_drawn(const SegidSlice *slice, int64 *id)
 	return slice->discards == discards;
 }
 
-/* A pooler sends DISCARD between two clients, and the second must not see the first one's last ID. */
+/*
+ * Makes DISCARD ALL and DISCARD SEQUENCES forget the last ID drawn. A pooler sends DISCARD between
+ * two clients, and the second must not see the first one's ID.
+ */
 static void
 watch_for_discard(PlannedStmt *plan, const char *query, bool read_only_tree,
 				  ProcessUtilityContext context, ParamListInfo parameters,
 				  QueryEnvironment *environment, DestReceiver *destination,
 				  QueryCompletion *completion)
 {
+	ProcessUtility_hook_type run = next_utility_hook;
 	const DiscardStmt *discard =
 		IsA(plan->utilityStmt, DiscardStmt) ? (DiscardStmt *) plan->utilityStmt : NULL;
 	bool forgets =
 		discard != NULL && (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
 
-	(next_utility_hook != NULL ? next_utility_hook
-							   : standard_ProcessUtility)(plan, query, read_only_tree, context,
-														  parameters, environment, destination,
-														  completion);
+	if (run == NULL)
+		run = standard_ProcessUtility;
+	run(plan, query, read_only_tree, context, parameters, environment, destination, completion);
 	if (forgets)
 	{
 		segid_slices_end();

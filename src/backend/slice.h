@@ -1,6 +1,6 @@
 /*
  * slice.h
- *		The IDs that one backend holds of one source: the fast path.
+ *		A backend's own run of IDs from one source, and the fast path that draws from it.
  */
 #ifndef SEGID_SLICE_H
 #define SEGID_SLICE_H
@@ -10,28 +10,31 @@
 
 #include "shmem/draw.h"
 
-/* All zeroes at first. Only this file and slice.c touch its fields. */
+/* A slice starts as all zeroes. Only this file and slice.c touch its fields. */
 typedef struct SegidSlice
 {
-	/* What a draw reads. */
+	/* The fields that the fast path reads. */
 	int64 last; /* the last ID drawn */
-	int64 stop; /* "limit" while draws may skip the checks, and never above "last" otherwise */
+	int64 stop; /* "limit" while the fast path is open; otherwise not above "last" */
 	int64 stride;
-	SegidHandle source; /* its entry is null when no slice is held */
+	SegidHandle source; /* its entry is null when there is no slice */
 	Oid user;			/* who passed the checks */
 
-	int64 limit;
-	int64 counted;	 /* the last ID that is in the statistics */
-	int64 size;		 /* of the next slice */
-	uint64 discards; /* the count of DISCARD commands at the last draw; zero before the first */
-	uint64 held_in;	 /* the segid_writer_round in which it last took a hold */
-	bool kept;		 /* it outlasts the command */
-	bool noted;		 /* the entry has a note of it */
+	int64 limit;		 /* the slice's last ID */
+	int64 counted;		 /* the last ID that is in the statistics */
+	int64 size;			 /* of the next slice */
+	uint64 discards;	 /* slice.c's count of DISCARDs at the last draw; zero before any */
+	uint64 writer_round; /* segid_writer_round when it last registered as a writer */
+	bool kept;			 /* it outlasts the command */
+	bool recorded;		 /* the entry has a record of it */
 	dlist_head *list;
 	dlist_node link;
 } SegidSlice;
 
-/* Whether the next ID needs no more than an increment. The order matters: a closed slice has no entry. */
+/*
+ * Whether segid_slice_step may be called with no other check. The first test must come first: a
+ * slice that was never filled has no generation to read.
+ */
 static inline bool
 segid_slice_ready(const SegidSlice *slice)
 {
@@ -39,6 +42,7 @@ segid_slice_ready(const SegidSlice *slice)
 		   slice->user == GetUserId();
 }
 
+/* Issues the next ID of a slice that has one. */
 static inline int64
 segid_slice_step(SegidSlice *slice)
 {

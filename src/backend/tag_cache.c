@@ -2,7 +2,13 @@
  * tag_cache.c
  *		What this backend knows of each tag, and whether the user may draw from it.
  *
- * Any change that could matter raises one counter, and each tag is read again when next used.
+ * A SegidTag has the tag's definition, a handle on its entry in shared memory, and the results of
+ * the checks that have passed. It is loaded again at its next use after either of two signals.
+ * segid_invalidation_count rises when this backend hears of any catalog change that could matter.
+ * The entry's generation rises when anyone changes that one tag.
+ *
+ * Opening one of segid's tables costs a new connection more than all the rest of its first draw. So
+ * definitions and grants are read from the copies in shared memory where possible.
  */
 #include "postgres.h"
 
@@ -48,7 +54,10 @@ typedef struct TagSlot
 static MemoryContext cache_context = NULL;
 static tagmap_hash *tags = NULL;
 
-/* Names a cached, and fills it in if there is a copy that is still good. */
+/*
+ * Sets the key of "cached", and fills in the rest from shared memory. Returns false if there is no
+ * copy there, or its row may have changed since.
+ */
 static bool
 find_shared_copy(SegidCachedRow *cached, SegidTable table, const char *tag, Oid user)
 {
@@ -57,7 +66,7 @@ find_shared_copy(SegidCachedRow *cached, SegidTable table, const char *tag, Oid 
 	return segid_cached_row_get(cached) && segid_row_is_unchanged(table, &cached->stamp);
 }
 
-/* The same as segid_definition_require. */
+/* Reads a tag's definition, and raises an error if there is no such tag. */
 static void
 read_definition(const char *tag, SegidDefinition *definition)
 {
@@ -79,7 +88,8 @@ has_grant(const char *tag, Oid user)
 {
 	SegidCachedRow cached;
 
-	if (find_shared_copy(&cached, SEGID_GRANTS, tag, user) && segid_grant_covers(&cached.grantee, user))
+	if (find_shared_copy(&cached, SEGID_GRANTS, tag, user) &&
+		segid_grant_covers(&cached.grantee, user))
 		return true;
 	if (!segid_grant_find(tag, user, &cached.grantee, &cached.stamp))
 		return false;
@@ -96,7 +106,7 @@ segid_tag_find(const char *name, int length)
 	return slot != NULL ? slot->tag : NULL;
 }
 
-/* The result must be refreshed before use. */
+/* Finds or adds a tag, and raises an error if it does not exist. Refresh it before use. */
 SegidTag *
 segid_tag_get(const char *name)
 {
@@ -108,7 +118,7 @@ segid_tag_get(const char *name)
 	if (tag != NULL)
 		return tag;
 
-	/* Names that do not exist must not pile up. */
+	/* Check that the tag exists first: a SegidTag is never freed, so wrong names would pile up. */
 	AcceptInvalidationMessages();
 	read_definition(name, &definition);
 
@@ -125,31 +135,32 @@ segid_tag_get(const char *name)
 	return tag;
 }
 
-/* A definition as shared memory takes it. */
+/* Extracts from a definition what carves and claims need to know. */
 SegidTerms
 segid_terms_of(const SegidDefinition *definition)
 {
 	const SegidShape *shape = &definition->shape;
 	int node = segid_shape_node_count(shape) > 1 ? definition->node : 0;
+	bool has_upstream = segid_kind_of(shape)->has_upstream;
 
 	return (SegidTerms){
 		.limits = {definition->start, definition->max_value, definition->step, definition->max_step,
 				   shape->nodes > 1 ? node : 0},
 		.node = node,
 		.ignores_clock_rollback = definition->on_clock_rollback == SEGID_ROLLBACK_CONTINUE,
-		.operation =
-			{
-				.floor = definition->start - 1,
-				.max_value = definition->max_value,
-				.server = segid_definition_server(definition),
-				.owner = segid_kind_of(shape)->has_upstream
-							 ? get_role_oid(NameStr(definition->owner), true)
-							 : InvalidOid,
-			},
+		.operation = {
+			.floor = definition->start - 1,
+			.max_value = definition->max_value,
+			.server = segid_definition_server(definition),
+			.owner = has_upstream ? get_role_oid(NameStr(definition->owner), true) : InvalidOid,
+		},
 	};
 }
 
-/* A claim would store a new shape in the mark, and stop the old definition if this one is rolled back. */
+/*
+ * Whether a definition has another shape than the tag's mark. A claim would store the new shape in
+ * the mark, which would stop the old definition from working if this one were rolled back.
+ */
 static bool
 changes_shape(const char *tag, const SegidDefinition *definition)
 {
@@ -160,36 +171,46 @@ changes_shape(const char *tag, const SegidDefinition *definition)
 	return segid_mark_read(tag, &mark) && mark.shape[0] != '\0' && strcmp(shape, mark.shape) != 0;
 }
 
-/* What the open transaction has done to a tag that must be committed, or checked, before it is used. */
+/*
+ * Returns the obstacles that come from the open transaction's own changes to a tag, which must be
+ * committed or checked before the tag is used.
+ */
 SegidObstacles
 segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
 {
 	bool is_private = segid_private_entry(tag) != NULL;
+	bool is_guarded = segid_definition_is_guarded(tag, definition);
+	bool has_upstream = segid_kind_of(&definition->shape)->has_upstream;
+	bool new_group = definition->group_uncommitted && definition->group > 0;
+	bool new_shape =
+		definition->uncommitted && !is_private && (changes_shape(tag, definition) || new_group);
 
-	return segid_obstacle_if(!segid_definition_is_guarded(tag, definition), SEGID_UNGUARDED) |
-		   segid_obstacle_if(definition->uncommitted && !is_private &&
-								 (changes_shape(tag, definition) ||
-								  (definition->group_uncommitted && definition->group > 0)),
-							 SEGID_SHAPE_UNCOMMITTED) |
-		   segid_obstacle_if(is_private && segid_kind_of(&definition->shape)->has_upstream,
-							 SEGID_UPSTREAM_UNCOMMITTED);
+	return segid_obstacle_if(!is_guarded, SEGID_UNGUARDED) |
+		   segid_obstacle_if(new_shape, SEGID_SHAPE_UNCOMMITTED) |
+		   segid_obstacle_if(is_private && has_upstream, SEGID_UPSTREAM_UNCOMMITTED);
 }
 
+/* Definitions are zeroed before they are filled in, so their padding can be compared too. */
 static bool
 same_definition(const SegidDefinition *a, const SegidDefinition *b)
 {
-	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c): both were zeroed */
+	/* NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c) */
 	return memcmp(a, b, sizeof(SegidDefinition)) == 0;
 }
 
-/* Points a tag to its entry, whose buffer then belongs to the tag's definition. */
+/*
+ * Gets a handle on a tag's entry. IDs that were claimed for another shape or upstream are dropped.
+ */
 static void
 attach(SegidTag *tag)
 {
 	const SegidDefinition *definition = &tag->definition;
 	SegidEntry *private_entry = segid_private_entry(tag->name);
 
-	/* These must not even reach the entry. A tag that only cannot draw yet may still be advanced. */
+	/*
+	 * Refuse such a definition before it can empty the shared buffer. A new upstream tag is let
+	 * through: it cannot draw until it is committed, but it may be advanced.
+	 */
 	segid_check_obstacles(tag->name, definition,
 						  segid_transaction_obstacles(tag->name, definition) &
 							  ~segid_obstacle_if(true, SEGID_UPSTREAM_UNCOMMITTED));
@@ -214,7 +235,10 @@ load(SegidTag *tag)
 	list_free(tag->allowed);
 	tag->allowed = NIL;
 
-	/* Read again after the generation is taken, or a change that commits in between would go unnoticed. */
+	/*
+	 * Read the definition once more after attaching. A change that committed between the first read
+	 * and the attach has already raised the generation, so the handle would not show it.
+	 */
 	read_definition(tag->name, &definition);
 	do
 	{
@@ -253,7 +277,7 @@ segid_tag_check_user(SegidTag *tag)
 	MemoryContextSwitchTo(old_context);
 }
 
-/* Everything that must hold for this user to draw from a refreshed tag, here and now. */
+/* Raises an error unless this user may draw from a refreshed tag, here and now. */
 void
 segid_tag_check_draw(SegidTag *tag)
 {

@@ -8,11 +8,14 @@
 #include "backend/slice.h"
 #include "store/tables.h"
 
-/* Never freed, since call sites point to it. */
+/* A tag as one backend knows it. It is never freed, since call sites keep it in fn_extra. */
 typedef struct SegidTag
 {
 	SegidSlice slice;
-	uint64 loaded_at_count; /* the rest is valid while this is segid_invalidation_count and the handle is current */
+
+	/* The rest is valid while this equals segid_invalidation_count and the handle is current. */
+	uint64 loaded_at_count;
+
 	SegidHandle handle;
 	bool is_private;
 	bool may_issue; /* the checks that do not depend on the user have passed */

@@ -1,6 +1,11 @@
 /*
  * tag_draw.c
- *		Drawing from a tag, with every check, and waiting when it has no IDs.
+ *		The slow path of a draw from a tag: the checks, the carve, and any wait.
+ *
+ * segid_tag_draw runs when the backend's slice, its own run of IDs, cannot be used as it is. It
+ * brings the tag up to date, checks that the user may draw, and carves a new slice from the buffer
+ * in shared memory. If the buffer is empty it waits for the worker to claim more, for at most
+ * segid.claim_timeout. A snowflake tag may have to wait for the clock instead.
  */
 #include "postgres.h"
 
@@ -12,9 +17,10 @@
 #include "shmem/launcher.h"
 #include "store/deadline.h"
 
-/* The clock may be set right at any moment. */
+/* How often a wait for the clock looks again, since the clock may be corrected at any moment. */
 #define CLOCK_POLL_MS 20
 
+/* Ends a wait for the worker, if one was started. */
 void
 segid_wait_end(SegidWait *wait)
 {
@@ -23,28 +29,32 @@ segid_wait_end(SegidWait *wait)
 	wait->started = 0;
 }
 
+/* Raises the error for segid.claim_timeout, with the worker's last failure if there is one. */
 static void
 time_out(const SegidTag *tag, const SegidWait *wait, double now)
 {
+	bool is_claim = wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX;
+	const char *task = is_claim ? "claim a segment for" : "write the mark of";
 	SegidFailure failure;
 
 	segid_request_end_wait(&wait->waiter, now - wait->started, true);
-	segid_report_timeout(psprintf("%s tag \"%s\"",
-								  wait->waiter.mailbox_id == SEGID_CLAIM_MAILBOX
-									  ? "claim a segment for"
-									  : "write the mark of",
-								  tag->name),
+	segid_report_timeout(psprintf("%s tag \"%s\"", task, tag->name),
 						 NameStr(tag->definition.upstream),
 						 segid_request_failure(&wait->waiter, &failure) ? &failure : NULL);
 }
 
-/* Has the request that the waiter has just looked at served, and returns when it is worth looking again. */
+/*
+ * Delivers the waiter's request to the worker, and sleeps until it is worth looking again. The
+ * caller loops until it has its answer. Raises an error when time is up, or if the worker cannot
+ * answer. The worker cannot see a tag that this transaction created, so that one is served here.
+ */
 void
 segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 {
 	const SegidWaiter *waiter = &wait->waiter;
 	double now = segid_seconds();
 	double until;
+	long pause_ms;
 
 	if (tag->is_private)
 	{
@@ -64,14 +74,15 @@ segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 	if (now >= wait->deadline)
 		time_out(tag, wait, now);
 
-	until = !waiter->pending && waiter->retry_at > now ? Min(waiter->retry_at, wait->deadline)
-													   : wait->deadline;
-	segid_request_sleep(waiter,
-						Min((long) ((until - now) * 1000) + 1,
-							segid_wait_poll_ms(now - wait->started)),
-						segid_wait_event());
+	/* After a failed request nothing will wake us, so sleep only until it may be posted again. */
+	until = wait->deadline;
+	if (!waiter->pending && waiter->retry_at > now)
+		until = Min(waiter->retry_at, until);
+	pause_ms = Min((long) ((until - now) * 1000) + 1, segid_wait_poll_ms(now - wait->started));
+	segid_request_sleep(waiter, pause_ms, segid_wait_event());
 }
 
+/* Sleeps for a while on behalf of a snowflake tag whose next ID is ahead of the clock. */
 static void
 wait_for_clock(int64 behind_ms)
 {
@@ -122,9 +133,12 @@ wait_or_raise(SegidTag *tag, SegidCarveStatus status, const SegidCarve *carve, S
 	}
 }
 
-/* Carves from a tag that was just refreshed and checked, or raises an error. The tag may have been read again on return. */
+/*
+ * Carves from a tag that was just refreshed and checked, waiting as needed, or raises an error. The
+ * tag may change during a wait, so it is refreshed and checked again after each.
+ */
 static void
-supply(SegidTag *tag, SegidCarve *carve)
+carve_or_wait(SegidTag *tag, SegidCarve *carve)
 {
 	SegidWait wait = {0};
 	SegidCarveStatus status;
@@ -141,7 +155,7 @@ supply(SegidTag *tag, SegidCarve *carve)
 	segid_wait_end(&wait);
 }
 
-/* The next ID, for a caller whom the fast path has turned away. */
+/* Returns a tag's next ID, and leaves its slice ready for the fast path. */
 int64
 segid_tag_draw(SegidTag *tag)
 {
@@ -157,12 +171,12 @@ segid_tag_draw(SegidTag *tag)
 		return segid_slice_step(slice);
 
 	carve = segid_slice_renew(slice, definition->cache != SEGID_CACHE_NONE);
-	supply(tag, &carve);
+	carve_or_wait(tag, &carve);
 	return segid_slice_fill(slice, &tag->handle, &carve, definition->shape.nodes,
 							definition->cache == SEGID_CACHE_BACKEND && !tag->is_private);
 }
 
-/* Returns the first ID of a block. */
+/* Takes "count" consecutive IDs, and returns the first. */
 int64
 segid_tag_reserve(SegidTag *tag, int64 count)
 {
@@ -174,9 +188,9 @@ segid_tag_reserve(SegidTag *tag, int64 count)
 	segid_check_contiguous(tag);
 	segid_tag_check_draw(tag);
 
-	/* So that this connection's later IDs are above the block. */
+	/* Close the slice, so that this connection's later IDs are above the block. */
 	segid_slice_close(&tag->slice);
-	supply(tag, &carve);
+	carve_or_wait(tag, &carve);
 	segid_warn_of_leap(tag->name, &tag->definition, carve.first - 1, carve.last);
 	return carve.first;
 }

@@ -1,13 +1,13 @@
 /*
  * tag_draw.h
- *		Drawing from a tag, with every check.
+ *		The slow path of a draw from a tag: the checks, the carve, and any wait.
  */
 #ifndef SEGID_TAG_DRAW_H
 #define SEGID_TAG_DRAW_H
 
 #include "backend/tag_cache.h"
 
-/* One call's wait. All zeroes until it has to wait. */
+/* One call's wait for the worker. It starts as all zeroes. */
 typedef struct SegidWait
 {
 	SegidWaiter waiter;

@@ -2,8 +2,9 @@
  * tag_status.c
  *		Whether a tag can issue IDs here and now, and why not.
  *
- * A draw meets these reasons one at a time, each where it is cheapest to look. This runs the same
- * checks all at once, for the views.
+ * An obstacle is a reason why a tag cannot issue, such as a frozen mark. A draw meets obstacles one
+ * at a time, each where it is cheapest to look. This file runs the same checks all at once, for the
+ * views, so that they agree with the errors.
  */
 #include "postgres.h"
 
@@ -15,6 +16,7 @@
 #include "shmem/draw.h"
 #include "store/fence.h"
 
+/* Whether the next ID needs no claim. A snowflake tag's lease counts only until it runs out. */
 static bool
 has_buffered_ids(const SegidEntryView *view)
 {
@@ -46,7 +48,10 @@ add_buffer(SegidTagStatus *status, const char *tag, const SegidDefinition *defin
 		status->blocking_pid = view.failure.blocking_pid;
 }
 
-/* Every reason that would make a draw or a claim fail. It changes nothing, and never waits for the worker. */
+/*
+ * Finds every reason why a draw or a claim would fail. It changes nothing, and never waits for the
+ * worker.
+ */
 SegidTagStatus
 segid_tag_status(const char *tag)
 {
@@ -69,7 +74,7 @@ segid_tag_status(const char *tag)
 	return status;
 }
 
-/* The word for it in segid.status. */
+/* Returns the word that segid.status shows as the tag's state. */
 const char *
 segid_state_of(const SegidTagStatus *status)
 {

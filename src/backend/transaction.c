@@ -1,6 +1,10 @@
 /*
  * transaction.c
  *		What the end of a transaction or a subtransaction sets off, in order.
+ *
+ * The modules register no transaction callbacks of their own, so that their order is fixed and can
+ * be read here. Slices end first, because a private tag's mark and the horizon both depend on the
+ * unused IDs having been given back.
  */
 #include "postgres.h"
 
@@ -17,6 +21,14 @@
 #include "store/deadline.h"
 #include "store/fence.h"
 
+static SegidOutcome
+outcome_of(XactEvent event)
+{
+	if (event == XACT_EVENT_COMMIT)
+		return SEGID_COMMITTED;
+	return event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK : SEGID_PREPARED;
+}
+
 static void
 transaction_event(XactEvent event, void *arg)
 {
@@ -30,9 +42,7 @@ transaction_event(XactEvent event, void *arg)
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
-		segid_writers_end(event == XACT_EVENT_COMMIT  ? SEGID_COMMITTED
-						  : event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK
-													  : SEGID_PREPARED);
+		segid_writers_end(outcome_of(event));
 		segid_horizons_forget();
 		segid_claimed_end();
 		segid_gapless_end();

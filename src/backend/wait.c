@@ -1,17 +1,20 @@
 /*
  * wait.c
- *		Waiting for the answer to a request, for a bounded time.
+ *		What tags and counters share when they wait for the worker: the pace and the wait event.
  */
 #include "postgres.h"
 
 #include "backend/wait.h"
 #include "base/compat.h"
 
-/* How often a waiter delivers again, in case the worker has died or a slot has come free. */
+/* How often a waiter wakes the worker again, in case it has died or a slot has come free. */
 #define FIRST_POLL_MS 20
 #define LONGEST_POLL_MS 250
 
-/* The pause grows with the wait, or hundreds of waiters would take the time that the workers need. */
+/*
+ * Returns how long to sleep before waking the worker again. The pause grows with the wait, or
+ * hundreds of waiters would use up the CPU time that the workers need.
+ */
 long
 segid_wait_poll_ms(double waited_seconds)
 {

@@ -1,6 +1,6 @@
 /*
  * wait.h
- *		Waiting for the answer to a request, for a bounded time.
+ *		What tags and counters share when they wait for the worker: the pace and the wait event.
  */
 #ifndef SEGID_WAIT_H
 #define SEGID_WAIT_H

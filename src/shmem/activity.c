@@ -1,6 +1,8 @@
 /*
  * activity.c
- *		Copies of the shared state, and the history that is kept only for people.
+ *		Copies of the shared state for the monitoring views, and the history of recent claims.
+ *
+ * Each function copies under a lock, so that its caller can build rows with none held.
  */
 #include "postgres.h"
 
@@ -12,13 +14,14 @@
 
 #define RECENT_CLAIMS 1024
 
-/* A ring for the whole server, guarded by the root's lock. */
+/* The latest claims of the whole server, in a ring. Guarded by the root's lock. */
 typedef struct History
 {
 	uint64 count;
 	SegidClaimView claims[RECENT_CLAIMS];
 } History;
 
+/* Whether a locked entry has this name. A null name matches any. */
 static bool
 has_name(const SegidEntry *entry, const SegidName *name)
 {
@@ -30,43 +33,48 @@ has_name(const SegidEntry *entry, const SegidName *name)
 static int
 compare_seconds(const void *a, const void *b)
 {
-	return (*(const float4 *) a > *(const float4 *) b) -
-		   (*(const float4 *) a < *(const float4 *) b);
+	float4 left = *(const float4 *) a;
+	float4 right = *(const float4 *) b;
+
+	return (left > right) - (left < right);
 }
 
 static void
-copy_details(const SegidClaimState *details, SegidEntryView *view, double now)
+copy_claim_state(const SegidClaimState *state, SegidEntryView *view, double now)
 {
-	const SegidMailbox *claim = &details->mailboxes[SEGID_CLAIM_MAILBOX];
-	int timed = (int) Min(details->counts.claims, SEGID_TIMED_CLAIMS);
+	const SegidMailbox *claim = &state->mailboxes[SEGID_CLAIM_MAILBOX];
+	int timed = (int) Min(state->counts.claims, SEGID_TIMED_CLAIMS);
+	bool overdue = claim->timed_out || (now - claim->posted_at) * 1000 > segid_claim_timeout_ms;
 	float4 seconds[SEGID_TIMED_CLAIMS];
 
 	view->claiming = claim->pending;
-	view->failing = claim->failures > 0 ||
-					(claim->pending && (claim->timed_out ||
-										(now - claim->posted_at) * 1000 > segid_claim_timeout_ms));
-	view->counts = details->counts;
-	view->has_failure = DsaPointerIsValid(details->failure);
+	view->failing = claim->failures > 0 || (claim->pending && overdue);
+	view->counts = state->counts;
+	view->has_failure = DsaPointerIsValid(state->failure);
 	if (view->has_failure)
-		view->failure = *(SegidFailure *) segid_at(details->failure);
+		view->failure = *(SegidFailure *) segid_at(state->failure);
 	if (timed == 0)
 		return;
-	memcpy(seconds, details->claim_seconds, sizeof(seconds));
+	memcpy(seconds, state->claim_seconds, sizeof(seconds));
 	qsort(seconds, timed, sizeof(float4), compare_seconds);
 	view->median_claim_seconds = seconds[(timed - 1) / 2];
 	view->slowest_claim_seconds = seconds[timed - 1];
 }
 
+/* Describes a segment, counting this node's IDs above "cursor" as remaining. */
 static SegidSegmentView
 view_segment(const SegidBuffer *buffer, SegidRange range, int64 cursor)
 {
 	int64 stride = Max(buffer->stride, 1);
+	SegidRange left = {cursor, range.last};
 
-	return (SegidSegmentView){range, segid_stripe_count((SegidRange){cursor, range.last}, stride,
-														Max(segid_node, 0) % stride)};
+	return (SegidSegmentView){range, segid_stripe_count(left, stride, Max(segid_node, 0) % stride)};
 }
 
-/* Copies a tag's entry. False if it is null, or no longer has that name. A null name matches any. */
+/*
+ * Copies a tag's entry. Returns false if "entry" is null, or no longer has that name. A null name
+ * matches any.
+ */
 bool
 segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *view)
 {
@@ -94,13 +102,13 @@ segid_activity_entry(SegidEntry *entry, const SegidName *name, SegidEntryView *v
 		view->issued = entry->issued;
 		view->wasted = buffer->wasted;
 		if (segid_claim_state(entry) != NULL)
-			copy_details(segid_claim_state(entry), view, now);
+			copy_claim_state(segid_claim_state(entry), view, now);
 	}
 	LWLockRelease(&entry->lock);
 	return found;
 }
 
-/* The SegidSliceViews of the IDs that backends hold of an entry, if it still has that name. */
+/* Returns a SegidSliceView for each live slice of an entry, if it still has that name. */
 List *
 segid_activity_slices(SegidEntry *entry, const SegidName *name)
 {
@@ -110,16 +118,16 @@ segid_activity_slices(SegidEntry *entry, const SegidName *name)
 	for (dsa_pointer at = has_name(entry, name) ? entry->slice_records : InvalidDsaPointer;
 		 DsaPointerIsValid(at);)
 	{
-		const SegidSliceRecord *note = segid_at(at);
+		const SegidSliceRecord *record = segid_at(at);
 
-		if (note->generation == pg_atomic_read_u64(&entry->generation) && note->remaining > 0)
+		if (record->generation == pg_atomic_read_u64(&entry->generation) && record->remaining > 0)
 		{
 			SegidSliceView *slice = palloc(sizeof(SegidSliceView));
 
-			*slice = (SegidSliceView){note->pid, note->first, note->last, note->remaining};
+			*slice = (SegidSliceView){record->pid, record->first, record->last, record->remaining};
 			slices = lappend(slices, slice);
 		}
-		at = note->next;
+		at = record->next;
 	}
 	LWLockRelease(&entry->lock);
 	return slices;
@@ -132,13 +140,19 @@ segid_activity_memory(void)
 	SegidMemoryView view;
 
 	LWLockAcquire(&root->index_lock, LW_SHARED);
-	view = (SegidMemoryView){root->entry_count, root->free_count,
-							 SEGID_CELL_SIZE, (int64) pg_atomic_read_u64(&root->used_bytes),
-							 root->evicted_in_use, root->evicted_in_use_at};
+	view = (SegidMemoryView){
+		.entries = root->entry_count,
+		.free_entries = root->free_count,
+		.entry_bytes = SEGID_CELL_SIZE,
+		.used_bytes = (int64) pg_atomic_read_u64(&root->used_bytes),
+		.evicted_in_use = root->evicted_in_use,
+		.evicted_in_use_at = root->evicted_in_use_at,
+	};
 	LWLockRelease(&root->index_lock);
 	return view;
 }
 
+/* Adds a claim to the history, unless there is no memory for one. */
 void
 segid_activity_add_claim(const SegidClaimView *claim)
 {
@@ -175,19 +189,22 @@ segid_activity_claims(void)
 	return claims;
 }
 
-/* True the first time that a worker of this database meets a kind of restore or failover, so that it is logged once. */
+/*
+ * Returns true the first time that a worker of this database reports this kind of restore or
+ * failover, so that it is logged once and not for every tag.
+ */
 bool
 segid_activity_is_new_move(Oid marks, int kind)
 {
 	SegidRoot *root = segid_root();
-	uint64 move = hash_combine64(((uint64) MyDatabaseId << 32) | marks, kind);
+	uint64 change = hash_combine64(((uint64) MyDatabaseId << 32) | marks, kind);
 	bool is_new = true;
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	for (uint32 i = 0; i < Min(root->move_count, SEGID_LOGGED_MOVES); i++)
-		is_new &= root->logged_moves[i] != move;
+	for (uint32 i = 0; i < Min(root->logged_change_count, SEGID_LOGGED_CHANGES); i++)
+		is_new &= root->logged_changes[i] != change;
 	if (is_new)
-		root->logged_moves[root->move_count++ % SEGID_LOGGED_MOVES] = move;
+		root->logged_changes[root->logged_change_count++ % SEGID_LOGGED_CHANGES] = change;
 	LWLockRelease(&root->lock);
 	return is_new;
 }

@@ -1,6 +1,10 @@
 /*
  * answer.c
- *		The worker's side of a request: taking it, and answering.
+ *		The worker's side of a request: taking it from the entry, and publishing the answer.
+ *
+ * The worker copies pending requests out of their mailboxes, and writes the tags' marks in a
+ * transaction. Only after the commit does it answer, which puts the claimed IDs into the buffer. A
+ * request may be cancelled at any time in between, so an answer checks that it is still pending.
  */
 #include "postgres.h"
 
@@ -13,25 +17,25 @@
 #define FIRST_BACKOFF_SECONDS 0.005
 #define MAX_BACKOFF_DOUBLINGS 7
 
-/* A caller that waits shares its commit with at most so many prefetches. */
+/* One commit serves at most this many prefetches, so that they cannot delay a waiting caller. */
 #define PREFETCHES_PER_COMMIT 64
 
 /* How long the limit of a tag's narrowest column is trusted. */
 #define COLUMN_MAX_SECONDS 60
 
-/* Adds an entry's pending requests to a list. */
+/* Appends copies of an entry's pending requests to a list. They stay pending in the entry. */
 List *
 segid_request_take(SegidEntry *entry, List *requests)
 {
-	const SegidClaimState *details;
+	const SegidClaimState *state = NULL;
 
 	LWLockAcquire(&entry->lock, LW_SHARED);
-	details = entry->database == MyDatabaseId && segid_entry_is_tag(entry)
-				  ? segid_claim_state(entry)
-				  : NULL;
-	for (int mailbox_id = 0; details != NULL && mailbox_id < SEGID_MAILBOXES; mailbox_id++)
+	if (entry->database == MyDatabaseId && segid_entry_is_tag(entry))
+		state = segid_claim_state(entry);
+	for (int mailbox_id = 0; state != NULL && mailbox_id < SEGID_MAILBOXES; mailbox_id++)
 	{
-		const SegidMailbox *mailbox = &details->mailboxes[mailbox_id];
+		const SegidMailbox *mailbox = &state->mailboxes[mailbox_id];
+		double column_max_age = mailbox->posted_at - entry->tag.column_max_at;
 		SegidRequest *request;
 
 		if (!mailbox->pending)
@@ -47,11 +51,10 @@ segid_request_take(SegidEntry *entry, List *requests)
 			.operation = mailbox->operation,
 			.posted_at = mailbox->posted_at,
 			.repeated = mailbox->failures > 0,
-			.column_max = mailbox->posted_at - entry->tag.column_max_at < COLUMN_MAX_SECONDS
-							  ? entry->tag.column_max
-							  : 0,
+			.column_max = column_max_age < COLUMN_MAX_SECONDS ? entry->tag.column_max : 0,
 		};
 		segid_entry_copy_name(entry, &request->name);
+		/* Claim above all that the entry ever had, even if the mark has been restored since. */
 		request->operation.floor = Max(request->operation.floor, entry->buffer.highest);
 		request->operation.renewal = segid_buffer_is_primed(&entry->buffer);
 		requests = lappend(requests, request);
@@ -60,7 +63,10 @@ segid_request_take(SegidEntry *entry, List *requests)
 	return requests;
 }
 
-/* The requests that were delivered to this database's worker: all that a caller waits for, and some others. */
+/*
+ * Takes this database's entries off the queue, and returns their requests: all that a caller waits
+ * for, and a limited number of prefetches. The rest stay queued for the next round.
+ */
 List *
 segid_request_collect(void)
 {
@@ -94,15 +100,19 @@ segid_request_collect(void)
 	return requests;
 }
 
-/* A request's mailbox, unless it has been answered or cancelled. The caller holds the entry's lock. */
+/*
+ * Returns a request's mailbox, or null if the request has been answered or cancelled. The caller
+ * holds the entry's lock.
+ */
 static SegidMailbox *
 pending_mailbox(const SegidRequest *request)
 {
-	SegidClaimState *details = segid_claim_state(request->entry);
-	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
+	SegidClaimState *state = segid_claim_state(request->entry);
+	SegidMailbox *mailbox = state != NULL ? &state->mailboxes[request->mailbox_id] : NULL;
 
-	return mailbox != NULL && mailbox->pending && mailbox->number == request->number ? mailbox
-																					 : NULL;
+	if (mailbox == NULL || !mailbox->pending || mailbox->number != request->number)
+		return NULL;
+	return mailbox;
 }
 
 /* False once a request has been answered or cancelled. */
@@ -132,16 +142,20 @@ end_request(SegidMailbox *mailbox, SegidObstacle obstacle, bool failed)
 		return;
 	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
 	if (failed || obstacle != SEGID_NO_OBSTACLE)
-		mailbox->retry_at =
-			segid_seconds() + FIRST_BACKOFF_SECONDS *
-								  (1 << (failed ? Min(mailbox->failures - 1, MAX_BACKOFF_DOUBLINGS)
-												: MAX_BACKOFF_DOUBLINGS));
+	{
+		int doublings = MAX_BACKOFF_DOUBLINGS;
+
+		if (failed)
+			doublings = Min(mailbox->failures - 1, doublings);
+		mailbox->retry_at = segid_seconds() + FIRST_BACKOFF_SECONDS * (1 << doublings);
+	}
 }
 
+/* Puts a claim's range into the buffer, and records how long the claim took. */
 static void
 publish_claim(SegidEntry *entry, const SegidRequest *request)
 {
-	SegidClaimState *details = segid_claim_state(entry);
+	SegidClaimState *state = segid_claim_state(entry);
 	double now = segid_seconds();
 
 	segid_buffer_install(&entry->buffer, request->answer.range);
@@ -152,11 +166,11 @@ publish_claim(SegidEntry *entry, const SegidRequest *request)
 		entry->tag.column_max_at = (uint32) now;
 	}
 
-	details->claim_seconds[details->counts.claims++ % SEGID_TIMED_CLAIMS] =
+	state->claim_seconds[state->counts.claims++ % SEGID_TIMED_CLAIMS] =
 		(float4) (now - request->posted_at);
 	entry->tag.slowest_claim = 0;
 	for (int i = 0; i < SEGID_TIMED_CLAIMS; i++)
-		entry->tag.slowest_claim = Max(entry->tag.slowest_claim, details->claim_seconds[i]);
+		entry->tag.slowest_claim = Max(entry->tag.slowest_claim, state->claim_seconds[i]);
 }
 
 /* Makes the buffer follow what was done to the mark. */
@@ -182,8 +196,10 @@ carry_out(SegidEntry *entry, const SegidRequest *request)
 }
 
 /*
- * Publishes an answer that is now durable. A claim that was cancelled may predate a restored mark, and
- * is dropped. A command has changed the mark even if its caller has given up, so the buffer follows it.
+ * Publishes an answer that is now durable, and wakes the waiters.
+ *
+ * A claim that was cancelled is dropped, since it may have been made before the mark was restored.
+ * A cancelled command has changed the mark all the same, so the buffer follows it.
  */
 void
 segid_request_answer(const SegidRequest *request)
@@ -207,9 +223,9 @@ segid_request_answer(const SegidRequest *request)
 }
 
 /*
- * Ends a request with a fault that may pass. Waiters ask again, and report it if time runs out; with
- * an obstacle, they report that at once.
- * Returns how many have failed in a row, or zero if this one was no longer wanted.
+ * Ends a request that failed. With no obstacle, waiters ask again, and report the failure only if
+ * their time runs out. With one, they report it at once. Returns how many requests have failed in a
+ * row, or zero if this one was no longer pending.
  */
 int
 segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const SegidFailure *failure)
@@ -222,13 +238,13 @@ segid_request_fail(const SegidRequest *request, SegidObstacle obstacle, const Se
 	mailbox = pending_mailbox(request);
 	if (mailbox != NULL)
 	{
-		SegidClaimState *details = segid_claim_state(entry);
+		SegidClaimState *state = segid_claim_state(entry);
 
-		if (!DsaPointerIsValid(details->failure))
-			details->failure = segid_allocate(sizeof(SegidFailure));
-		if (DsaPointerIsValid(details->failure))
-			*(SegidFailure *) segid_at(details->failure) = *failure;
-		details->counts.claim_failures += request->mailbox_id == SEGID_CLAIM_MAILBOX;
+		if (!DsaPointerIsValid(state->failure))
+			state->failure = segid_allocate(sizeof(SegidFailure));
+		if (DsaPointerIsValid(state->failure))
+			*(SegidFailure *) segid_at(state->failure) = *failure;
+		state->counts.claim_failures += request->mailbox_id == SEGID_CLAIM_MAILBOX;
 		end_request(mailbox, obstacle, true);
 		failures = mailbox->failures;
 	}
@@ -242,13 +258,13 @@ void
 segid_request_repeat(const SegidRequest *request)
 {
 	SegidEntry *entry = request->entry;
-	SegidClaimState *details;
+	SegidClaimState *state;
 	SegidMailbox *mailbox;
 	bool repeat;
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
-	details = segid_claim_state(entry);
-	mailbox = details != NULL ? &details->mailboxes[request->mailbox_id] : NULL;
+	state = segid_claim_state(entry);
+	mailbox = state != NULL ? &state->mailboxes[request->mailbox_id] : NULL;
 	repeat = mailbox != NULL && mailbox->number == request->number &&
 			 pg_atomic_read_u64(&entry->generation) == request->generation;
 	if (repeat)
@@ -266,7 +282,7 @@ copy_clipped(char *buffer, const char *text, int size)
 	strlcpy(buffer, text, pg_mbcliplen(text, (int) strlen(text), size - 1) + 1);
 }
 
-/* "hint" may be null. */
+/* Makes a failure record, cutting the texts to fit. "hint" may be null. */
 SegidFailure
 segid_failure_of(const char *message, const char *hint)
 {

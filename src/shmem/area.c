@@ -2,9 +2,12 @@
  * area.c
  *		Finding shared memory, and reserving it at start-up.
  *
- * An anchor of a few bytes fits in the slack that the server leaves in its main segment, and the rest
- * is dynamic. So nothing has to be reserved. A preloaded library reserves the anchor and the first
- * megabyte, which a connection then need not map.
+ * segid works without shared_preload_libraries. All that it needs in the server's main segment is
+ * an "anchor" of a few bytes, which fits in the slack that the server leaves there. The anchor
+ * leads to a dynamic shared area (DSA) with everything else.
+ *
+ * If the library is preloaded, it reserves the anchor and the area's first megabyte in the main
+ * segment, which saves each connection from mapping them.
  */
 #include "postgres.h"
 
@@ -16,16 +19,22 @@
 #include "shmem/area.h"
 #include "shmem/layout.h"
 
-/* Release 1.0 keeps a larger structure under this name, so either release finds the other's size wrong. */
+/*
+ * Release 1.0 keeps a larger structure under this name. So when the two releases meet,
+ * ShmemInitStruct refuses the second, and neither reads the other's memory.
+ */
 #define NAME "segid"
 #define RESERVED_NAME "segid area"
 #define RESERVED_BYTES ((size_t) 1024 * 1024)
 
-/* Every release reads the first three fields, so they and the size never change. */
+/*
+ * Every later release must be able to read the first three fields, so neither they nor the size of
+ * the structure may ever change.
+ */
 typedef struct Anchor
 {
 	uint32 layout;
-	uint32 sizes;			   /* catches a change for which nobody raised the number */
+	uint32 sizes;			   /* catches a change that forgot to raise SEGID_LAYOUT */
 	pg_atomic_uint32 refusals; /* workers that started with another layout, and left */
 
 	/* Guarded by AddinShmemInitLock, and constant once set. */
@@ -69,7 +78,7 @@ find_anchor(void)
 	}
 	PG_CATCH();
 	{
-		/* Its one error with no SQLSTATE of its own is a size that does not match. */
+		/* A size mismatch is the only error of ShmemInitStruct with no SQLSTATE of its own. */
 		if (geterrcode() != ERRCODE_INTERNAL_ERROR)
 			PG_RE_THROW();
 		MemoryContextSwitchTo(context);
@@ -111,6 +120,7 @@ make_root(dsa_area *dynamic, int tranche)
 	return pointer;
 }
 
+/* Maps the dynamic area for the life of this process, and creates it if nobody has yet. */
 static dsa_area *
 attach_area(Anchor *shared)
 {
@@ -135,7 +145,10 @@ attach_area(Anchor *shared)
 	return attached;
 }
 
-/* Each step is recorded once it has succeeded, so that the next call goes on after an error. */
+/*
+ * Attaches this process to shared memory. Each step is recorded once it has succeeded, so that
+ * after an error the next call goes on from there.
+ */
 static void
 attach(void)
 {
@@ -153,6 +166,7 @@ attach(void)
 	root = dsa_get_address(area, anchor->root);
 }
 
+/* Returns the root structure, attaching to shared memory at the first call. */
 SegidRoot *
 segid_root(void)
 {
@@ -182,7 +196,10 @@ segid_area_check(void)
 	(void) segid_root();
 }
 
-/* For a new worker: whether it runs another release than the backends do. It tells them if so. */
+/*
+ * Returns whether this new worker runs another release of the library than the one that set up
+ * shared memory. If so it counts a refusal, which tells waiting backends to raise an error.
+ */
 bool
 segid_area_refuses_worker(void)
 {
@@ -212,7 +229,10 @@ request_memory(void)
 	RequestAddinShmemSpace(CACHELINEALIGN(sizeof(Anchor)) + RESERVED_BYTES);
 }
 
-/* Runs in the postmaster, at start-up and after a crash. So it leaves nothing in this process's variables. */
+/*
+ * Sets up the reserved memory. This runs in the postmaster, at start-up and again after a crash, so
+ * it must leave no pointer in static variables for the children to inherit.
+ */
 static void
 reserve_memory(void)
 {

@@ -1,15 +1,19 @@
 /*
  * buffer.c
- *		The double buffer.
+ *		The double buffer: the IDs that have been claimed and not yet taken.
  *
- * The cursor only moves up, except to take back the tail of the very last slice. Ranges are in ID
- * space, and a carve takes every "stride"th ID of them. Nothing here knows what the ranges come from.
+ * A segment is the range of IDs that one claim brought. The buffer has the current segment and,
+ * once it has been claimed ahead of need, the next. The cursor is the last ID taken from the
+ * current one. It only moves up, except to take back the unused tail of the very last slice.
+ *
+ * A striped tag, or a sequence with an increment, uses only every "stride"th number of a range.
+ * Nothing here takes a lock, or knows where the ranges come from.
  */
 #include "postgres.h"
 
 #include "shmem/buffer.h"
 
-/* How many IDs of a range leave that residue. */
+/* Counts the numbers in a range whose remainder is "residue" when divided by "stride". */
 int64
 segid_stripe_count(SegidRange range, int64 stride, int64 residue)
 {
@@ -21,10 +25,11 @@ segid_stripe_count(SegidRange range, int64 stride, int64 residue)
 		   (range.after / stride + (range.after % stride >= residue));
 }
 
+/* Counts the IDs above "after", up to "last", as lost. */
 static void
 waste(SegidBuffer *buffer, int64 after, int64 last)
 {
-	/* What a lease leaves unused is time, not IDs. */
+	/* The unused part of a snowflake tag's lease is only time that passed, so it is not counted. */
 	if (last > after && !segid_buffer_is_lease(buffer))
 		buffer->wasted += (last - after) / buffer->stride;
 }
@@ -42,15 +47,20 @@ promote_next(SegidBuffer *buffer)
 	return true;
 }
 
+/* Drops both segments. "highest" stays, so that the next claim starts above them. */
 void
 segid_buffer_empty(SegidBuffer *buffer)
 {
 	waste(buffer, buffer->cursor, buffer->current.last);
 	waste(buffer, buffer->next.after, buffer->next.last);
-	*buffer = (SegidBuffer){.highest = buffer->highest, .stride = buffer->stride, .wasted = buffer->wasted};
+	*buffer = (SegidBuffer){
+		.highest = buffer->highest,
+		.stride = buffer->stride,
+		.wasted = buffer->wasted,
+	};
 }
 
-/* Nothing at or below "past" is carved or installed from now on. */
+/* Makes sure that no ID at or below "past" is carved or installed from now on. */
 void
 segid_buffer_skip(SegidBuffer *buffer, int64 past)
 {
@@ -67,7 +77,10 @@ segid_buffer_skip(SegidBuffer *buffer, int64 past)
 	}
 }
 
-/* Publishes a durable claim. An empty range tells that the mark has reached max_value. */
+/*
+ * Adds the range of a claim that is now durable. An empty range is installed too: it lets a carve
+ * see that the mark has reached max_value.
+ */
 void
 segid_buffer_install(SegidBuffer *buffer, SegidRange range)
 {
@@ -80,6 +93,10 @@ segid_buffer_install(SegidBuffer *buffer, SegidRange range)
 	range.after = Max(range.after, buffer->highest);
 	buffer->highest = range.last;
 
+	/*
+	 * Extend a lease or a next segment that the range adjoins. Otherwise it becomes the next
+	 * segment, or the current one if the buffer is empty or is a lease.
+	 */
 	if (segid_buffer_is_primed(buffer) && range.after == top->last &&
 		(lease || top == &buffer->next))
 		top->last = range.last;
@@ -119,7 +136,11 @@ take_some(SegidBuffer *buffer, const SegidLimits *limits, SegidCarve *carve)
 	return true;
 }
 
-/* Makes the next segment available to a block, keeping the rest of the current one if it adjoins. */
+/*
+ * Makes room for a block that does not fit in the current segment: moves on to the next one, joined
+ * to the rest of the current one if they adjoin. SEGID_CARVED means that the caller should try
+ * again.
+ */
 static SegidCarveStatus
 widen_for_block(SegidBuffer *buffer, const SegidLimits *limits, int64 count)
 {
@@ -130,7 +151,7 @@ widen_for_block(SegidBuffer *buffer, const SegidLimits *limits, int64 count)
 		return SEGID_AT_LIMIT;
 	if (!has_next)
 	{
-		/* Asked for only now that it is known to fit, so a block that is too large costs nothing. */
+		/* Ask only now, so that a block that would pass max_value never causes a claim. */
 		buffer->wanted = (int32) Max(buffer->wanted, count);
 		return SEGID_EMPTY;
 	}
@@ -144,10 +165,11 @@ widen_for_block(SegidBuffer *buffer, const SegidLimits *limits, int64 count)
 	return SEGID_CARVED;
 }
 
+/* Takes up to carve->count IDs, or exactly so many for a block, and moves the cursor past them. */
 SegidCarveStatus
 segid_buffer_carve(SegidBuffer *buffer, const SegidLimits *limits, SegidCarve *carve)
 {
-	/* Someone may have claimed under an older definition while this one was being created. */
+	/* The buffer may have been filled under an older definition, with a lower start. */
 	if (segid_buffer_is_primed(buffer) && buffer->cursor < limits->start - 1)
 		segid_buffer_skip(buffer, limits->start - 1);
 	if (!segid_buffer_is_primed(buffer))
@@ -174,11 +196,17 @@ segid_buffer_carve(SegidBuffer *buffer, const SegidLimits *limits, SegidCarve *c
 	return SEGID_CARVED;
 }
 
-/* Takes back the IDs above "used" of a slice that reached to "last". False if they are lost. */
+/*
+ * Takes back the IDs above "used" of a slice that ended at "last". Returns false if that is no
+ * longer possible, and they are lost.
+ */
 bool
 segid_buffer_give_back(SegidBuffer *buffer, int64 used, int64 last)
 {
-	/* Every carve issues its first ID, so an unmoved cursor means that nobody has a later one. */
+	/*
+	 * Every carve issues its first ID at once. So only while the cursor is still at the end of this
+	 * slice has nobody issued a later ID, and can these be issued in order.
+	 */
 	if (buffer->cursor != last || used < buffer->current.after)
 		return false;
 	buffer->cursor = used;

@@ -1,6 +1,6 @@
 /*
  * buffer.h
- *		The double buffer. Only this folder includes it.
+ *		The double buffer of claimed IDs; see buffer.c. Only this folder includes it.
  */
 #ifndef SEGID_BUFFER_H
 #define SEGID_BUFFER_H
@@ -19,11 +19,12 @@ typedef struct SegidBuffer
 	int32 wanted; /* the size of a block that a caller is waiting for */
 
 	/* Leases only. */
-	uint16 node;		/* from the authority */
-	bool cursor_issued; /* the cursor is an ID that was issued, not a mark ahead of the clock */
+	uint16 node;		/* the node number that the authority gave */
+	bool cursor_issued; /* the cursor is an issued ID, and not the end of an earlier lease */
 	SegidTick tick;
 } SegidBuffer;
 
+/* Whether a range has been installed since the buffer was last emptied. It may be used up. */
 static inline bool
 segid_buffer_is_primed(const SegidBuffer *buffer)
 {

@@ -1,20 +1,23 @@
 /*
  * carve.h
  *		What a backend asks of a buffer, and what it gets.
+ *
+ * To carve is to take a run of IDs from a source's buffer in shared memory. The run becomes the
+ * backend's slice, from which it draws with no lock, or is returned whole by segid_reserve.
  */
 #ifndef SEGID_CARVE_H
 #define SEGID_CARVE_H
 
 #include "store/operation.h"
 
-/* Which IDs a source may issue, and in what segments. */
+/* Which IDs a source may issue, and how many one claim may take (its step). */
 typedef struct SegidLimits
 {
 	int64 start;
 	int64 max_value;
 	int64 min_step;
 	int64 max_step;
-	int64 residue; /* what its IDs leave when divided by the buffer's stride */
+	int64 residue; /* the remainder of each ID when divided by the buffer's stride */
 } SegidLimits;
 
 /* All that shared memory needs to know of a tag's definition. */
@@ -29,23 +32,26 @@ typedef struct SegidTerms
 typedef enum SegidCarveStatus
 {
 	SEGID_CARVED,
-	SEGID_STALE, /* the caller's generation has ended */
+	SEGID_STALE, /* the entry has changed, so the caller must attach to it again */
 	SEGID_EMPTY,
 	SEGID_AT_LIMIT,
-	SEGID_CLOCK_WAIT,	  /* for "behind_ms", or for the next millisecond if that is zero */
-	SEGID_CLOCK_TOO_LATE, /* behind by "behind_ms", which is too long to wait */
+	SEGID_CLOCK_WAIT,	  /* wait "behind_ms", or for the next millisecond if that is zero */
+	SEGID_CLOCK_TOO_LATE, /* the clock is "behind_ms" behind, which is too long to wait */
 } SegidCarveStatus;
 
+/* The outcome of a carve. SEGID_EMPTY calls for a claim, and SEGID_AT_LIMIT means max_value. */
 typedef struct SegidCarve
 {
-	int64 count;	/* at most this many IDs */
-	bool block;		/* exactly this many, with no gap */
-	bool hold;		/* it is the transaction's first of this source, and holds the horizon back */
-	int64 previous; /* the last ID of the caller's slice before this one */
+	/* What the caller asks for. A carve lowers "count" to the number that it took. */
+	int64 count;		  /* at most this many IDs */
+	bool block;			  /* exactly this many, with no gap */
+	bool register_writer; /* it is the transaction's first carve from this source */
+	int64 previous;		  /* the last ID of the caller's slice before this one */
 
+	/* What it gets. */
 	int64 first;
 	int64 last;
-	bool noted; /* the entry has a note of this backend's slice, which it must take back */
+	bool recorded; /* the entry has a record of the slice, which the backend must remove */
 	int64 behind_ms;
 } SegidCarve;
 

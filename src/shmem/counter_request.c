@@ -2,9 +2,10 @@
  * counter_request.c
  *		Asking the worker to raise counters' rows, and its answer.
  *
- * A request lives only while its caller waits, so a scope that is not in use holds no shared memory. It
- * stays pending until it is answered. If the worker dies after its commit, the next one claims again,
- * which leaves a gap.
+ * A counter has a row for each scope, and there may be millions. So unlike a tag, a scope has no
+ * entry: the backend allocates a request, which lives only while it waits. The request stays
+ * pending until it is answered. If the worker dies between its commit and its answer, the next
+ * worker claims again, which leaves a gap.
  */
 #include "postgres.h"
 
@@ -26,7 +27,10 @@ posted_size(int count)
 	return offsetof(SegidPostedCounts, changes) + count * sizeof(SegidCountChange);
 }
 
-/* False if there is no memory for it just now. The caller wakes the worker, and must withdraw it in the end. */
+/*
+ * Posts this backend's request. Returns false if there is no memory for it just now. The caller
+ * wakes the worker, and must call segid_counts_withdraw however the wait ends.
+ */
 bool
 segid_counts_post(const SegidCountChange *changes, int count)
 {
@@ -52,7 +56,10 @@ segid_counts_post(const SegidCountChange *changes, int count)
 	return true;
 }
 
-/* Copies out the answer, or the cause of a failure. A request that has failed stays so until it is withdrawn. */
+/*
+ * Returns the state of this backend's request, and copies out the answer or the cause of the
+ * failure. A request that has failed is not served again: the caller must withdraw it.
+ */
 SegidCountsState
 segid_counts_look(SegidCountChange *changes, SegidFailure *failure)
 {
@@ -117,7 +124,10 @@ segid_counts_collect(void)
 	return requests;
 }
 
-/* Publishes an answer that is now durable, or the failure if there is one. Nothing happens if the caller has gone. */
+/*
+ * Publishes an answer that is now durable or, if "failure" is not null, that failure. Does nothing
+ * if the backend has withdrawn the request.
+ */
 void
 segid_counts_answer(const SegidCountsRequest *request, const SegidFailure *failure)
 {

@@ -1,26 +1,29 @@
 /*
  * definition_cache.c
- *		Copies of the rows that connections have lately read.
+ *		Shared copies of the tag definitions and grants that connections have lately read.
  *
- * A copy is good only while its stamp is, so nothing need discard one.
+ * They save a new connection from opening the tables. Each copy has a stamp, the place and LSN of
+ * its row's page, which the reader checks before it trusts the copy. So nothing needs to invalidate
+ * a copy when its row changes.
  */
 #include "postgres.h"
 
 #include "shmem/layout.h"
 
 static SegidCachedRow *
-place_of(const SegidCachedRow *cached)
+slot_for(const SegidCachedRow *cached)
 {
-	return &segid_root()
-				->cached_rows[(segid_source_of(&cached->name) + cached->user) % SEGID_CACHED_ROWS];
+	uint64 hash = segid_source_of(&cached->name) + cached->user;
+
+	return &segid_root()->cached_rows[hash % SEGID_CACHED_ROWS];
 }
 
-/* Fills in the cached that has this one's name and user. False if there is none. */
+/* Looks for a copy with the name and user of "cached", and fills in the rest if there is one. */
 bool
 segid_cached_row_get(SegidCachedRow *cached)
 {
 	SegidRoot *root = segid_root();
-	const SegidCachedRow *kept = place_of(cached);
+	const SegidCachedRow *kept = slot_for(cached);
 	bool found;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
@@ -33,7 +36,7 @@ segid_cached_row_get(SegidCachedRow *cached)
 	return found;
 }
 
-/* Keeps a cached that has a stamp, instead of whichever was in its place. */
+/* Stores a copy, replacing whatever was in its slot. A row with no valid stamp is not stored. */
 void
 segid_cached_row_put(const SegidCachedRow *cached)
 {
@@ -42,6 +45,6 @@ segid_cached_row_put(const SegidCachedRow *cached)
 	if (cached->stamp.lsn == InvalidXLogRecPtr)
 		return;
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	memcpy(place_of(cached), cached, sizeof(SegidCachedRow));
+	memcpy(slot_for(cached), cached, sizeof(SegidCachedRow));
 	LWLockRelease(&root->lock);
 }

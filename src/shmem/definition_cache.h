@@ -1,6 +1,6 @@
 /*
  * definition_cache.h
- *		Copies of the rows that connections have lately read.
+ *		Shared copies of the tag definitions and grants that connections have lately read.
  */
 #ifndef SEGID_SHMEM_DEFINITION_CACHE_H
 #define SEGID_SHMEM_DEFINITION_CACHE_H

@@ -1,6 +1,10 @@
 /*
  * draw.c
  *		Taking IDs out of an entry, and giving back what was not used.
+ *
+ * This is the shared half of a draw. A backend comes here when its slice, the run of IDs that it
+ * draws from with no lock, is used up. segid_draw locks the entry, carves the next slice from the
+ * buffer, and asks the worker for more IDs if the buffer is low or empty.
  */
 #include "postgres.h"
 
@@ -10,9 +14,9 @@
 #include "shmem/layout.h"
 #include "shmem/lease.h"
 
-/* The link to this backend's note, or the invalid one that ends the list. */
+/* Returns the link to this backend's slice record, or the invalid link that ends the list. */
 static dsa_pointer *
-find_note(SegidEntry *entry)
+find_slice_record(SegidEntry *entry)
 {
 	dsa_pointer *link = &entry->slice_records;
 
@@ -22,14 +26,15 @@ find_note(SegidEntry *entry)
 }
 
 /*
- * Records a slice of several IDs. Adoption and segid_sync rely on the notes to know which IDs may
- * still be issued, so with no memory for one, the slice is cut to its first ID.
+ * Records a slice of several IDs in its entry. segid_adopt and segid_sync rely on these records to
+ * know which IDs may still be issued. So if there is no memory for one, the slice is cut down to
+ * its first ID.
  */
 static void
-note_slice(SegidEntry *entry, SegidCarve *carve)
+record_slice(SegidEntry *entry, SegidCarve *carve)
 {
-	dsa_pointer *link = find_note(entry);
-	SegidSliceRecord *note;
+	dsa_pointer *link = find_slice_record(entry);
+	SegidSliceRecord *record;
 
 	if (!DsaPointerIsValid(*link))
 		*link = segid_allocate(sizeof(SegidSliceRecord));
@@ -40,22 +45,29 @@ note_slice(SegidEntry *entry, SegidCarve *carve)
 		carve->count = 1;
 		return;
 	}
-	note = segid_at(*link);
-	*note = (SegidSliceRecord){note->next, MyProcPid, pg_atomic_read_u64(&entry->generation), carve->first, carve->last, carve->count - 1};
-	carve->noted = true;
+	record = segid_at(*link);
+	record->pid = MyProcPid;
+	record->generation = pg_atomic_read_u64(&entry->generation);
+	record->first = carve->first;
+	record->last = carve->last;
+	record->remaining = carve->count - 1;
+	carve->recorded = true;
 }
 
-/* Does the bookkeeping for a carve. The first ID, or the whole of a block, counts as issued. */
+/*
+ * Does the bookkeeping for a carve: the horizon, the slice's record and the statistics. Only the
+ * first ID counts as issued so far, or all of a block.
+ */
 void
 segid_draw_record(const SegidHandle *handle, SegidCarve *carve)
 {
 	SegidEntry *entry = handle->entry;
 
-	if (carve->hold && !segid_entry_is_local(entry))
+	if (carve->register_writer && !segid_entry_is_local(entry))
 		segid_writer_register(handle->source, carve->first);
 	if (carve->count > 1 && !carve->block && segid_entry_is_tag(entry) &&
 		!segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
-		note_slice(entry, carve);
+		record_slice(entry, carve);
 	entry->consumed += carve->count;
 	entry->issued += carve->block ? carve->count : 1;
 	segid_entry_touch(entry);
@@ -78,7 +90,7 @@ runs_low(const SegidEntry *entry, const SegidLimits *limits)
 	if (segid_buffer_is_lease(buffer))
 		return segid_lease_runs_low(buffer, &entry->tag.shape, limits);
 
-	/* In ID space, a segment is used up "stride" times as fast. */
+	/* The range of a striped tag is used up "stride" times as fast as it issues IDs. */
 	return buffer->next.last == 0 && buffer->current.last < limits->max_value &&
 		   segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after,
 								 buffer->current.last - buffer->cursor, segid_prefetch_at,
@@ -86,8 +98,9 @@ runs_low(const SegidEntry *entry, const SegidLimits *limits)
 }
 
 /*
- * Carves from a tag's entry, and asks for the next segment when it is time. On SEGID_EMPTY, "waiter"
- * tells how the claim stands, and the caller has it served and comes again.
+ * Carves from a tag's entry, and asks for the next segment when it is time. It never waits. On
+ * SEGID_EMPTY, "waiter" tells whether a claim is pending or was refused; the caller waits for the
+ * answer and calls again.
  */
 SegidCarveStatus
 segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve,
@@ -110,14 +123,16 @@ segid_draw(const SegidHandle *handle, const SegidTerms *terms, SegidCarve *carve
 		segid_request_await_claim(entry, terms, carve->block ? carve->count : 1, waiter);
 	LWLockRelease(&entry->lock);
 
+	/* This takes the root's lock, which must not be held together with an entry's. */
 	if (prefetch)
 		segid_request_deliver(entry, false);
 	return status;
 }
 
 /*
- * What a draw would meet, found by carving from a copy of the buffer. If that is empty, or "entry" is
- * null, the copy gets what a claim above "mark" would bring.
+ * Finds out what a draw would return, without changing anything, by carving from a copy of the
+ * buffer. If the buffer is empty, or "entry" is null, the copy first gets what a claim above "mark"
+ * would bring.
  */
 SegidCarveStatus
 segid_draw_try(SegidEntry *entry, const SegidShape *shape, const SegidTerms *terms, int64 mark,
@@ -163,16 +178,16 @@ segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder)
 		}
 	}
 
-	link = find_note(entry);
+	link = find_slice_record(entry);
 	if (DsaPointerIsValid(*link))
 	{
-		SegidSliceRecord *note = segid_at(*link);
+		SegidSliceRecord *record = segid_at(*link);
 
-		note->remaining = remainder->unused;
+		record->remaining = remainder->unused;
 		if (!remainder->keep)
 		{
 			ended = *link;
-			*link = note->next;
+			*link = record->next;
 		}
 	}
 	LWLockRelease(&entry->lock);
@@ -187,15 +202,18 @@ segid_draw_count(const SegidHandle *handle, int64 issued)
 }
 
 /*
- * A tag's horizon. If it has no buffer, that takes its mark, read before this call; false if "mark" is
- * null then. The entry's lock keeps IDs from being issued, or given back, while the holds are read.
+ * Works out a tag's horizon: the ID up to which the snapshot sees every row that will ever commit.
+ *
+ * If the tag has no buffer, this needs its mark, which the caller must have read before the call.
+ * It returns false if the mark is needed and "mark" is null. The entry's lock keeps IDs from being
+ * issued or given back while the writers are read.
  */
 bool
 segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling,
 				   SegidHorizon *horizon)
 {
 	SegidEntry *entry = segid_entry_lock(name);
-	const SegidClaimState *details = entry != NULL ? segid_claim_state(entry) : NULL;
+	const SegidClaimState *state = entry != NULL ? segid_claim_state(entry) : NULL;
 	bool primed = entry != NULL && segid_buffer_is_primed(&entry->buffer);
 
 	*horizon = (SegidHorizon){0};
@@ -206,9 +224,12 @@ segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, 
 		horizon->last_issued = primed ? entry->buffer.cursor : entry->buffer.highest;
 	}
 
-	/* A claim that is under way may have raised the mark already, and its IDs are still to come. */
+	/*
+	 * Ignore the mark while a claim is pending. The claim may have raised it already, and the IDs
+	 * below it are then still to be issued.
+	 */
 	if (!primed && mark != NULL &&
-		(details == NULL || !details->mailboxes[SEGID_CLAIM_MAILBOX].pending))
+		(state == NULL || !state->mailboxes[SEGID_CLAIM_MAILBOX].pending))
 		horizon->last_issued = Max(horizon->last_issued, *mark);
 	horizon->value = horizon->last_issued;
 	if (primed || mark != NULL)

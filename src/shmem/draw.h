@@ -8,14 +8,14 @@
 #include "shmem/horizon.h"
 #include "shmem/request.h"
 
-/* What is left of a slice. */
+/* What a backend reports about its slice when it stops drawing from it. */
 typedef struct SegidRemainder
 {
-	int64 drawn;  /* since the entry last heard of it */
+	int64 drawn;  /* how many IDs were drawn since the last report */
 	int64 used;	  /* the last ID drawn */
 	int64 last;	  /* the slice's last ID */
 	int64 unused; /* how many lie between the two */
-	bool keep;	  /* the backend keeps those */
+	bool keep;	  /* the backend keeps the unused ones for later commands */
 } SegidRemainder;
 
 extern SegidCarveStatus segid_draw(const SegidHandle *handle, const SegidTerms *terms,

@@ -1,6 +1,10 @@
 /*
  * entry.c
- *		The shared state of one source of IDs, and its life.
+ *		Creating, finding, emptying and freeing the entries in shared memory.
+ *
+ * An entry is the shared state of one source of IDs, a tag or a served sequence. It is made when a
+ * backend first attaches to the source. It is freed when the source is dropped or memory runs
+ * short, and its memory then waits in a free list for another source.
  */
 #include "postgres.h"
 
@@ -30,7 +34,7 @@ segid_sequence_name(Oid sequence)
 	return (SegidName){.database = MyDatabaseId, .relation = sequence};
 }
 
-/* A number that stands for a name where there may be no entry. */
+/* Hashes a name. The horizon knows a source by this number, since its entry may be evicted. */
 uint64
 segid_source_of(const SegidName *name)
 {
@@ -38,7 +42,7 @@ segid_source_of(const SegidName *name)
 							   (int) (offsetof(SegidName, key) + strlen(name->key)), 0);
 }
 
-/* For zeroed memory, shared or not. */
+/* Prepares zeroed memory, shared or local, to be an entry. */
 static void
 init_entry(SegidEntry *entry)
 {
@@ -55,7 +59,11 @@ segid_entry_copy_name(const SegidEntry *entry, SegidName *name)
 	strlcpy(name->key, segid_entry_key(entry), sizeof(name->key));
 }
 
-/* Frees an entry. Whoever still uses it finds out, and attaches again. */
+/*
+ * Moves an entry to the free list. Backends that still point to it see its generation and
+ * incarnation change, and attach again. The caller holds the index's lock exclusively, as it does
+ * for the functions down to add_entry.
+ */
 static void
 free_entry(SegidEntry *entry)
 {
@@ -95,6 +103,7 @@ report_no_memory(void)
 			errhint("Raise segid.max_memory."));
 }
 
+/* Frees an entry to make room. A null entry means that there was none left to evict. */
 static void
 evict(SegidRoot *root, SegidEntry *entry)
 {
@@ -113,7 +122,7 @@ evict(SegidRoot *root, SegidEntry *entry)
 	}
 }
 
-/* Sees to it that the free list is not empty. */
+/* Makes sure that the free list has an entry, by allocating one or by evicting one. */
 static void
 provide_free_entry(SegidRoot *root)
 {
@@ -140,6 +149,7 @@ provide_free_entry(SegidRoot *root)
 	root->free_count++;
 }
 
+/* Copies a key into shared memory, evicting other entries with long keys until it fits. */
 static dsa_pointer
 store_long_key(SegidRoot *root, const char *key)
 {
@@ -182,7 +192,10 @@ add_entry(const SegidName *name)
 	return entry;
 }
 
-/* Null if there is none. It may be another source's by the time it is used. */
+/*
+ * Returns a name's entry, or null if it has none. No lock is kept, so the entry may belong to
+ * another source by the time it is used.
+ */
 SegidEntry *
 segid_entry_find(const SegidName *name)
 {
@@ -195,7 +208,7 @@ segid_entry_find(const SegidName *name)
 	return entry;
 }
 
-/* The same for a tag of this database. */
+/* Like segid_entry_find, for a tag of this database. */
 SegidEntry *
 segid_tag_entry(const char *tag)
 {
@@ -205,8 +218,9 @@ segid_tag_entry(const char *tag)
 }
 
 /*
- * Tells this database from a dropped one that had the same OID. Its row in pg_database would not do,
- * since any GRANT replaces that. Its PG_VERSION file is written once, when its folder is made.
+ * Returns a number, never zero, that tells this database from a dropped one that had the same OID.
+ * It comes from the PG_VERSION file, which is written once, when the database's folder is made. The
+ * row in pg_database would not do, since any GRANT replaces it.
  */
 static uint64
 database_identity(void)
@@ -217,23 +231,25 @@ database_identity(void)
 	{
 		char *path = psprintf("%s/PG_VERSION", DatabasePath);
 		struct stat file;
+		uint64 written_at;
 
 		if (stat(path, &file) != 0)
 			ereport(ERROR,
 					errcode_for_file_access(),
 					errmsg("could not stat file \"%s\": %m", path));
-		identity =
-			hash_combine64(hash_bytes_extended((const unsigned char *) &SEGID_MODIFIED_AT(file),
-											   sizeof(struct timespec), 0),
-						   file.st_ino) |
-			1;
+		written_at = hash_bytes_extended((const unsigned char *) &SEGID_MODIFIED_AT(file),
+										 sizeof(struct timespec), 0);
+		identity = hash_combine64(written_at, file.st_ino) | 1;
 	}
 	return identity;
 }
 
-/* Returns a name's entry, locked. Its buffer is known to be this database's. */
+/*
+ * Returns a name's entry with an exclusive lock, creating it if need be. A buffer that is left from
+ * a dropped database with the same OID is discarded.
+ */
 static SegidEntry *
-open_entry(const SegidName *name)
+lock_or_add_entry(const SegidName *name)
 {
 	SegidRoot *root = segid_root();
 	uint64 identity = database_identity();
@@ -258,7 +274,7 @@ open_entry(const SegidName *name)
 	return entry;
 }
 
-/* A name's entry with a shared lock, or null if it has none for this database. */
+/* Returns a name's entry with a shared lock, or null if this database has none for it. */
 SegidEntry *
 segid_entry_lock(const SegidName *name)
 {
@@ -279,7 +295,7 @@ segid_entry_lock(const SegidName *name)
 
 /* Unlocks an entry, and returns a handle on it. */
 static SegidHandle
-close_entry(SegidEntry *entry, uint64 source)
+unlock_with_handle(SegidEntry *entry, uint64 source)
 {
 	SegidHandle handle = {&entry->generation, pg_atomic_read_u64(&entry->generation), entry,
 						  entry->incarnation, source};
@@ -301,15 +317,18 @@ bind_to(SegidEntry *entry, const SegidShape *shape, Oid upstream)
 	entry->buffer.stride = segid_kind_of(shape)->uses_clock ? 0 : shape->nodes;
 }
 
-/* A handle on a tag's entry, whose buffer then belongs to this database, this shape and this upstream. */
+/*
+ * Returns a handle on a tag's entry, creating the entry if need be. Any IDs that it had claimed for
+ * another database, shape or upstream are discarded first.
+ */
 SegidHandle
 segid_entry_attach(const char *tag, const SegidShape *shape, Oid upstream)
 {
 	SegidName name = segid_tag_name(tag);
-	SegidEntry *entry = open_entry(&name);
+	SegidEntry *entry = lock_or_add_entry(&name);
 
 	bind_to(entry, shape, upstream);
-	return close_entry(entry, segid_source_of(&name));
+	return unlock_with_handle(entry, segid_source_of(&name));
 }
 
 SegidHandle
@@ -317,10 +336,10 @@ segid_entry_attach_sequence(Oid sequence)
 {
 	SegidName name = segid_sequence_name(sequence);
 
-	return close_entry(open_entry(&name), segid_source_of(&name));
+	return unlock_with_handle(lock_or_add_entry(&name), segid_source_of(&name));
 }
 
-/* An entry that only this backend sees, in the current memory context. */
+/* Makes an entry that only this backend sees, in the current memory context. */
 SegidEntry *
 segid_entry_make_local(const char *tag)
 {
@@ -333,17 +352,19 @@ segid_entry_make_local(const char *tag)
 	return &local->entry;
 }
 
+/* Like segid_entry_attach, for a local entry. The handle's source is zero. */
 SegidHandle
 segid_entry_attach_local(SegidEntry *entry, const SegidShape *shape)
 {
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	bind_to(entry, shape, InvalidOid);
-	return close_entry(entry, 0);
+	return unlock_with_handle(entry, 0);
 }
 
 /*
- * Walks through every database's entries: returns the one after "previous", or the first, and its name.
- * Null at the end. No lock is kept, so a walk may pause for any time, and may miss new entries.
+ * Walks through the entries of all databases. Returns the one after "previous", or the first if
+ * that is null, and sets its name. Returns null at the end. No lock is kept between calls, so a
+ * walk may pause for any time, and may miss new entries.
  */
 SegidEntry *
 segid_entry_after(const SegidEntry *previous, SegidName *name)
@@ -367,7 +388,10 @@ segid_entry_after(const SegidEntry *previous, SegidName *name)
 	return entry;
 }
 
-/* Safe at any time: the worst it does to a source in use is to leave a gap. */
+/*
+ * Frees a name's entry, if it has one. This is safe at any time: a source that is still in use only
+ * gets a gap in its IDs.
+ */
 void
 segid_entry_remove(const SegidName *name)
 {
@@ -392,23 +416,27 @@ segid_entry_end_slices(SegidEntry *entry)
 	LWLockRelease(&entry->lock);
 }
 
-/* Gives up the buffer, the slices and the claim in flight. */
+/*
+ * Empties the buffer, ends every slice and cancels the pending claim, so that the next ID comes
+ * from a new claim. The caller holds the entry's lock.
+ */
 void
 segid_entry_discard_locked(SegidEntry *entry)
 {
-	SegidClaimState *details = segid_claim_state(entry);
+	SegidClaimState *state = segid_claim_state(entry);
 
 	segid_buffer_empty(&entry->buffer);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
 	if (!segid_entry_is_tag(entry))
 		entry->sequence = (SegidSequenceState){.foreign_draws = entry->sequence.foreign_draws};
-	if (details != NULL)
+	if (state != NULL)
 	{
-		details->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;
-		details->mailboxes[SEGID_CLAIM_MAILBOX].retry_at = 0;
+		state->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;
+		state->mailboxes[SEGID_CLAIM_MAILBOX].retry_at = 0;
 	}
 }
 
+/* Like segid_entry_discard_locked, but takes the lock, and wakes those who wait for a claim. */
 void
 segid_entry_discard(SegidEntry *entry)
 {

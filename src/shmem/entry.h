@@ -1,9 +1,11 @@
 /*
  * entry.h
- *		The shared state of one source of IDs, and its life.
+ *		The shared state of one source of IDs, which is a tag or a served sequence.
  *
- * An entry's memory is reused for other sources but never freed, and its counters only go up. So a
- * pointer to one is always safe to follow, and "generation" or "incarnation" tells if it is stale.
+ * An entry's memory is reused for other sources but never returned to the allocator, so a pointer
+ * to one is always safe to follow. Two counters that only go up tell whether the pointer is stale.
+ * The generation rises whenever backends must stop using the IDs that they have taken from the
+ * entry. The incarnation rises when the entry is freed for another source.
  */
 #ifndef SEGID_ENTRY_H
 #define SEGID_ENTRY_H
@@ -14,7 +16,10 @@
 
 typedef struct SegidEntry SegidEntry;
 
-/* For a tag, the relation is segid.marks and the key is the tag. A sequence is the relation, with no key. */
+/*
+ * The name of a source. For a tag, the relation is segid.marks and the key is the tag. For a
+ * sequence, the relation is the sequence and the key is empty.
+ */
 typedef struct SegidName
 {
 	Oid database;
@@ -22,7 +27,10 @@ typedef struct SegidName
 	char key[SEGID_TAG_SIZE];
 } SegidName;
 
-/* A backend's view of an entry. */
+/*
+ * A backend's pointer to an entry, with the entry's counters as they were when it attached.
+ * "live_generation" lets a draw check for a change without a lock or a function call.
+ */
 typedef struct SegidHandle
 {
 	pg_atomic_uint64 *live_generation;

@@ -1,10 +1,14 @@
 /*
  * horizon.c
- *		Who holds the horizon back: the lowest ID that each open transaction has drawn.
+ *		The writers that a horizon must stay below.
  *
- * A transaction registers when it first draws from a source, and leaves once its commit is visible. A
- * reader's snapshot is older than its call, so a writer can be both gone and invisible to it. A ring
- * keeps those that left last. Holds are apart from the entries, which may be evicted at any time.
+ * A source's horizon is the ID up to which a snapshot sees every row that will ever commit. A
+ * writer is a transaction that has drawn from the source. It registers its lowest ID at its first
+ * draw, and leaves the list of open writers once its commit is visible.
+ *
+ * A reader's snapshot is older than its call, so a writer may have left the list and still be
+ * invisible to that snapshot. A ring therefore keeps the writers that finished last. Writers are
+ * kept apart from the entries, which may be evicted at any time.
  */
 #include "postgres.h"
 
@@ -16,14 +20,17 @@
 #include "shmem/horizon.h"
 #include "shmem/layout.h"
 
-/* A transaction that draws from more sources than this takes one blanket hold for the rest. */
-#define MAX_HOLDS 1024
+/*
+ * A transaction that draws from more sources than this, or finds no memory, becomes "unlisted". No
+ * horizon of any source is known until it ends.
+ */
+#define MAX_OWN_WRITERS 1024
 
 uint64 segid_writer_round = 1;
 
-static dsa_pointer own_holds[MAX_HOLDS];
+static dsa_pointer own_writers[MAX_OWN_WRITERS];
 static int own_count = 0;
-static bool has_blanket = false;
+static bool is_unlisted = false;
 
 static SegidWriterBucket *
 bucket_of(uint64 source)
@@ -32,12 +39,15 @@ bucket_of(uint64 source)
 }
 
 static SegidOpenWriter *
-hold_at(dsa_pointer pointer)
+writer_at(dsa_pointer pointer)
 {
 	return segid_at(pointer);
 }
 
-/* The first transaction that cannot have drawn before this server started, or was promoted. Not during recovery. */
+/*
+ * Returns the oldest transaction ID that is sure to have registered what it drew. An older one may
+ * have been prepared before this server started or was promoted. Do not call it during recovery.
+ */
 static FullTransactionId
 first_xid(void)
 {
@@ -45,15 +55,20 @@ first_xid(void)
 	uint64 unset = 0;
 
 	if (pg_atomic_read_u64(first) == 0)
-		(void) pg_atomic_compare_exchange_u64(first, &unset,
-											  U64FromFullTransactionId(
-												  ReadNextFullTransactionId()));
+	{
+		FullTransactionId next = ReadNextFullTransactionId();
+
+		(void) pg_atomic_compare_exchange_u64(first, &unset, U64FromFullTransactionId(next));
+	}
 	return FullTransactionIdFromU64(pg_atomic_read_u64(first));
 }
 
-/* Starts or ends a hold on every source. "xid" is that of the transaction that ends one, if it has any. */
+/*
+ * Makes this transaction unlisted (+1), or ends that (-1). At the end, "xid" is its ID, unless it
+ * has none or rolled back. Snapshots that cannot see that ID get no horizon.
+ */
 static void
-change_blanket(int change, FullTransactionId xid)
+count_unlisted(int change, FullTransactionId xid)
 {
 	for (int i = 0; i < SEGID_WRITER_BUCKETS; i++)
 	{
@@ -64,44 +79,61 @@ change_blanket(int change, FullTransactionId xid)
 		bucket->forgotten = FullTransactionIdFromU64(Max(bucket->forgotten.value, xid.value));
 		LWLockRelease(&bucket->lock);
 	}
-	has_blanket = change > 0;
+	is_unlisted = change > 0;
 }
 
-/* Registers this transaction's lowest ID of a source. The caller keeps others from seeing that ID as issued until then. */
+/*
+ * Registers this transaction's lowest ID of a source. The caller holds a lock that keeps readers
+ * from seeing that ID as issued before this returns.
+ */
 void
 segid_writer_register(uint64 source, int64 lowest)
 {
 	SegidWriterBucket *bucket = bucket_of(source);
-	dsa_pointer pointer;
-	SegidOpenWriter *hold;
+	dsa_pointer pointer = InvalidDsaPointer;
+	SegidOpenWriter *writer;
 
-	if (has_blanket)
+	if (is_unlisted)
 		return;
 	(void) first_xid();
-	pointer = own_count < MAX_HOLDS ? segid_allocate(sizeof(SegidOpenWriter)) : InvalidDsaPointer;
+	if (own_count < MAX_OWN_WRITERS)
+		pointer = segid_allocate(sizeof(SegidOpenWriter));
 	if (!DsaPointerIsValid(pointer))
 	{
-		change_blanket(1, InvalidFullTransactionId);
+		count_unlisted(1, InvalidFullTransactionId);
 		return;
 	}
 
-	hold = hold_at(pointer);
+	writer = writer_at(pointer);
 	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
-	*hold = (SegidOpenWriter){InvalidDsaPointer, bucket->open, source, lowest, GetCurrentStatementStartTimestamp(), MyProcPid};
+	*writer = (SegidOpenWriter){
+		.previous = InvalidDsaPointer,
+		.next = bucket->open,
+		.source = source,
+		.lowest = lowest,
+		.since = GetCurrentStatementStartTimestamp(),
+		.pid = MyProcPid,
+	};
 	if (DsaPointerIsValid(bucket->open))
-		hold_at(bucket->open)->previous = pointer;
+		writer_at(bucket->open)->previous = pointer;
 	bucket->open = pointer;
 	LWLockRelease(&bucket->lock);
-	own_holds[own_count++] = pointer;
+	own_writers[own_count++] = pointer;
 }
 
-/* Takes a hold off its bucket's list, into the ring if "xid" is valid. The caller has locked the bucket, and frees it. */
+/*
+ * Takes a writer off its bucket's open list and, if "xid" is valid, adds it to the ring. The caller
+ * has locked the bucket, and frees the writer.
+ */
 static void
-finish(SegidWriterBucket *bucket, const SegidOpenWriter *hold, FullTransactionId xid)
+finish_writer(SegidWriterBucket *bucket, const SegidOpenWriter *writer, FullTransactionId xid)
 {
-	if (DsaPointerIsValid(hold->next))
-		hold_at(hold->next)->previous = hold->previous;
-	*(DsaPointerIsValid(hold->previous) ? &hold_at(hold->previous)->next : &bucket->open) = hold->next;
+	if (DsaPointerIsValid(writer->next))
+		writer_at(writer->next)->previous = writer->previous;
+	if (DsaPointerIsValid(writer->previous))
+		writer_at(writer->previous)->next = writer->next;
+	else
+		bucket->open = writer->next;
 	if (FullTransactionIdIsValid(xid))
 	{
 		SegidFinishedWriter *oldest =
@@ -109,19 +141,23 @@ finish(SegidWriterBucket *bucket, const SegidOpenWriter *hold, FullTransactionId
 
 		bucket->forgotten =
 			FullTransactionIdFromU64(Max(bucket->forgotten.value, oldest->xid.value));
-		*oldest = (SegidFinishedWriter){hold->source, hold->lowest, xid};
+		*oldest = (SegidFinishedWriter){writer->source, writer->lowest, xid};
 	}
 }
 
-/* A transaction ID of a live snapshot with its epoch. */
+/* Adds the epoch to a transaction ID from a live snapshot. "next" is the next ID to be assigned. */
 static FullTransactionId
 widen(TransactionId xid, FullTransactionId next)
 {
-	return FullTransactionIdFromU64(next.value -
-									(TransactionId) (XidFromFullTransactionId(next) - xid));
+	TransactionId age = XidFromFullTransactionId(next) - xid;
+
+	return FullTransactionIdFromU64(next.value - age);
 }
 
-/* Nothing calls segid when a prepared transaction ends. So each one that is prepared clears away those that have. */
+/*
+ * Finishes the prepared writers whose transactions have ended. No callback tells segid when one
+ * does, so each transaction that is being prepared cleans up after earlier ones.
+ */
 static void
 finish_prepared(SegidWriterBucket *bucket)
 {
@@ -129,21 +165,24 @@ finish_prepared(SegidWriterBucket *bucket)
 
 	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at);)
 	{
-		const SegidOpenWriter *hold = hold_at(at);
-		dsa_pointer next = hold->next;
+		const SegidOpenWriter *writer = writer_at(at);
+		dsa_pointer next = writer->next;
 
-		if (hold->pid == 0 &&
-			(FullTransactionIdPrecedes(hold->prepared, oldest) ||
-			 !TransactionIdIsInProgress(XidFromFullTransactionId(hold->prepared))))
+		if (writer->pid == 0 &&
+			(FullTransactionIdPrecedes(writer->prepared, oldest) ||
+			 !TransactionIdIsInProgress(XidFromFullTransactionId(writer->prepared))))
 		{
-			finish(bucket, hold, hold->prepared);
+			finish_writer(bucket, writer, writer->prepared);
 			segid_free(at, sizeof(SegidOpenWriter));
 		}
 		at = next;
 	}
 }
 
-/* Called when the transaction has ended and its slices are back, and after a commit has become visible. */
+/*
+ * Ends this transaction's writers, or marks them as prepared. It must be called after the slices
+ * have been given back, and after a commit has become visible.
+ */
 void
 segid_writers_end(SegidOutcome outcome)
 {
@@ -153,26 +192,29 @@ segid_writers_end(SegidOutcome outcome)
 	segid_writer_round++;
 	while (own_count > 0)
 	{
-		dsa_pointer pointer = own_holds[--own_count];
-		SegidOpenWriter *hold = hold_at(pointer);
-		SegidWriterBucket *bucket = bucket_of(hold->source);
+		dsa_pointer pointer = own_writers[--own_count];
+		SegidOpenWriter *writer = writer_at(pointer);
+		SegidWriterBucket *bucket = bucket_of(writer->source);
 
 		LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
 		if (outcome == SEGID_PREPARED)
 		{
 			finish_prepared(bucket);
-			hold->pid = 0;
-			hold->prepared = xid;
+			writer->pid = 0;
+			writer->prepared = xid;
 		}
 		else
-			finish(bucket, hold, xid);
+			finish_writer(bucket, writer, xid);
 		LWLockRelease(&bucket->lock);
 		if (outcome != SEGID_PREPARED)
 			segid_free(pointer, sizeof(SegidOpenWriter));
 	}
 
-	/* A prepared transaction with no holds to show is treated as one from before a restart. */
-	if (has_blanket && outcome == SEGID_PREPARED)
+	/*
+	 * An unlisted transaction has no record that could outlast PREPARE. Raise first_xid past it, so
+	 * that readers treat it like one that was prepared before a restart.
+	 */
+	if (is_unlisted && outcome == SEGID_PREPARED)
 	{
 		pg_atomic_uint64 *first = &segid_root()->first_xid;
 		uint64 seen = pg_atomic_read_u64(first);
@@ -180,31 +222,33 @@ segid_writers_end(SegidOutcome outcome)
 		while (seen <= xid.value && !pg_atomic_compare_exchange_u64(first, &seen, xid.value + 1))
 			continue;
 	}
-	if (has_blanket)
-		change_blanket(-1, xid);
+	if (is_unlisted)
+		count_unlisted(-1, xid);
 }
 
-/* A snapshot, with its bounds widened. */
-typedef struct View
+/* A snapshot, with the full transaction IDs that are needed to compare against it. */
+typedef struct WideSnapshot
 {
 	Snapshot snapshot;
 	FullTransactionId next;
 	FullTransactionId xmin;
-} View;
+} WideSnapshot;
 
+/* Whether a transaction had ended when the snapshot was taken. */
 static bool
-has_ended_for(const View *view, FullTransactionId xid)
+has_ended_for(const WideSnapshot *view, FullTransactionId xid)
 {
 	return FullTransactionIdPrecedes(xid, view->xmin) ||
 		   !XidInMVCCSnapshot(XidFromFullTransactionId(xid), view->snapshot);
 }
 
 /*
- * Whether the snapshot may miss the commit of a transaction that has no record here. Those are the ones
- * up to "forgotten" that have committed by now, and the ones from before the server started.
+ * Marks the horizon as unknown if the snapshot may miss the commit of a writer that has no record.
+ * That is a transaction up to "forgotten" that has committed since the snapshot was taken, or a
+ * prepared one that is older than first_xid.
  */
 static void
-check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horizon)
+check_history(const WideSnapshot *view, FullTransactionId forgotten, SegidHorizon *horizon)
 {
 	Snapshot snapshot = view->snapshot;
 	FullTransactionId xmax = widen(snapshot->xmax, view->next);
@@ -216,7 +260,7 @@ check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horiz
 	{
 		TransactionId xid = snapshot->xip[i];
 
-		/* One that has a process has had it from its start, and has registered what it drew. */
+		/* An old transaction that still has a process is not prepared, and has registered. */
 		if (FullTransactionIdPrecedes(widen(xid, view->next), first) && BackendXidGetPid(xid) == 0)
 			horizon->unknown = horizon->old_prepared = true;
 		else if (FullTransactionIdPrecedesOrEquals(widen(xid, view->next), forgotten) &&
@@ -226,37 +270,37 @@ check_history(const View *view, FullTransactionId forgotten, SegidHorizon *horiz
 }
 
 /*
- * Lowers a horizon below every ID of a source whose row the snapshot may fail to see. The caller keeps
- * the source from issuing IDs, and from taking any back, until it has returned.
+ * Lowers a horizon below every ID of a source whose row the snapshot may fail to see. The caller
+ * keeps the source from issuing IDs, and from taking any back, until this has returned.
  */
 void
 segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon)
 {
 	SegidWriterBucket *bucket = bucket_of(source);
 	FullTransactionId next = ReadNextFullTransactionId();
-	View view = {snapshot, next, widen(snapshot->xmin, next)};
+	WideSnapshot view = {snapshot, next, widen(snapshot->xmin, next)};
 	FullTransactionId forgotten;
 
 	LWLockAcquire(&bucket->lock, LW_SHARED);
-	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = hold_at(at)->next)
+	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = writer_at(at)->next)
 	{
-		const SegidOpenWriter *hold = hold_at(at);
+		const SegidOpenWriter *writer = writer_at(at);
 
-		if (hold->source == source && hold->lowest <= horizon->value &&
-			(hold->pid != 0 || !has_ended_for(&view, hold->prepared)))
+		if (writer->source == source && writer->lowest <= horizon->value &&
+			(writer->pid != 0 || !has_ended_for(&view, writer->prepared)))
 		{
-			horizon->value = hold->lowest - 1;
-			horizon->since = hold->since;
-			horizon->pid = hold->pid;
+			horizon->value = writer->lowest - 1;
+			horizon->since = writer->since;
+			horizon->pid = writer->pid;
 		}
 	}
 	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_WRITERS); i++)
 	{
-		const SegidFinishedWriter *hold = &bucket->finished[i];
+		const SegidFinishedWriter *writer = &bucket->finished[i];
 
-		if (!FullTransactionIdPrecedes(hold->xid, view.xmin) && hold->source == source &&
-			hold->lowest <= horizon->value && !has_ended_for(&view, hold->xid))
-			horizon->value = hold->lowest - 1;
+		if (!FullTransactionIdPrecedes(writer->xid, view.xmin) && writer->source == source &&
+			writer->lowest <= horizon->value && !has_ended_for(&view, writer->xid))
+			horizon->value = writer->lowest - 1;
 	}
 	horizon->unknown |= bucket->unlisted_writers > 0;
 	forgotten = bucket->forgotten;

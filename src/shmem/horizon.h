@@ -1,6 +1,6 @@
 /*
  * horizon.h
- *		Who holds the horizon back: the lowest ID that each open transaction has drawn.
+ *		The writers that a horizon must stay below; see horizon.c.
  */
 #ifndef SEGID_SHMEM_HORIZON_H
 #define SEGID_SHMEM_HORIZON_H
@@ -20,14 +20,16 @@ typedef struct SegidHorizon
 {
 	int64 last_issued;
 	int64 value;
-	bool unknown;	   /* the history does not reach back to the snapshot, so "value" means nothing */
-	bool old_prepared; /* that is because of a transaction that was prepared before the server started */
+	bool unknown;	   /* a writer may be missing from the records, so ignore "value" */
+	bool old_prepared; /* the cause is a prepared transaction that has no record */
 	bool polled;	   /* an application has asked for it */
-	TimestampTz since; /* when the open transaction that holds it first drew; zero if none does */
+	TimestampTz since; /* when the open writer that limits it first drew; zero if none */
 	int pid;		   /* that transaction's process; zero if it is prepared */
 } SegidHorizon;
 
-/* Rises when a transaction that had holds ends. */
+/*
+ * Rises at the end of each transaction, so that a slice can tell whether this one has registered.
+ */
 extern uint64 segid_writer_round;
 
 extern void segid_writer_register(uint64 source, int64 lowest);

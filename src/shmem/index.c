@@ -1,9 +1,10 @@
 /*
  * index.c
- *		The hash table of entries.
+ *		The hash table that finds an entry by its name.
  *
- * The caller holds the index's lock. dshash does not fit here: it raises an error where this table must
- * evict, and frees the memory that a stale pointer must still be able to follow.
+ * The caller holds the index's lock, exclusively for any change. The server's dshash does not fit
+ * here: it raises an error when memory is full, where segid must evict, and it frees the memory of
+ * a removed entry, which a stale pointer must still be able to read.
  */
 #include "postgres.h"
 
@@ -29,7 +30,7 @@ bucket_of_entry(const SegidEntry *entry)
 	return bucket_of(entry->database, entry->relation, segid_entry_key(entry));
 }
 
-/* Null if there is none. A shared lock will do. */
+/* Returns a name's entry, or null if it has none. A shared lock is enough. */
 SegidEntry *
 segid_index_find(const SegidName *name)
 {
@@ -48,6 +49,7 @@ segid_index_find(const SegidName *name)
 	return NULL;
 }
 
+/* Links an entry that has its name into its bucket. */
 void
 segid_index_insert(SegidEntry *entry)
 {
@@ -64,7 +66,10 @@ grow(SegidRoot *root)
 	uint32 count = Max(2 * root->bucket_count, FIRST_BUCKETS);
 	dsa_pointer buckets;
 
-	/* Maps every entry first, since that can fail, and nothing may once the links change. */
+	/*
+	 * Touch every entry and key first. That may map a segment of the area, which can raise an
+	 * error, and no error may come once the links start to change.
+	 */
 	for (dsa_pointer at = root->last_allocated; DsaPointerIsValid(at);
 		 at = ((SegidEntry *) segid_at(at))->next_allocated)
 		(void) segid_entry_key(segid_at(at));

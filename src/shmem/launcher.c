@@ -2,8 +2,15 @@
  * launcher.c
  *		Starting workers, and sharing them between databases.
  *
- * A process can connect to one database only. So databases wait in a line, callers before prefetches,
- * and each new worker takes the first. A worker makes way by exiting, and starts its own successor.
+ * A process can connect to only one database, and there may be more databases than workers. So
+ * databases wait in a line, where those with a waiting caller go before those with only prefetches.
+ * A new worker is "parked" until it takes the first database in line. A worker makes way for
+ * another database by exiting, and starts its own successor.
+ *
+ * A slot is one of the server's max_worker_processes. segid keeps its last slot even when idle,
+ * since a parallel query could otherwise take it. A preloaded library also has a reserved slot,
+ * which it registers at start-up. There is no launcher process: backends and workers run this code
+ * themselves, under the root's lock.
  */
 #include "postgres.h"
 
@@ -22,16 +29,19 @@
 #define START_SECONDS 5.0		 /* a worker that has not appeared by then is given up on */
 #define FAILED_START_SECONDS 1.0 /* a database's pause after a worker could not connect to it */
 #define NO_SLOT_SECONDS 0.01	 /* the pause after the server had no slot */
-#define IDLE_SECONDS 2.0		 /* then a worker gives its slot back, unless it is the last */
+#define IDLE_SECONDS 2.0		 /* an idle worker then frees its slot, unless it is the last */
 
-/* How long a worker keeps its slot while others wait, if it has more requests or is calling an authority. */
+/*
+ * How long a worker may stay while other databases wait, if it has more requests or is calling an
+ * authority.
+ */
 #define BUSY_TURN_SECONDS 0.1
 #define CALLING_TURN_SECONDS 1.0
 
-/* A count of the slots and the line. */
+/* A summary of the slots and the line, valid while the root's lock is held. */
 typedef struct Census
 {
-	int held;
+	int held;					 /* slots that segid has */
 	int coming;					 /* workers that will take a database from the line */
 	int waiting;				 /* databases that a worker could take now */
 	double first_since;			 /* when the first of those joined */
@@ -76,7 +86,10 @@ count_slots(SegidRoot *root, Census *census)
 	}
 }
 
-/* The caller holds the root's lock, as for all functions down to the first public one. */
+/*
+ * Counts the slots and the line. The caller holds the root's lock, as it does for the other static
+ * functions that are given the root, apart from take_slot and take_database.
+ */
 static Census
 take_census(SegidRoot *root, double now)
 {
@@ -85,20 +98,20 @@ take_census(SegidRoot *root, double now)
 	count_slots(root, &census);
 	for (int i = 0; i < root->line_length; i++)
 	{
-		SegidWaitingDatabase *place = &root->line[i];
+		SegidWaitingDatabase *waiting = &root->line[i];
 
-		if (!place->wanted || now < place->not_before)
+		if (!waiting->wanted || now < waiting->not_before)
 			continue;
 		if (census.waiting++ == 0)
-			census.first_since = place->since;
-		if (census.first == NULL || (place->awaited && !census.first->awaited))
-			census.first = place;
+			census.first_since = waiting->since;
+		if (census.first == NULL || (waiting->awaited && !census.first->awaited))
+			census.first = waiting;
 	}
 	return census;
 }
 
 static SegidWaitingDatabase *
-find_place(SegidRoot *root, Oid database)
+find_in_line(SegidRoot *root, Oid database)
 {
 	for (int i = 0; i < root->line_length; i++)
 		if (root->line[i].database == database)
@@ -107,43 +120,49 @@ find_place(SegidRoot *root, Oid database)
 }
 
 static void
-leave_line(SegidRoot *root, SegidWaitingDatabase *place)
+leave_line(SegidRoot *root, SegidWaitingDatabase *waiting)
 {
 	root->line_length--;
-	memmove(place, place + 1,
-			(root->line + root->line_length - place) * sizeof(SegidWaitingDatabase));
+	memmove(waiting, waiting + 1,
+			(root->line + root->line_length - waiting) * sizeof(SegidWaitingDatabase));
 }
 
-/* A database's place, at the end if it had none. Null if the line is full; waiters then ask again. */
+/*
+ * Returns a database's place in the line, adding it at the end if it has none. Returns null if the
+ * line is full; its waiters will ask again.
+ */
 static SegidWaitingDatabase *
 join_line(SegidRoot *root, Oid database, double now)
 {
-	SegidWaitingDatabase *place = find_place(root, database);
+	SegidWaitingDatabase *waiting = find_in_line(root, database);
 
-	if (place != NULL)
-		return place;
+	if (waiting != NULL)
+		return waiting;
 	for (int i = root->line_length - 1; i >= 0; i--)
 		if (!root->line[i].wanted && now >= root->line[i].not_before)
 			leave_line(root, &root->line[i]);
 	if (root->line_length == SEGID_MAX_WAITING_DATABASES)
 		return NULL;
-	place = &root->line[root->line_length++];
-	*place = (SegidWaitingDatabase){.database = database, .since = now};
-	return place;
+	waiting = &root->line[root->line_length++];
+	*waiting = (SegidWaitingDatabase){.database = database, .since = now};
+	return waiting;
 }
 
 static void
 ask_for_worker(SegidRoot *root, Oid database, bool awaited, double now)
 {
-	SegidWaitingDatabase *place = join_line(root, database, now);
+	SegidWaitingDatabase *waiting = join_line(root, database, now);
 
-	if (place == NULL)
+	if (waiting == NULL)
 		return;
-	place->wanted = true;
-	place->awaited |= awaited;
+	waiting->wanted = true;
+	waiting->awaited |= awaited;
 }
 
-/* A worker with a restart interval keeps its slot when it exits with status 1, and gives it back with 0. */
+/*
+ * Describes a worker to the postmaster. With a restart interval of zero, a worker that exits with
+ * status 1 keeps its slot and is restarted at once. One that exits with 0 gives the slot back.
+ */
 static BackgroundWorker
 describe_worker(int slot_number, uint32 ticket)
 {
@@ -181,7 +200,10 @@ register_worker(SegidRoot *root, SegidSlot *slot)
 	return true;
 }
 
-/* Frees the slots of workers that will not appear. One that cannot load the library would be restarted for ever. */
+/*
+ * Terminates workers that have not appeared in time or run another release, and frees their slots.
+ * The postmaster would restart for ever a worker that cannot load the library.
+ */
 static void
 give_up_on_starts(SegidRoot *root, double now)
 {
@@ -201,7 +223,10 @@ give_up_on_starts(SegidRoot *root, double now)
 	root->refusals_seen = refusals;
 }
 
-/* Finds a worker for a database that none is coming for: a parked one, a new one, or one that makes way. */
+/*
+ * Finds a worker for the databases in line: wakes a parked one, and registers a new one if too few
+ * are coming and a slot can be had. Returns the census after that.
+ */
 static Census
 dispatch(SegidRoot *root, double now)
 {
@@ -225,7 +250,7 @@ dispatch(SegidRoot *root, double now)
 	return census;
 }
 
-/* Has the workers see whether to make way, if a database waits that none is coming for. */
+/* If more databases wait than workers are coming, wakes the serving workers to make way. */
 static void
 wake_workers_if_short(SegidRoot *root, const Census *census)
 {
@@ -234,7 +259,10 @@ wake_workers_if_short(SegidRoot *root, const Census *census)
 			SetLatch(root->slots[i].latch);
 }
 
-/* Has this database's worker look at the queue, or puts the database in line for one. Never waits. */
+/*
+ * Has this database's worker look at the queue, or puts the database in line for one. It never
+ * waits for the worker.
+ */
 void
 segid_launcher_wake(bool awaited)
 {
@@ -269,22 +297,22 @@ segid_launcher_refusals(void)
 	return segid_area_refusals();
 }
 
-/* To explain a wait. Sets "pid" if the database has a worker. */
+/* Says why this database has no answer yet, for an error. Sets "pid" to its worker's, or zero. */
 SegidWorkerStatus
 segid_launcher_status(int *pid)
 {
 	SegidRoot *root = segid_root();
 	SegidWorkerStatus status = SEGID_WORKERS_ARE_ELSEWHERE;
-	const SegidWaitingDatabase *place;
+	const SegidWaitingDatabase *waiting;
 	Census census;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
 	census = take_census(root, segid_seconds());
-	place = find_place(root, MyDatabaseId);
+	waiting = find_in_line(root, MyDatabaseId);
 	*pid = census.own_slot != NULL ? census.own_slot->pid : 0;
 	if (census.own_slot != NULL)
 		status = SEGID_WORKER_SERVING;
-	else if (place != NULL && place->not_before > 0)
+	else if (waiting != NULL && waiting->not_before > 0)
 		status = SEGID_WORKER_CANNOT_CONNECT;
 	else if (census.held == 0)
 		status = SEGID_WORKER_HAS_NO_SLOT;
@@ -308,7 +336,10 @@ segid_launcher_slots(void)
 	return view;
 }
 
-/* Decides what becomes of an exiting worker's slot. Returns whether the postmaster must start it again there. */
+/*
+ * Frees an exiting worker's slot, or registers a successor if one is needed. Returns true if the
+ * postmaster must restart this worker instead, so that the slot is not lost.
+ */
 static bool
 pass_on_slot(SegidRoot *root, double now)
 {
@@ -322,11 +353,17 @@ pass_on_slot(SegidRoot *root, double now)
 		(census.waiting <= census.coming && !(keeps_slot && census.held == 0)))
 		return false;
 
-	/* A restart writes a line to the log, so it is only for segid's last slot, when the server has no other. */
+	/*
+	 * A restart writes a line to the log. So use it only to keep segid's last slot, when the server
+	 * has no other one for a successor.
+	 */
 	return !register_worker(root, my_slot) && census.held == 0;
 }
 
-/* Runs however the worker exits, and sets its exit status. */
+/*
+ * Runs however the worker exits. It passes on the slot, and sets the exit status that tells the
+ * postmaster whether to restart the worker.
+ */
 static void
 detach(int code, Datum arg)
 {
@@ -340,10 +377,10 @@ detach(int code, Datum arg)
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
 	if (OidIsValid(my_slot->database) && !connected)
 	{
-		SegidWaitingDatabase *place = join_line(root, my_slot->database, now);
+		SegidWaitingDatabase *waiting = join_line(root, my_slot->database, now);
 
-		if (place != NULL)
-			place->not_before = now + FAILED_START_SECONDS;
+		if (waiting != NULL)
+			waiting->not_before = now + FAILED_START_SECONDS;
 	}
 	restart = pass_on_slot(root, now);
 	if (restart)
@@ -352,12 +389,15 @@ detach(int code, Datum arg)
 	wake_workers_if_short(root, &census);
 	LWLockRelease(&root->lock);
 
-	/* The callbacks that are left still run. */
+	/* Calling proc_exit again changes the status. The remaining exit callbacks still run. */
 	if (restart != (code != 0))
 		proc_exit(restart ? 1 : 0);
 }
 
-/* Takes this process's slot. False if it came too late, or is left over from before a crash. */
+/*
+ * Takes the slot that this worker was registered for. Returns false if the worker was given up on,
+ * or its registration is left over from before a crash.
+ */
 static bool
 take_slot(SegidRoot *root)
 {
@@ -381,7 +421,10 @@ take_slot(SegidRoot *root)
 	return my_slot != NULL;
 }
 
-/* Takes the first database in line. With none, returns whether this worker is needed to keep a slot. */
+/*
+ * Takes the first database in line, if there is one. Returns false if the worker should exit,
+ * because there is none and it is not needed to keep a slot.
+ */
 static bool
 take_database(SegidRoot *root)
 {
@@ -406,7 +449,10 @@ take_database(SegidRoot *root)
 	return needed;
 }
 
-/* Waits until a database needs this worker, and returns it. Invalid if the worker should exit instead. */
+/*
+ * Waits until a database needs this new worker, and returns its OID. An invalid OID means that the
+ * worker should exit.
+ */
 Oid
 segid_launcher_attach(void)
 {
@@ -434,7 +480,7 @@ segid_launcher_attach(void)
 	return my_slot->database;
 }
 
-/* The worker has connected, so a successor may start as soon as it is gone. */
+/* Records that the worker has connected, so that its exit does not count as a failed start. */
 void
 segid_launcher_ready(void)
 {
@@ -452,7 +498,10 @@ segid_launcher_begin_round(void)
 	LWLockRelease(&root->lock);
 }
 
-/* Whether a request has come during the round. The latch cannot tell: any wait in a commit resets it. */
+/*
+ * Whether a request has come since segid_launcher_begin_round. The latch cannot tell, because any
+ * wait during a commit resets it.
+ */
 bool
 segid_launcher_has_work(void)
 {
@@ -465,7 +514,7 @@ segid_launcher_has_work(void)
 	return has_work;
 }
 
-/* Whether this worker has had its turn, while a database waits that no other worker is coming for. */
+/* Whether this worker has had its turn, and a database waits that no worker is coming for. */
 static bool
 must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load, double now)
 {
@@ -476,7 +525,10 @@ must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load,
 	if (my_slot->has_work)
 		turn = Max(turn, BUSY_TURN_SECONDS);
 
-	/* The reserved worker's exit is logged, so it leaves the rotation to the others unless they are stuck. */
+	/*
+	 * The reserved worker's exit is logged, as a restart. So it lets the other workers make way,
+	 * unless none of them has changed its state for a while.
+	 */
 	if (is_reserved(root, my_slot) && census->held > 1)
 	{
 		for (int i = 0; i < SEGID_MAX_WORKERS; i++)
@@ -497,7 +549,10 @@ start_leaving(SegidRoot *root, double now)
 		ask_for_worker(root, my_slot->database, false, now);
 }
 
-/* Whether to exit, for another database's sake or to give the slot back. The caller must then do so. */
+/*
+ * Whether the worker should exit, to make way for another database or to give back a spare slot.
+ * After true it gets no more requests, so it must exit.
+ */
 bool
 segid_launcher_should_leave(SegidWorkerLoad load, double idle_seconds)
 {
@@ -518,7 +573,10 @@ segid_launcher_should_leave(SegidWorkerLoad load, double idle_seconds)
 	return keeps_slot;
 }
 
-/* The worker exits for a reason of its own. With "keep_slot", a successor follows if it is the last. */
+/*
+ * Announces that the worker exits for a reason of its own. With "keep_slot", a successor follows if
+ * this is segid's last slot.
+ */
 void
 segid_launcher_leave(bool keep_slot)
 {

@@ -29,7 +29,9 @@ typedef struct SegidSlotsView
 {
 	int held;
 	bool reserved;
-	TimestampTz awaited_at; /* when a caller last found that segid had no slot and could get none; zero if never */
+
+	/* When a caller last found that segid had no slot and could get none. Zero if never. */
+	TimestampTz awaited_at;
 } SegidSlotsView;
 
 extern void segid_launcher_preload(void);

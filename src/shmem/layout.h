@@ -1,9 +1,13 @@
 /*
  * layout.h
- *		What shared memory holds. Only this folder includes it.
+ *		The structures in shared memory. Only this folder includes it.
+ *
+ * The root is the one fixed structure, and everything else is reached from it. Each source of IDs
+ * (a tag or a served sequence) that is in use has an entry, which contains its buffer of claimed
+ * IDs. The index is the hash table that finds an entry by its name.
  *
  * Lock order: the index's lock, then either an entry's lock or the root's, never both. A second
- * entry's lock is only ever tried. The lock of a bucket of holds comes last.
+ * entry's lock is only ever tried. The lock of a bucket of writers comes last.
  */
 #ifndef SEGID_LAYOUT_H
 #define SEGID_LAYOUT_H
@@ -22,23 +26,32 @@
 #include "shmem/definition_cache.h"
 #include "shmem/request.h"
 
-/* Raise it when anything here changes its place or its meaning. Release 1.0 had no number. */
+/*
+ * Raise this number when a field here moves or changes its meaning, so that two releases of the
+ * library never read each other's memory.
+ */
 #ifndef SEGID_LAYOUT
 #define SEGID_LAYOUT 3
 #endif
 
-/* Entries and details have one size, so that the memory of one can become the other. */
+/*
+ * An entry and a claim state each take one "cell" of this size, so that the memory of an evicted
+ * claim state can be used for an entry.
+ */
 #define SEGID_CELL_SIZE 384
 #define SEGID_SHORT_KEY_SIZE 32
 #define SEGID_TIMED_CLAIMS 32
 #define SEGID_MAX_WAITING_DATABASES 1024
-#define SEGID_LOGGED_MOVES 1024
+#define SEGID_LOGGED_CHANGES 1024
 #define SEGID_LEFTOVERS 256
 #define SEGID_CACHED_ROWS 256
 #define SEGID_WRITER_BUCKETS 8
 #define SEGID_FINISHED_WRITERS 1024
 
-/* An entry's one request of a kind, and how the last one ended. Times are from segid_seconds. */
+/*
+ * A mailbox has room for one request to the worker, and keeps the outcome of the last one that
+ * ended. Times are from segid_seconds.
+ */
 typedef struct SegidMailbox
 {
 	uint64 number; /* of the latest request */
@@ -48,14 +61,19 @@ typedef struct SegidMailbox
 	bool pending;
 	bool timed_out; /* a caller gave up on it */
 
-	uint8 obstacle;	 /* a SegidObstacle */
-	int failures;	 /* in a row; the cause is in "failure" */
-	uint64 answered; /* the number of the request that the two fields on each side belong to */
-	int64 block;
-	int64 mark;
+	/* The outcome of the last request that ended. */
+	uint8 obstacle;
+
+	int failures;	 /* failures in a row; see SegidClaimState.failure */
+	uint64 answered; /* that request's number */
+	int64 block;	 /* the size of the block that it asked for, if any */
+	int64 mark;		 /* the mark after it */
 } SegidMailbox;
 
-/* The part of an entry that can be evicted at no cost in IDs. Guarded by the entry's lock. */
+/*
+ * The requests and the claim statistics of an entry. They are allocated apart from it, so that they
+ * can be evicted without losing its buffered IDs. Guarded by the entry's lock.
+ */
 typedef struct SegidClaimState
 {
 	SegidMailbox mailboxes[SEGID_MAILBOXES];
@@ -69,41 +87,57 @@ typedef struct SegidTagState
 {
 	SegidShape shape;
 	Oid upstream;		  /* the foreign server that the buffer came from */
-	float4 slowest_claim; /* of those in "claim_seconds" */
-	float4 column_max;	  /* the limit of the narrowest column; zero if unknown */
+	float4 slowest_claim; /* the longest time in SegidClaimState.claim_seconds */
+	float4 column_max;	  /* the largest ID that fits all its columns; zero if unknown */
 	uint32 column_max_at; /* when the worker found it, in segid_seconds */
 } SegidTagState;
 
-/* What only a sequence's entry has. It changes only under the lock on the sequence's page as well. */
+/*
+ * What only a sequence's entry has. A draw changes it while it has locked the sequence's page as
+ * well. A "foreign draw" is one that did not go through segid.
+ */
 typedef struct SegidSequenceState
 {
-	XLogRecPtr lsn;		/* of segid's last claim; someone else has moved the sequence if its page has another */
+	/*
+	 * The LSN of segid's last claim. If the page has another, someone else has moved the sequence.
+	 */
+	XLogRecPtr lsn;
+
 	SegidRange pending; /* that claim's block, until it is durable and needed */
 	int64 foreign_draws;
 	int32 singles_left; /* how many more values to take one at a time, after a foreign draw */
 } SegidSequenceState;
 
+/* The shared state of one source of IDs. */
 struct SegidEntry
 {
 	/*
-	 * Raised, under "lock", whenever slices already carved must not be used any more. Every draw
-	 * reads it, so its cache line holds only what seldom changes.
+	 * A backend may use its slice only while this has the value that it had at the carve. So
+	 * raising it, under "lock", ends every slice at once. Every draw reads it, so its cache line
+	 * has only fields that seldom change.
 	 */
 	pg_atomic_uint64 generation;
 
-	/* The name. Changing it takes "lock" and the index's lock. The database is invalid while it is free. */
+	/*
+	 * The source's name; see SegidName. Changing it takes "lock" and the index's lock. The database
+	 * is invalid while the entry is free. A key that does not fit in "short_key" is stored whole in
+	 * "long_key".
+	 */
 	Oid database;
 	Oid relation;
 	char short_key[SEGID_SHORT_KEY_SIZE];
 	dsa_pointer long_key;
 
-	/* Constant. Both are invalid for an entry in local memory. */
+	/*
+	 * The list of all entries ever allocated, and this entry's own address. Neither changes. Both
+	 * are invalid for an entry in local memory.
+	 */
 	dsa_pointer next_allocated;
 	dsa_pointer self;
 
 	dsa_pointer next_in_bucket; /* or in the free list; guarded by the index's lock */
 
-	/* Guarded by the root's lock. */
+	/* The entry's place in the queue for the workers. Guarded by the root's lock. */
 	dsa_pointer next_queued;
 	Oid queued_for; /* the database, while it is in the queue */
 	bool awaited;	/* a caller waits for one of its requests */
@@ -111,11 +145,11 @@ struct SegidEntry
 	bool polled; /* its horizon has been asked for; set under a shared lock */
 
 	LWLock lock;				/* guards the rest */
-	ConditionVariable answered; /* a request has ended, or was cancelled */
+	ConditionVariable answered; /* signalled when a request ends or is cancelled */
 	uint32 incarnation;			/* raised when the entry is freed */
-	uint32 used_tick;			/* the root's "allocations" at the last use; also read with no lock */
+	uint32 used_tick;			/* the root's "allocations" at the last use; read with no lock */
 	uint32 used_at;				/* the same moment, in seconds since 2000 */
-	uint64 database_identity;
+	uint64 database_identity;	/* tells apart two databases that had the same OID */
 	union
 	{
 		SegidTagState tag; /* if it has a key */
@@ -126,11 +160,14 @@ struct SegidEntry
 	int64 consumed; /* IDs taken from the buffer and not given back */
 	int64 issued;
 	uint64 last_request;	   /* the number of the latest, in either mailbox */
-	dsa_pointer claim_state;   /* also read with no lock, to choose what to evict */
+	dsa_pointer claim_state;   /* a SegidClaimState; eviction reads it with no lock */
 	dsa_pointer slice_records; /* the first SegidSliceRecord */
 };
 
-/* A slice that a backend holds. The backend frees it. Guarded by the entry's lock. */
+/*
+ * The record of a slice that a backend is drawing from, so that others can tell which IDs may still
+ * be issued. The backend frees it. Guarded by the entry's lock.
+ */
 typedef struct SegidSliceRecord
 {
 	dsa_pointer next;
@@ -141,7 +178,7 @@ typedef struct SegidSliceRecord
 	int64 remaining;
 } SegidSliceRecord;
 
-/* An open transaction's lowest ID of one source. */
+/* A writer is a transaction that has drawn from a source. The horizon stays below its lowest ID. */
 typedef struct SegidOpenWriter
 {
 	dsa_pointer previous;
@@ -150,10 +187,10 @@ typedef struct SegidOpenWriter
 	int64 lowest;
 	TimestampTz since;
 	int pid;					/* zero once it is prepared */
-	FullTransactionId prepared; /* valid from then on */
+	FullTransactionId prepared; /* its transaction ID, once it is prepared */
 } SegidOpenWriter;
 
-/* The same once the transaction has committed, for snapshots that are older than that. */
+/* A writer that has committed, kept for readers whose snapshots are older than its commit. */
 typedef struct SegidFinishedWriter
 {
 	uint64 source;
@@ -161,13 +198,18 @@ typedef struct SegidFinishedWriter
 	FullTransactionId xid;
 } SegidFinishedWriter;
 
-/* The holds of the sources that hash to one place. */
+/* The writers of all sources whose hash selects this bucket. */
 typedef struct SegidWriterBucket
 {
 	LWLock lock;
 	dsa_pointer open;
-	int unlisted_writers;		 /* open transactions that had no room for a hold, and so hold everything */
-	FullTransactionId forgotten; /* the latest of the finished transactions that are not in the ring */
+
+	/* The open transactions that could not be listed. While there is one, no horizon is known. */
+	int unlisted_writers;
+
+	/* The newest finished transaction that is not in the ring below. */
+	FullTransactionId forgotten;
+
 	uint64 finished_count;
 	SegidFinishedWriter finished[SEGID_FINISHED_WRITERS];
 } SegidWriterBucket;
@@ -199,8 +241,11 @@ typedef enum SegidSlotState
 typedef struct SegidSlot
 {
 	SegidSlotState state;
-	uint32 ticket; /* tells the worker last registered from one that was given up on */
-	double since;  /* in this state */
+
+	/* Rises with each registration, so that a worker that was given up on cannot take the slot. */
+	uint32 ticket;
+
+	double since; /* when it entered this state */
 	SegidWorkerHandle handle;
 	Oid database;
 	int pid;
@@ -220,12 +265,12 @@ typedef struct SegidWaitingDatabase
 
 typedef struct SegidRoot
 {
-	/* Counts of the dynamic memory. */
+	/* How much of the dynamic memory is in use; see memory.c. */
 	pg_atomic_uint64 used_bytes;
-	pg_atomic_uint32 limit_kb; /* the value of segid.max_memory that the area was last given */
+	pg_atomic_uint32 limit_kb; /* the segid.max_memory that the area was last given */
 	pg_atomic_uint32 allocations;
 	pg_atomic_uint32 claim_state_count;
-	pg_atomic_uint64 eviction_hand; /* the entry at which the search for cold memory goes on */
+	pg_atomic_uint64 eviction_hand; /* where the search for cold memory goes on */
 
 	LWLock index_lock; /* guards the fields up to the next lock */
 	dsa_pointer buckets;
@@ -237,30 +282,40 @@ typedef struct SegidRoot
 	int64 evicted_in_use;
 	TimestampTz evicted_in_use_at;
 
-	LWLock lock;	   /* guards the rest */
-	dsa_pointer queue; /* entries that may have a request for a worker */
-	dsa_pointer history;
+	LWLock lock;			/* guards the rest */
+	dsa_pointer queue;		/* entries that may have a request for a worker */
+	dsa_pointer history;	/* the ring of recent claims; see activity.c */
 	bool has_reserved_slot; /* the first slot was registered at start-up, and is never given up */
-	uint32 refusals_seen;	/* of the anchor's count */
-	double no_slot_until;	/* the server had no free slot a moment ago */
+	uint32 refusals_seen;	/* segid_area_refusals when the launcher last looked */
+	double no_slot_until;	/* the end of the pause after the server had no free slot */
 	TimestampTz slot_awaited_at;
 	SegidSlot slots[SEGID_MAX_WORKERS];
 	int line_length;
 	SegidWaitingDatabase line[SEGID_MAX_WAITING_DATABASES]; /* in the order of arrival */
-	uint32 move_count;
-	uint64 logged_moves[SEGID_LOGGED_MOVES];
+	uint32 logged_change_count;
+	uint64 logged_changes[SEGID_LOGGED_CHANGES];
 	dsa_pointer posted_counts;
 	uint64 last_posted_counts; /* the number of the latest */
 	SegidLeftover leftovers[SEGID_LEFTOVERS];
 	SegidCachedRow cached_rows[SEGID_CACHED_ROWS];
 
-	pg_atomic_uint64 first_xid; /* every transaction from this one on has registered its holds; set once */
+	/* Every transaction from this one on has registered as a writer if it drew. */
+	pg_atomic_uint64 first_xid;
+
 	SegidWriterBucket writers[SEGID_WRITER_BUCKETS];
 } SegidRoot;
 
 StaticAssertDecl(sizeof(SegidEntry) <= SEGID_CELL_SIZE, "SegidEntry has outgrown its cell");
 StaticAssertDecl(sizeof(SegidClaimState) <= SEGID_CELL_SIZE,
 				 "SegidClaimState has outgrown its cell");
+
+/*
+ * The rest is what the files of this folder offer only to each other. Calls go one way: a file
+ * calls only those before it in this list.
+ *
+ * area, wal, buffer, lease, memory, index, entry, launcher, horizon, request, answer, draw,
+ * sequence, and then activity, counter_request, definition_cache and leftover.
+ */
 
 /* area.c */
 extern SegidRoot *segid_root(void);
@@ -281,7 +336,7 @@ segid_entry_is_tag(const SegidEntry *entry)
 	return entry->short_key[0] != '\0';
 }
 
-/* An entry in one backend's memory. */
+/* An entry in one backend's own memory, for a tag that its open transaction has created. */
 typedef struct SegidLocalEntry
 {
 	SegidEntry entry;
@@ -295,6 +350,7 @@ segid_entry_is_local(const SegidEntry *entry)
 	return !DsaPointerIsValid(entry->self);
 }
 
+/* The whole key of an entry: its tag, or an empty string for a sequence. */
 static inline const char *
 segid_entry_key(const SegidEntry *entry)
 {
@@ -319,10 +375,10 @@ extern SegidEntry *segid_entry_lock(const SegidName *name);
 extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
 extern void segid_entry_discard_locked(SegidEntry *entry);
 
-/* draw.c; the same */
+/* draw.c. The caller holds the entry's lock. */
 extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);
 
-/* request.c; the caller holds the entry's lock */
+/* request.c. The caller holds the entry's lock. */
 extern bool segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms);
 extern void segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed,
 									  SegidWaiter *waiter);

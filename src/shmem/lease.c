@@ -2,8 +2,10 @@
  * lease.c
  *		Taking IDs from a snowflake tag's lease.
  *
- * The lease is a range like any segment: the cursor only moves up within it, and its end is
- * durable. That alone makes IDs unique. The clock only chooses where the cursor moves to.
+ * A snowflake ID starts with a time. The tag's lease is the range of all IDs up to a moment a few
+ * seconds ahead, which the worker has stored as the tag's mark. It is a range like any segment: the
+ * cursor only moves up within it, and its end is durable. That alone makes IDs unique. The clock
+ * only chooses where the cursor moves to.
  */
 #include "postgres.h"
 
@@ -24,11 +26,17 @@ segid_lease_end(const SegidBuffer *buffer, const SegidShape *shape, const SegidL
 	return Min(segid_flake_last_of(layout, from_ms + SEGID_LEASE_MS), limits->max_value);
 }
 
-/* SEGID_CARVED if the clock allows a carve. */
+/*
+ * Decides what to do when the clock is "behind_ms" behind the cursor. Returns SEGID_CARVED if the
+ * carve may go ahead.
+ */
 static SegidCarveStatus
 check_clock(const SegidBuffer *buffer, const SegidTerms *terms, int64 behind_ms)
 {
-	/* After a restart the cursor is the end of the old lease, which a correct clock has yet to reach. */
+	/*
+	 * After a restart the cursor is the end of the old lease. Even a correct clock may not have
+	 * reached that yet, so allow for the length of a lease.
+	 */
 	int64 patience_ms = segid_clock_tolerance_ms + (buffer->cursor_issued ? 0 : SEGID_LEASE_MS);
 
 	if (behind_ms == 0)
@@ -38,6 +46,7 @@ check_clock(const SegidBuffer *buffer, const SegidTerms *terms, int64 behind_ms)
 	return terms->ignores_clock_rollback ? SEGID_CARVED : SEGID_CLOCK_TOO_LATE;
 }
 
+/* Takes up to carve->count consecutive IDs, with the time of the clock if the cursor allows. */
 SegidCarveStatus
 segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms *terms,
 				  SegidCarve *carve)
@@ -45,12 +54,16 @@ segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms
 	const SegidLayout *layout = &shape->layout;
 	int64 max_value = terms->limits.max_value;
 
-	/* Read under the lock, or a backend that was overtaken would see the clock go back. */
+	/*
+	 * Read the clock only now, under the entry's lock. An earlier reading could be older than
+	 * another backend's carve, and would look as if the clock had gone back.
+	 */
 	int64 clock_ms = segid_shape_clock(shape);
 	SegidCarveStatus status;
 	SegidFlakeOutcome outcome;
 	int64_t first = 0;
 	int64 limit;
+	int node;
 
 	if (clock_ms > segid_flake_time(layout, max_value))
 		return SEGID_AT_LIMIT;
@@ -61,9 +74,8 @@ segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms
 	if (status != SEGID_CARVED)
 		return status;
 
-	outcome =
-		segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms,
-						 segid_kind_of(shape)->has_upstream ? buffer->node : terms->node, &first);
+	node = segid_kind_of(shape)->has_upstream ? buffer->node : terms->node;
+	outcome = segid_flake_next(layout, &buffer->tick, buffer->cursor, clock_ms, node, &first);
 	carve->behind_ms = 0;
 	if (outcome == SEGID_FLAKE_FULL)
 		return SEGID_CLOCK_WAIT;
@@ -73,7 +85,10 @@ segid_lease_carve(SegidBuffer *buffer, const SegidShape *shape, const SegidTerms
 		return SEGID_EMPTY;
 	Assert(first > buffer->cursor);
 
-	/* A caller that took its time over the last slice would put old times on this one. */
+	/*
+	 * If the caller's last ID is over a millisecond old, it draws too slowly for a slice: the later
+	 * IDs would carry a stale time.
+	 */
 	if (segid_flake_time(layout, first) - segid_flake_time(layout, carve->previous) > 1)
 		carve->count = 1;
 	limit = Min(Min(segid_flake_run_end(layout, first), buffer->current.last), max_value);
@@ -92,9 +107,8 @@ bool
 segid_lease_runs_low(const SegidBuffer *buffer, const SegidShape *shape, const SegidLimits *limits)
 {
 	const SegidLayout *layout = &shape->layout;
+	int64 end_ms = segid_flake_time(layout, buffer->current.last);
+	int64 cursor_ms = segid_flake_time(layout, buffer->cursor);
 
-	return buffer->current.last < limits->max_value &&
-		   segid_flake_time(layout, buffer->current.last) -
-				   segid_flake_time(layout, buffer->cursor) <
-			   RENEW_WITH_MS_LEFT;
+	return buffer->current.last < limits->max_value && end_ms - cursor_ms < RENEW_WITH_MS_LEFT;
 }

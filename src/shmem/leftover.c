@@ -2,9 +2,9 @@
  * leftover.c
  *		The numbers that bulk statements have claimed from counters and not used.
  *
- * The next command goes on with them, so that a load leaves no gap. They are good only while the scope's
- * row is the very version that their claim wrote. So nothing need discard them: a later claim, a restore
- * or segid_forget makes them useless by itself.
+ * The next command that draws from the same scope goes on with them, so that a load leaves no gap.
+ * They are valid only while the scope's row is the very version that their claim wrote. So nothing
+ * needs to discard them: a later claim, a restore or segid_forget replaces that version.
  */
 #include "postgres.h"
 
@@ -13,28 +13,28 @@
 #include "shmem/layout.h"
 
 static SegidLeftover *
-place_of(uint32 scope_hash)
+slot_for(uint32 scope_hash)
 {
 	return &segid_root()->leftovers[scope_hash % SEGID_LEFTOVERS];
 }
 
-/* Cannot fail. Whatever was in its place is lost, which leaves a gap. */
+/* Stores a scope's unused numbers. Cannot fail. Those that were in its slot become a gap. */
 void
 segid_leftover_put(uint32 scope_hash, const SegidRowVersion *version, SegidRange numbers)
 {
 	SegidRoot *root = segid_root();
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);
-	*place_of(scope_hash) = (SegidLeftover){scope_hash, MyDatabaseId, *version, numbers};
+	*slot_for(scope_hash) = (SegidLeftover){scope_hash, MyDatabaseId, *version, numbers};
 	LWLockRelease(&root->lock);
 }
 
-/* Whether it is worth reading a scope's row to ask. */
+/* Whether a scope may have leftovers, so that it is worth reading its row for the version. */
 bool
 segid_leftover_may_exist(uint32 scope_hash)
 {
 	SegidRoot *root = segid_root();
-	const SegidLeftover *leftover = place_of(scope_hash);
+	const SegidLeftover *leftover = slot_for(scope_hash);
 	bool found;
 
 	LWLockAcquire(&root->lock, LW_SHARED);
@@ -43,13 +43,16 @@ segid_leftover_may_exist(uint32 scope_hash)
 	return found;
 }
 
-/* The numbers that are left of the claim that wrote this version of a row. With "take", only the caller has them now. */
+/*
+ * Gets the unused numbers of the claim that wrote this version of a scope's row, or returns false.
+ * With "take", they are removed, so that only the caller can issue them.
+ */
 bool
 segid_leftover_get(uint32 scope_hash, const SegidRowVersion *version, bool take,
 				   SegidRange *numbers)
 {
 	SegidRoot *root = segid_root();
-	SegidLeftover *leftover = place_of(scope_hash);
+	SegidLeftover *leftover = slot_for(scope_hash);
 	bool found;
 
 	LWLockAcquire(&root->lock, LW_EXCLUSIVE);

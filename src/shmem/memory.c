@@ -2,8 +2,10 @@
  * memory.c
  *		Keeping shared memory within segid.max_memory.
  *
- * When it is full, the details of cold entries go first, which costs only their statistics. Then cold
- * entries go, which leaves a gap.
+ * Most of the memory is in "cells" of one size, each of which is an entry or an entry's claim state
+ * (its requests and statistics). When memory is full, the claim states of "cold" entries, those not
+ * used lately, are evicted first, which loses only statistics. After that whole entries are
+ * evicted, which leaves a gap in their IDs.
  */
 #include "postgres.h"
 
@@ -11,17 +13,20 @@
 
 #include "shmem/layout.h"
 
-/* What is not counted: the root with its cached_rows, the histories of claims and holds, and the allocator's own pages. */
+/*
+ * The budget leaves room for what is not counted: the root, the history of claims, and the
+ * allocator's own pages.
+ */
 #define FIXED_BYTES (INT64CONST(1024) * 1024)
 #define COUNTED_SHARE 0.94
 
-/* Long keys may go this far over the budget, so that one finds room when all of it is in cells. */
+/* Long keys may exceed the budget by this much, so that one fits even if cells have used it all. */
 #define KEY_ALLOWANCE (INT64CONST(128) * 1024)
 
-/* One cell in so many is kept for details, without which no entry could be refilled. */
+/* One cell in this many is reserved for claim states. An entry cannot ask for IDs without one. */
 #define CELLS_PER_RESERVED 16
 
-/* The coldest of so many is evicted. */
+/* Eviction looks at this many entries, and picks the coldest. */
 #define SAMPLE_SIZE 16
 
 static int64
@@ -36,15 +41,18 @@ fits(int64 bytes)
 	return (int64) pg_atomic_read_u64(&segid_root()->used_bytes) + bytes <= budget();
 }
 
-/* How many more details there are than the reserve. Negative if there are fewer. */
+/* How many more claim states there are than cells reserved for them. Negative if fewer. */
 static int64
-spare_details(void)
+spare_claim_states(void)
 {
 	return (int64) pg_atomic_read_u32(&segid_root()->claim_state_count) -
 		   budget() / SEGID_CELL_SIZE / CELLS_PER_RESERVED;
 }
 
-/* Zeroed memory, or an invalid pointer at the limit. Small and short-lived things may exceed the budget. */
+/*
+ * Returns zeroed memory, or an invalid pointer at segid.max_memory. It does not check the budget,
+ * which is lower, so small and short-lived things still fit when the cells have used that up.
+ */
 dsa_pointer
 segid_allocate(size_t size)
 {
@@ -71,7 +79,7 @@ segid_free(dsa_pointer pointer, size_t size)
 	pg_atomic_fetch_sub_u64(&segid_root()->used_bytes, (int64) size);
 }
 
-/* Notes that an entry is in use, without reading a clock. The caller holds its lock. */
+/* Records that an entry is in use, without reading a clock. The caller holds its lock. */
 void
 segid_entry_touch(SegidEntry *entry)
 {
@@ -80,15 +88,15 @@ segid_entry_touch(SegidEntry *entry)
 }
 
 static bool
-has_details(const SegidEntry *entry)
+has_claim_state(const SegidEntry *entry)
 {
 	return DsaPointerIsValid(entry->claim_state);
 }
 
 static bool
-is_bare(const SegidEntry *entry)
+has_no_claim_state(const SegidEntry *entry)
 {
-	return OidIsValid(entry->database) && !has_details(entry);
+	return OidIsValid(entry->database) && !has_claim_state(entry);
 }
 
 static bool
@@ -98,8 +106,8 @@ has_long_key(const SegidEntry *entry)
 }
 
 /*
- * The least recently used of the next few entries that qualify, or null if none does. It takes no
- * lock: the list only grows, and a wrong guess evicts something warmer than it had to.
+ * Returns the least recently used of the next few entries that qualify, or null if none does. It
+ * needs no lock: the list only grows, and a stale read only evicts a warmer entry than it had to.
  */
 static SegidEntry *
 coldest(bool (*qualifies)(const SegidEntry *))
@@ -107,10 +115,10 @@ coldest(bool (*qualifies)(const SegidEntry *))
 	SegidRoot *root = segid_root();
 	dsa_pointer at = (dsa_pointer) pg_atomic_read_u64(&root->eviction_hand);
 	SegidEntry *found = NULL;
+	int64 total = root->entry_count + root->free_count;
 	int sampled = 0;
 
-	for (int64 left = root->entry_count + root->free_count; left > 0 && sampled < SAMPLE_SIZE;
-		 left--)
+	for (int64 left = total; left > 0 && sampled < SAMPLE_SIZE; left--)
 	{
 		SegidEntry *entry = segid_at(DsaPointerIsValid(at) ? at : root->last_allocated);
 
@@ -125,27 +133,30 @@ coldest(bool (*qualifies)(const SegidEntry *))
 	return found;
 }
 
-/* An entry to evict, or null. One with details may have a request under way, and is the last resort. */
+/*
+ * Chooses an entry to evict, or returns null. An entry with a claim state may have a request under
+ * way, so it is the last resort. With "with_long_key", only one that has a long key will do.
+ */
 SegidEntry *
 segid_coldest_entry(bool with_long_key)
 {
-	SegidEntry *entry = coldest(with_long_key ? has_long_key : is_bare);
+	SegidEntry *entry = coldest(with_long_key ? has_long_key : has_no_claim_state);
 
-	return entry != NULL || with_long_key ? entry : coldest(has_details);
+	return entry != NULL || with_long_key ? entry : coldest(has_claim_state);
 }
 
-/* Null if the entry has none. The caller holds its lock. */
+/* Returns an entry's claim state, or null if it has none. The caller holds the entry's lock. */
 SegidClaimState *
 segid_claim_state(const SegidEntry *entry)
 {
 	if (segid_entry_is_local(entry))
 		return &((SegidLocalEntry *) entry)->claim_state;
-	return has_details(entry) ? segid_at(entry->claim_state) : NULL;
+	return has_claim_state(entry) ? segid_at(entry->claim_state) : NULL;
 }
 
-/* Takes the details off a locked entry, and returns their cell. */
+/* Takes the claim state off a locked entry, and returns its cell. */
 static dsa_pointer
-detach_details(SegidEntry *entry)
+detach_claim_state(SegidEntry *entry)
 {
 	dsa_pointer cell = entry->claim_state;
 
@@ -158,27 +169,30 @@ detach_details(SegidEntry *entry)
 void
 segid_claim_state_free(SegidEntry *entry)
 {
-	if (has_details(entry))
-		segid_free(detach_details(entry), SEGID_CELL_SIZE);
+	if (has_claim_state(entry))
+		segid_free(detach_claim_state(entry), SEGID_CELL_SIZE);
 }
 
-/* Evicts cold details that have no request under way. Returns their cell, zeroed, if it finds any. */
+/*
+ * Evicts a cold claim state that has no request under way. Returns its cell, zeroed, or an invalid
+ * pointer. The caller may hold another entry's lock, so this only tries the victim's.
+ */
 static dsa_pointer
-take_cold_details(void)
+evict_claim_state(void)
 {
 	dsa_pointer cell = InvalidDsaPointer;
 
 	for (int attempt = 0; attempt < SAMPLE_SIZE && !DsaPointerIsValid(cell); attempt++)
 	{
-		SegidEntry *entry = coldest(has_details);
-		const SegidClaimState *details;
+		SegidEntry *entry = coldest(has_claim_state);
+		const SegidClaimState *state;
 
 		if (entry == NULL || !LWLockConditionalAcquire(&entry->lock, LW_EXCLUSIVE))
 			continue;
-		details = segid_claim_state(entry);
-		if (details != NULL && !details->mailboxes[SEGID_CLAIM_MAILBOX].pending &&
-			!details->mailboxes[SEGID_COMMAND_MAILBOX].pending)
-			cell = detach_details(entry);
+		state = segid_claim_state(entry);
+		if (state != NULL && !state->mailboxes[SEGID_CLAIM_MAILBOX].pending &&
+			!state->mailboxes[SEGID_COMMAND_MAILBOX].pending)
+			cell = detach_claim_state(entry);
 		LWLockRelease(&entry->lock);
 	}
 	if (DsaPointerIsValid(cell))
@@ -186,7 +200,10 @@ take_cold_details(void)
 	return cell;
 }
 
-/* Gives a locked entry details if it has none. Null if all memory is in requests under way. */
+/*
+ * Returns a locked entry's claim state, making one if need be. Returns null if memory is full and
+ * none could be evicted just now.
+ */
 SegidClaimState *
 segid_claim_state_ensure(SegidEntry *entry)
 {
@@ -194,12 +211,11 @@ segid_claim_state_ensure(SegidEntry *entry)
 
 	if (segid_claim_state(entry) == NULL)
 	{
-		dsa_pointer cell = fits(SEGID_CELL_SIZE) || spare_details() < 0
-							   ? segid_allocate(SEGID_CELL_SIZE)
-							   : InvalidDsaPointer;
+		bool has_room = fits(SEGID_CELL_SIZE) || spare_claim_states() < 0;
+		dsa_pointer cell = has_room ? segid_allocate(SEGID_CELL_SIZE) : InvalidDsaPointer;
 
-		entry->claim_state = DsaPointerIsValid(cell) ? cell : take_cold_details();
-		if (has_details(entry))
+		entry->claim_state = DsaPointerIsValid(cell) ? cell : evict_claim_state();
+		if (has_claim_state(entry))
 			pg_atomic_fetch_add_u32(&root->claim_state_count, 1);
 		pg_atomic_fetch_add_u32(&root->allocations, 1);
 	}
@@ -207,24 +223,26 @@ segid_claim_state_ensure(SegidEntry *entry)
 	return segid_claim_state(entry);
 }
 
-/* A zeroed cell for a new entry, at the cost of cold details if need be. Invalid if an entry must go. */
+/*
+ * Returns a zeroed cell for a new entry, evicting a spare claim state if need be. An invalid
+ * pointer means that the caller must evict an entry instead.
+ */
 dsa_pointer
 segid_allocate_entry(void)
 {
-	int64 spare = spare_details();
-	dsa_pointer cell = fits((1 + Max(-spare, 0)) * SEGID_CELL_SIZE)
-						   ? segid_allocate(SEGID_CELL_SIZE)
-						   : InvalidDsaPointer;
+	int64 spare = spare_claim_states();
+	bool has_room = fits((1 + Max(-spare, 0)) * SEGID_CELL_SIZE);
+	dsa_pointer cell = has_room ? segid_allocate(SEGID_CELL_SIZE) : InvalidDsaPointer;
 
 	pg_atomic_fetch_add_u32(&segid_root()->allocations, 1);
-	return DsaPointerIsValid(cell) || spare <= 0 ? cell : take_cold_details();
+	return DsaPointerIsValid(cell) || spare <= 0 ? cell : evict_claim_state();
 }
 
-/* Memory for a long key. Invalid if another long key must go. */
+/* Returns memory for a long key, or an invalid pointer if the caller must evict another first. */
 dsa_pointer
 segid_allocate_key(size_t size)
 {
-	if (!fits((int64) size) && spare_details() > 0)
-		segid_free(take_cold_details(), SEGID_CELL_SIZE);
+	if (!fits((int64) size) && spare_claim_states() > 0)
+		segid_free(evict_claim_state(), SEGID_CELL_SIZE);
 	return fits((int64) size - KEY_ALLOWANCE) ? segid_allocate(size) : InvalidDsaPointer;
 }

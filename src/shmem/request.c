@@ -1,10 +1,11 @@
 /*
  * request.c
- *		A backend's side of a request: posting it, and waiting for the answer.
+ *		A backend's side of a request to the worker: posting it, and waiting for the answer.
  *
- * The request in the entry is the truth, and stays pending until it is answered or cancelled. The
- * queue only tells the worker where to look, and backends deliver again on a timer. So a worker
- * can die at any point without cleaning up.
+ * To post a request is to write it into one of the entry's two mailboxes, where it stays pending
+ * until it is answered or cancelled. To deliver it is to put the entry in the root's queue and wake
+ * the worker. The queue only tells the worker where to look, and backends deliver again on a timer.
+ * So a worker can die at any point without cleaning up. answer.c has the worker's side.
  */
 #include "postgres.h"
 
@@ -14,8 +15,10 @@
 #include "shmem/layout.h"
 #include "shmem/lease.h"
 
+/* Draws deliver a pending prefetch again this often, in case the worker has died. */
 #define REMIND_SECONDS 0.05
 
+/* Writes a new request into a mailbox that has none pending. The caller holds the entry's lock. */
 void
 segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperation *operation,
 				   double now)
@@ -29,7 +32,7 @@ segid_request_post(SegidEntry *entry, SegidMailbox *mailbox, const SegidOperatio
 	mailbox->retry_at = now + REMIND_SECONDS;
 }
 
-/* How many IDs to claim. It also keeps the tag's rate. */
+/* Chooses how many IDs to claim, and updates the estimate of the tag's rate. */
 static int64
 choose_step(SegidEntry *entry, const SegidMailbox *mailbox, const SegidLimits *limits, double now)
 {
@@ -42,12 +45,16 @@ choose_step(SegidEntry *entry, const SegidMailbox *mailbox, const SegidLimits *l
 	};
 	int64 step = entry->step.step;
 
-	/* A tag that is starved of IDs consumes none, which says nothing about its demand. */
+	/*
+	 * After a failed claim, keep the step if it is within the limits. The tag may have had no IDs
+	 * to issue, and its low rate would be mistaken for low demand.
+	 */
 	if (mailbox->failures == 0 || step < limits->min_step || step > limits->max_step)
 		step = segid_step_choose(&entry->step, &step_limits, now, entry->consumed);
 	return step;
 }
 
+/* Posts a claim for the next segment, plus any block that a caller waits for, or for a lease. */
 static void
 post_claim(SegidEntry *entry, SegidMailbox *mailbox, const SegidTerms *terms, double now)
 {
@@ -65,12 +72,15 @@ post_claim(SegidEntry *entry, SegidMailbox *mailbox, const SegidTerms *terms, do
 	segid_request_post(entry, mailbox, &operation, now);
 }
 
-/* Asks for a claim that nobody waits for yet. Returns whether to deliver it. */
+/*
+ * Posts a claim ahead of need, unless one is pending or it is too soon after a failure. Returns
+ * whether the caller should deliver it, once it has released the entry's lock.
+ */
 bool
 segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms)
 {
-	SegidClaimState *details = segid_claim_state_ensure(entry);
-	SegidMailbox *mailbox = details != NULL ? &details->mailboxes[SEGID_CLAIM_MAILBOX] : NULL;
+	SegidClaimState *state = segid_claim_state_ensure(entry);
+	SegidMailbox *mailbox = state != NULL ? &state->mailboxes[SEGID_CLAIM_MAILBOX] : NULL;
 	double now = segid_seconds();
 
 	if (mailbox == NULL || now < mailbox->retry_at)
@@ -82,33 +92,42 @@ segid_request_prefetch(SegidEntry *entry, const SegidTerms *terms)
 	return true;
 }
 
-/* Starts a waiter's look at a mailbox. Null if there is no memory for one just now. */
+/*
+ * Points a waiter at one of an entry's mailboxes, and clears what it saw last time. Returns the
+ * mailbox, or null if there is no memory for one just now.
+ */
 static SegidMailbox *
-look(SegidEntry *entry, SegidMailboxId mailbox_id, SegidWaiter *waiter)
+watch_mailbox(SegidEntry *entry, SegidMailboxId mailbox_id, SegidWaiter *waiter)
 {
-	SegidClaimState *details = segid_claim_state_ensure(entry);
+	SegidClaimState *state = segid_claim_state_ensure(entry);
 
 	if (waiter->entry != entry || waiter->incarnation != entry->incarnation)
 		*waiter = (SegidWaiter){entry, entry->incarnation, mailbox_id, entry->last_request};
 	waiter->pending = false;
 	waiter->retry_at = 0;
 	waiter->obstacle = SEGID_NO_OBSTACLE;
-	return details != NULL ? &details->mailboxes[mailbox_id] : NULL;
+	return state != NULL ? &state->mailboxes[mailbox_id] : NULL;
 }
 
-/* A new caller does not sit out the pause after someone else's failure: the fault may be mended. */
+/*
+ * Whether a waiter may post now. It pauses only after the failure of a request that was posted
+ * during its own call. A new caller tries at once, since the fault may have been mended.
+ */
 static bool
 may_post(const SegidWaiter *waiter, const SegidMailbox *mailbox, double now)
 {
 	return !mailbox->pending && (mailbox->answered <= waiter->after || now >= mailbox->retry_at);
 }
 
-/* For a caller that needs so many IDs in one piece, and found too few. Posts a claim unless one was refused. */
+/*
+ * Called when the buffer lacks the "needed" IDs. Posts a claim unless one is pending. If the worker
+ * has refused a claim that was posted during this call, sets waiter->obstacle instead.
+ */
 void
 segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 needed,
 						  SegidWaiter *waiter)
 {
-	SegidMailbox *mailbox = look(entry, SEGID_CLAIM_MAILBOX, waiter);
+	SegidMailbox *mailbox = watch_mailbox(entry, SEGID_CLAIM_MAILBOX, waiter);
 	double now = segid_seconds();
 
 	if (mailbox == NULL)
@@ -119,7 +138,7 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
 		!(mailbox->obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > needed))
 		waiter->obstacle = mailbox->obstacle;
 
-	/* Other callers that wait for a block say so again when they next look. */
+	/* If this call fails, forget the wanted block. Other callers that need one will ask again. */
 	if (waiter->obstacle != SEGID_NO_OBSTACLE)
 		entry->buffer.wanted = 0;
 	else if (may_post(waiter, mailbox, now))
@@ -129,8 +148,9 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
 }
 
 /*
- * Returns whether the waiter's command has been answered, and posts it if need be. Commands can be
- * repeated safely, so one whose answer was overwritten is simply posted again.
+ * Posts a command (advance, resume, freeze or thaw) if need be, and returns whether it has been
+ * answered. Commands can be repeated safely, so one whose answer was overwritten by another
+ * caller's is simply posted again.
  */
 bool
 segid_request_command(const SegidHandle *handle, const SegidOperation *operation,
@@ -143,7 +163,7 @@ segid_request_command(const SegidHandle *handle, const SegidOperation *operation
 
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	if (entry->incarnation == handle->incarnation)
-		mailbox = look(entry, SEGID_COMMAND_MAILBOX, waiter);
+		mailbox = watch_mailbox(entry, SEGID_COMMAND_MAILBOX, waiter);
 	else
 		*waiter = (SegidWaiter){entry, handle->incarnation, SEGID_COMMAND_MAILBOX};
 	if (mailbox != NULL)
@@ -167,31 +187,37 @@ segid_request_command(const SegidHandle *handle, const SegidOperation *operation
 	return answered;
 }
 
-/* The details of a waiter's entry, which the caller has locked, or null if they are gone. */
+/*
+ * Returns the claim state of a waiter's entry, which the caller has locked, or null if it is gone.
+ */
 static SegidClaimState *
-watched_details(const SegidWaiter *waiter)
+watched_claim_state(const SegidWaiter *waiter)
 {
-	return waiter->entry->incarnation == waiter->incarnation ? segid_claim_state(waiter->entry)
-															 : NULL;
+	if (waiter->entry->incarnation != waiter->incarnation)
+		return NULL;
+	return segid_claim_state(waiter->entry);
 }
 
 /* Cancels the command of a caller that has met an error. */
 void
 segid_request_withdraw(const SegidWaiter *waiter)
 {
-	SegidClaimState *details;
+	SegidClaimState *state;
 
-	/* An error while the lock was held has not released it yet. */
+	/* If the error was raised under the entry's lock, taking that again would hang. */
 	if (waiter->posted == 0 || LWLockHeldByMe(&waiter->entry->lock))
 		return;
 	LWLockAcquire(&waiter->entry->lock, LW_EXCLUSIVE);
-	details = watched_details(waiter);
-	if (details != NULL && details->mailboxes[SEGID_COMMAND_MAILBOX].number == waiter->posted)
-		details->mailboxes[SEGID_COMMAND_MAILBOX].pending = false;
+	state = watched_claim_state(waiter);
+	if (state != NULL && state->mailboxes[SEGID_COMMAND_MAILBOX].number == waiter->posted)
+		state->mailboxes[SEGID_COMMAND_MAILBOX].pending = false;
 	LWLockRelease(&waiter->entry->lock);
 }
 
-/* Points this database's worker to an entry, and starts the worker if need be. */
+/*
+ * Queues an entry for this database's worker, and wakes or starts the worker. "awaited" says that a
+ * caller is waiting, which puts it ahead of prefetches.
+ */
 void
 segid_request_deliver(SegidEntry *entry, bool awaited)
 {
@@ -210,30 +236,33 @@ segid_request_deliver(SegidEntry *entry, bool awaited)
 	segid_launcher_wake(awaited);
 }
 
-/* Sleeps until a request ends. The first call only joins the sleepers, so no answer is missed in between. */
+/*
+ * Sleeps until one of the entry's requests ends, or the time is up. The first call only joins the
+ * condition variable and returns, so that the caller checks again and misses no answer.
+ */
 void
 segid_request_sleep(const SegidWaiter *waiter, long milliseconds, uint32 wait_event)
 {
 	(void) ConditionVariableTimedSleep(&waiter->entry->answered, milliseconds, wait_event);
 }
 
-/* Stops sleeping, and counts a wait for a claim. */
+/* Leaves the condition variable and, if the wait was for a claim, adds it to the statistics. */
 void
 segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out)
 {
-	SegidClaimState *details;
+	SegidClaimState *state;
 
 	ConditionVariableCancelSleep();
 	if (waiter->mailbox_id != SEGID_CLAIM_MAILBOX)
 		return;
 	LWLockAcquire(&waiter->entry->lock, LW_EXCLUSIVE);
-	details = watched_details(waiter);
-	if (details != NULL)
+	state = watched_claim_state(waiter);
+	if (state != NULL)
 	{
-		details->counts.waits++;
-		details->counts.wait_seconds += seconds;
-		details->counts.timeouts += timed_out;
-		details->mailboxes[SEGID_CLAIM_MAILBOX].timed_out |= timed_out;
+		state->counts.waits++;
+		state->counts.wait_seconds += seconds;
+		state->counts.timeouts += timed_out;
+		state->mailboxes[SEGID_CLAIM_MAILBOX].timed_out |= timed_out;
 	}
 	LWLockRelease(&waiter->entry->lock);
 }
@@ -242,15 +271,15 @@ segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out
 bool
 segid_request_failure(const SegidWaiter *waiter, SegidFailure *failure)
 {
-	const SegidClaimState *details;
+	const SegidClaimState *state;
 	bool failed;
 
 	LWLockAcquire(&waiter->entry->lock, LW_SHARED);
-	details = watched_details(waiter);
-	failed = details != NULL && details->mailboxes[waiter->mailbox_id].failures > 0 &&
-			 DsaPointerIsValid(details->failure);
+	state = watched_claim_state(waiter);
+	failed = state != NULL && state->mailboxes[waiter->mailbox_id].failures > 0 &&
+			 DsaPointerIsValid(state->failure);
 	if (failed)
-		*failure = *(SegidFailure *) segid_at(details->failure);
+		*failure = *(SegidFailure *) segid_at(state->failure);
 	LWLockRelease(&waiter->entry->lock);
 	return failed;
 }

@@ -1,6 +1,8 @@
 /*
  * request.h
- *		Asking the worker for something, and its answer.
+ *		Asking the worker to change a tag's mark, and its answer.
+ *
+ * request.c has the backend's side, and answer.c the worker's.
  */
 #ifndef SEGID_REQUEST_H
 #define SEGID_REQUEST_H
@@ -15,7 +17,7 @@
 
 typedef enum SegidMailboxId
 {
-	SEGID_COMMAND_MAILBOX, /* advance, freeze, thaw */
+	SEGID_COMMAND_MAILBOX, /* advance, resume, freeze, thaw */
 	SEGID_CLAIM_MAILBOX,
 	SEGID_MAILBOXES
 } SegidMailboxId;
@@ -38,7 +40,7 @@ typedef struct SegidClaimCounts
 	double wait_seconds;
 } SegidClaimCounts;
 
-/* One call that needs an answer. All zeroes at first. */
+/* The state of one call that waits for the worker's answer. It starts as all zeroes. */
 typedef struct SegidWaiter
 {
 	SegidEntry *entry;
@@ -47,14 +49,14 @@ typedef struct SegidWaiter
 	uint64 after;  /* requests with a higher number were posted during this call */
 	uint64 posted; /* the number of its own command */
 
-	/* What it saw when it last looked. */
+	/* What the mailbox showed when the waiter last looked. */
 	bool pending;
 	double retry_at;
 	SegidObstacle obstacle;
 	int64 mark;
 } SegidWaiter;
 
-/* A request as the worker took it, with room for what serving it brings. */
+/* The worker's copy of a request, with room for the result. */
 typedef struct SegidRequest
 {
 	SegidEntry *entry;
@@ -67,7 +69,7 @@ typedef struct SegidRequest
 	SegidOperation operation;
 	double posted_at;
 	bool repeated;	   /* the request before it failed */
-	double column_max; /* the limit of the tag's narrowest column; zero if it must be looked up */
+	double column_max; /* the largest ID that fits all its columns; zero if unknown */
 
 	bool column_max_is_new;
 	SegidOffer offer; /* for an upstream tag's claim */
@@ -83,7 +85,7 @@ extern void segid_request_sleep(const SegidWaiter *waiter, long milliseconds, ui
 extern void segid_request_end_wait(const SegidWaiter *waiter, double seconds, bool timed_out);
 extern bool segid_request_failure(const SegidWaiter *waiter, SegidFailure *failure);
 
-/* For whoever serves them. */
+/* For the worker, and for a backend that serves its own private tag. */
 extern List *segid_request_collect(void);
 extern List *segid_request_take(SegidEntry *entry, List *requests);
 extern bool segid_request_is_wanted(const SegidRequest *request);

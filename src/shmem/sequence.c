@@ -1,9 +1,14 @@
 /*
  * sequence.c
- *		A sequence's blocks in shared memory.
+ *		Serving a sequence's values from blocks in shared memory.
  *
- * The sequence is the mark. A backend claims a block by raising it, which needs no transaction and so no
- * worker. The block is pending until its WAL record is durable, and then becomes the current one.
+ * A served sequence has no row in segid.marks: its own last_value is the mark. A backend claims a
+ * block of values by raising that, which needs no transaction and so no worker. The block is
+ * "pending" until its WAL record is durable, and then becomes the buffer's current segment.
+ *
+ * Others can still move the sequence, with nextval or setval. The entry is "in step" while the
+ * page's LSN is that of segid's last claim. After such a foreign draw segid takes single values for
+ * a while, since each further one would waste a block.
  */
 #include "postgres.h"
 
@@ -17,10 +22,10 @@
 #define MIN_STEP 32
 #define MAX_STEP 10000000
 
-/* A restart loses two blocks, so this keeps it to 0.2% of what is left. */
+/* A block is at most this fraction of the values left. A restart loses two blocks, or 0.2%. */
 #define ROOM_SHARES 1000
 
-/* After a foreign draw, so many values are taken one at a time, and one WAL record covers them all. */
+/* After a foreign draw, this many values are taken singly. One WAL record can cover them all. */
 #define SINGLES 1024
 
 /* The WAL writer may take this long to flush a block. */
@@ -33,7 +38,7 @@ in_step(const SegidEntry *entry, const SegidPage *page)
 	return entry->sequence.lsn == page->position.lsn && entry->sequence.lsn != InvalidXLogRecPtr;
 }
 
-/* Whether the slices of a handle are still good. */
+/* Whether a slice that was carved under this handle may still be used. */
 bool
 segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page)
 {
@@ -45,14 +50,20 @@ segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page)
 	return result;
 }
 
-/* Forgets the blocks if someone else has moved the sequence, which may even have gone down. */
+/*
+ * Checks whether someone else has moved the sequence. If its page has a new LSN the blocks are
+ * dropped, since the sequence may even have gone down.
+ */
 static void
-follow(SegidHandle *handle, const SegidPage *page, int64 increment)
+notice_foreign_change(SegidHandle *handle, const SegidPage *page, int64 increment)
 {
 	SegidEntry *entry = handle->entry;
 	bool was_served = entry->sequence.lsn != InvalidXLogRecPtr;
 
-	/* A foreign draw among single values may use one that segid's record covers, and write no WAL. */
+	/*
+	 * Compare the value too. While segid takes single values, nextval can take one that segid's WAL
+	 * record already covers, and then leaves the LSN as it is.
+	 */
 	if (in_step(entry, page) && entry->buffer.highest == page->position.last_value)
 		return;
 	if (!in_step(entry, page))
@@ -71,7 +82,7 @@ follow(SegidHandle *handle, const SegidPage *page, int64 increment)
 
 /* How many values a sequence has left. Sets "next" to the first, if there is any. */
 static int64
-room_of(const SegidPosition *position, const SegidProgression *progression, int64 *next)
+values_left(const SegidPosition *position, const SegidProgression *progression, int64 *next)
 {
 	if (position->is_called &&
 		position->last_value > progression->max_value - progression->increment)
@@ -80,15 +91,15 @@ room_of(const SegidPosition *position, const SegidProgression *progression, int6
 	return (progression->max_value - *next) / progression->increment + 1;
 }
 
-/* Notes a WAL record that this backend has just written for the page. */
+/* Remembers the LSN of the claim that this backend has just logged, and counts the claim. */
 static void
-note_claim(SegidEntry *entry, const SegidPage *page)
+record_claim(SegidEntry *entry, const SegidPage *page)
 {
-	SegidClaimState *details = segid_claim_state_ensure(entry);
+	SegidClaimState *state = segid_claim_state_ensure(entry);
 
 	entry->sequence.lsn = page->position.lsn;
-	if (details != NULL)
-		details->counts.claims++;
+	if (state != NULL)
+		state->counts.claims++;
 }
 
 /* Raises the sequence by a block, which becomes the pending one. False if it has no value left. */
@@ -96,7 +107,7 @@ static bool
 claim_block(SegidEntry *entry, SegidPage *page, const SegidProgression *progression)
 {
 	int64 next = 0;
-	int64 room = room_of(&page->position, progression, &next);
+	int64 room = values_left(&page->position, progression, &next);
 	SegidStepLimits limits = {Min(Max(MIN_STEP, progression->cache), MAX_STEP), MAX_STEP, room,
 							  segid_segment_duration_ms / 1000.0};
 	int64 count;
@@ -108,29 +119,32 @@ claim_block(SegidEntry *entry, SegidPage *page, const SegidProgression *progress
 	entry->sequence.pending = (SegidRange){next - 1, next + (count - 1) * progression->increment};
 	segid_page_claim(page, entry->sequence.pending.last, 0, progression->increment);
 	entry->buffer.highest = page->position.last_value;
-	note_claim(entry, page);
+	record_claim(entry, page);
 	return true;
 }
 
-/* Takes the sequence's next value, as nextval does. While others draw too, a block would mostly be wasted. */
+/* Takes just the sequence's next value, as nextval does. Returns false if it has none left. */
 static bool
 take_single(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, int64 *value)
 {
-	int64 room = room_of(&page->position, progression, value);
+	int64 room = values_left(&page->position, progression, value);
 
 	if (room == 0)
 		return false;
 	if (!in_step(entry, page) || !segid_page_take_spare(page, *value))
 	{
 		segid_page_claim(page, *value, Min(SINGLES, room / ROOM_SHARES), progression->increment);
-		note_claim(entry, page);
+		record_claim(entry, page);
 	}
 	entry->buffer.highest = *value;
 	entry->sequence.singles_left--;
 	return true;
 }
 
-/* Takes the first value of the pending block, which is not durable yet, for a caller that will wait for it. */
+/*
+ * Takes the first value of the pending block. The block may not be durable yet, so the caller must
+ * wait for its WAL record before it returns the value.
+ */
 static int64
 take_pending(SegidEntry *entry, int64 residue)
 {
@@ -138,16 +152,13 @@ take_pending(SegidEntry *entry, int64 residue)
 						 .current = entry->sequence.pending,
 						 .highest = PG_INT64_MAX,
 						 .stride = entry->buffer.stride};
+	SegidLimits limits = {.start = 1, .max_value = PG_INT64_MAX, .residue = residue};
 	SegidCarve carve = {.count = 1};
 
-	(void) segid_buffer_carve(&block,
-							  &(SegidLimits){.start = 1,
-											 .max_value = PG_INT64_MAX,
-											 .residue = residue},
-							  &carve);
+	(void) segid_buffer_carve(&block, &limits, &carve);
 	entry->sequence.pending.after = carve.first;
 
-	/* No slice's tail may come back now, to be issued after this value. */
+	/* Empty the buffer, or a slice could give back lower values, to be issued after this one. */
 	segid_buffer_empty(&entry->buffer);
 	return carve.first;
 }
@@ -174,10 +185,14 @@ carve_durable(SegidEntry *entry, const SegidLimits *limits, SegidCarve *carve)
 	return segid_buffer_carve(buffer, limits, carve) == SEGID_CARVED;
 }
 
-/* Gets one value or more. Sets "needs" if they may be used only once that WAL record is durable. */
+/*
+ * Takes one value or more, and claims the next block when it is time. Returns false if the sequence
+ * has none left. Sets "needs" to a WAL position that must be durable before the value is used, if
+ * there is one.
+ */
 static bool
-supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, SegidCarve *carve,
-	   XLogRecPtr *needs)
+take_values(SegidEntry *entry, SegidPage *page, const SegidProgression *progression,
+			SegidCarve *carve, XLogRecPtr *needs)
 {
 	const SegidBuffer *buffer = &entry->buffer;
 	SegidLimits limits = {.start = 1,
@@ -211,8 +226,9 @@ supply(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, 
 }
 
 /*
- * Carves from a sequence, and claims a block when it is time. It never returns SEGID_EMPTY: a caller that
- * must wait for the WAL gets its value first, so that a busy nextval cannot starve it.
+ * Carves from a sequence. It never returns SEGID_EMPTY. A caller that must wait for the WAL gets
+ * its value first, and the position to wait for in "needs". If it waited first, a busy nextval
+ * could make each new block useless before the caller got a value.
  */
 SegidCarveStatus
 segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression,
@@ -225,8 +241,11 @@ segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgressio
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	if (segid_handle_is_current(handle))
 	{
-		follow(handle, page, progression->increment);
-		status = supply(entry, page, progression, carve, needs) ? SEGID_CARVED : SEGID_AT_LIMIT;
+		notice_foreign_change(handle, page, progression->increment);
+		if (take_values(entry, page, progression, carve, needs))
+			status = SEGID_CARVED;
+		else
+			status = SEGID_AT_LIMIT;
 	}
 	if (status == SEGID_CARVED)
 		segid_draw_record(handle, carve);
@@ -234,11 +253,13 @@ segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgressio
 	return status;
 }
 
+/* Adds a wait for the WAL to the sequence's statistics. */
 void
 segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out)
 {
-	segid_request_end_wait(&(SegidWaiter){handle->entry, handle->incarnation, SEGID_CLAIM_MAILBOX},
-						   seconds, timed_out);
+	SegidWaiter waiter = {handle->entry, handle->incarnation, SEGID_CLAIM_MAILBOX};
+
+	segid_request_end_wait(&waiter, seconds, timed_out);
 }
 
 /* The highest value that may have been issued. Every later one is above it. */
@@ -259,31 +280,34 @@ segid_sequence_view(const SegidPage *page)
 	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
 	SegidEntry *entry = segid_entry_lock(&name);
 	SegidSequenceView view = {.reached = last_issued(entry, page)};
-	const SegidClaimState *details;
+	const SegidClaimState *state;
 
 	if (entry == NULL)
 		return view;
 	view.in_step = in_step(entry, page);
-	view.buffered =
-		view.in_step ? (page->position.last_value - view.reached) / entry->buffer.stride : 0;
+	if (view.in_step)
+		view.buffered = (page->position.last_value - view.reached) / entry->buffer.stride;
 	view.rate = segid_step_rate(&entry->step, segid_seconds(), entry->consumed);
 	view.issued = entry->issued;
 	view.wasted = entry->buffer.wasted;
 	view.foreign_draws = entry->sequence.foreign_draws;
 	view.contended = entry->sequence.singles_left > 0 || !view.in_step;
-	details = segid_claim_state(entry);
-	if (details != NULL)
+	state = segid_claim_state(entry);
+	if (state != NULL)
 	{
-		view.claims = details->counts.claims;
-		view.waits = details->counts.waits;
-		view.wait_seconds = details->counts.wait_seconds;
-		view.timeouts = details->counts.timeouts;
+		view.claims = state->counts.claims;
+		view.waits = state->counts.waits;
+		view.wait_seconds = state->counts.wait_seconds;
+		view.timeouts = state->counts.timeouts;
 	}
 	LWLockRelease(&entry->lock);
 	return view;
 }
 
-/* The page's lock keeps values from being issued meanwhile, and the entry's keeps them from coming back. */
+/*
+ * Works out a sequence's horizon. The caller's lock on the page keeps values from being issued
+ * meanwhile, and the entry's lock keeps them from being given back.
+ */
 SegidHorizon
 segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling)
 {

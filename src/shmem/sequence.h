@@ -1,8 +1,8 @@
 /*
  * sequence.h
- *		A sequence's blocks in shared memory.
+ *		Serving a sequence's values from blocks in shared memory.
  *
- * The caller has locked the sequence's page, where it passes one.
+ * A caller that passes a sequence's page must have locked it.
  */
 #ifndef SEGID_SHMEM_SEQUENCE_H
 #define SEGID_SHMEM_SEQUENCE_H
@@ -22,7 +22,7 @@ typedef struct SegidProgression
 
 typedef struct SegidSequenceView
 {
-	bool in_step; /* segid was the last to move the sequence, so the rest of its block is still to come */
+	bool in_step; /* segid was the last to move the sequence, so its block is still valid */
 	int64 reached;
 	int64 buffered;
 	double rate;

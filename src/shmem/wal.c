@@ -25,7 +25,7 @@
 
 static XLogRecPtr known_durable = InvalidXLogRecPtr;
 
-/* The position up to which the synchronous standbys have flushed; the highest if there are none. */
+/* Returns how far the synchronous standbys have flushed, or the maximum if none is configured. */
 static XLogRecPtr
 acknowledged_position(void)
 {
@@ -38,13 +38,16 @@ acknowledged_position(void)
 	return position;
 }
 
-/* Not during recovery. */
+/* Whether a record is flushed here and on the synchronous standbys. Not for use during recovery. */
 bool
 segid_wal_is_durable(XLogRecPtr lsn)
 {
 	if (lsn > known_durable)
 	{
-		/* Read first: a standby that is named in between must have whatever is flushed after that. */
+		/*
+		 * Read the flush position first. If a synchronous standby is configured between the two
+		 * reads, nothing that is flushed after that may count as durable without it.
+		 */
 		XLogRecPtr flushed = GetFlushRecPtr(NULL);
 		XLogRecPtr acknowledged = acknowledged_position();
 
@@ -60,7 +63,7 @@ segid_wal_flush_soon(XLogRecPtr lsn)
 	XLogSetAsyncXactLSN(lsn);
 }
 
-/* Flushes a record and waits for the standbys. Returns false if segid.claim_timeout passes first. */
+/* Flushes a record and waits for the standbys. Returns false at segid.claim_timeout. */
 bool
 segid_wal_await(XLogRecPtr lsn)
 {
