@@ -32,14 +32,13 @@ typedef struct SegidTerms
 typedef enum SegidCarveStatus
 {
 	SEGID_CARVED,
-	SEGID_STALE, /* the entry has changed, so the caller must attach to it again */
-	SEGID_EMPTY,
-	SEGID_AT_LIMIT,
+	SEGID_STALE,		  /* the entry has changed, so the caller must attach to it again */
+	SEGID_EMPTY,		  /* a claim is needed */
+	SEGID_AT_LIMIT,		  /* the IDs would pass max_value */
 	SEGID_CLOCK_WAIT,	  /* wait "behind_ms", or for the next millisecond if that is zero */
 	SEGID_CLOCK_TOO_LATE, /* the clock is "behind_ms" behind, which is too long to wait */
 } SegidCarveStatus;
 
-/* The outcome of a carve. SEGID_EMPTY calls for a claim, and SEGID_AT_LIMIT means max_value. */
 typedef struct SegidCarve
 {
 	/* What the caller asks for. A carve lowers "count" to the number that it took. */

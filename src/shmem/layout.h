@@ -62,8 +62,7 @@ typedef struct SegidMailbox
 	bool timed_out; /* a caller gave up on it */
 
 	/* The outcome of the last request that ended. */
-	uint8 obstacle;
-
+	uint8 obstacle;	 /* a SegidObstacle */
 	int failures;	 /* failures in a row; see SegidClaimState.failure */
 	uint64 answered; /* that request's number */
 	int64 block;	 /* the size of the block that it asked for, if any */
@@ -98,9 +97,7 @@ typedef struct SegidTagState
  */
 typedef struct SegidSequenceState
 {
-	/*
-	 * The LSN of segid's last claim. If the page has another, someone else has moved the sequence.
-	 */
+	/* The LSN of segid's last claim. If the page has another, someone else has moved it. */
 	XLogRecPtr lsn;
 
 	SegidRange pending; /* that claim's block, until it is durable and needed */
