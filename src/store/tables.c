@@ -2,7 +2,9 @@
  * tables.c
  *		Finding and reading the catalog tables.
  *
- * Reads see what is committed now, take no predicate lock, and keep no lock afterwards.
+ * These are segid's own tables, in schema segid. A draw must work the same in any transaction, so
+ * reads see the latest committed rows at every isolation level, take no predicate lock, and keep no
+ * lock afterwards.
  */
 #include "postgres.h"
 
@@ -33,7 +35,16 @@
 #define MAX_KEY_COLUMNS 3
 
 static const char *const table_names[SEGID_TABLE_COUNT] = {
-	"tags", "marks", "grants", "nodes", "counter_definitions", "counter_numbers", "prefixes", "prefix_keys", "citus_tags"};
+	[SEGID_TAGS] = "tags",
+	[SEGID_MARKS] = "marks",
+	[SEGID_GRANTS] = "grants",
+	[SEGID_NODES] = "nodes",
+	[SEGID_COUNTERS] = "counter_definitions",
+	[SEGID_COUNTER_NUMBERS] = "counter_numbers",
+	[SEGID_PREFIXES] = "prefixes",
+	[SEGID_PREFIX_KEYS] = "prefix_keys",
+	[SEGID_CITUS_TAGS] = "citus_tags",
+};
 
 static Oid table_oids[SEGID_TABLE_COUNT];
 static bool tables_known = false;		/* those of version 1.0 */
@@ -61,6 +72,7 @@ system_catalog_changed(Datum arg, int cache, uint32 hash)
 	segid_catalog_changed();
 }
 
+/* Watches the tables, and the system catalogs that decide whether a draw is allowed. */
 void
 segid_tables_init(void)
 {
@@ -72,9 +84,12 @@ segid_tables_init(void)
 	segid_watch_relations(relation_changed);
 }
 
-/* After a downgrade, or with an old library still loaded, the tables may mean something else. */
-static void
-check_version(const char *version)
+/*
+ * Raises an error unless this library serves that version of the extension. After a downgrade, or
+ * while an old library is still loaded, the tables may mean something that it does not know.
+ */
+void
+segid_version_check(const char *version)
 {
 	static const char *const served[] = SEGID_SERVED_SQL_VERSIONS;
 
@@ -89,8 +104,8 @@ check_version(const char *version)
 }
 
 /*
- * The extension's tables, and its version. They are all dumped with their rows, so pg_extension lists
- * them. That spares each new connection the opening of pg_depend.
+ * Returns the OIDs of the extension's tables, and sets its version. All the tables are dumped with
+ * their rows, so pg_extension lists them, and a new connection need not open pg_depend.
  */
 static List *
 read_extension(char **version)
@@ -120,8 +135,9 @@ read_extension(char **version)
 }
 
 /*
- * The one among the extension's own tables that has that name, or invalid. Anyone could have made another
- * after DROP EXTENSION. To go by OID also spares a new connection a second index of pg_class.
+ * Returns the extension's table of that name, or InvalidOid. A plain look-up by name would be
+ * unsafe, since after DROP EXTENSION anyone could create such a table. It would also make a new
+ * connection open a second index of pg_class.
  */
 static Oid
 own_table_named(const List *own_tables, Oid schema, const char *name)
@@ -139,7 +155,7 @@ own_table_named(const List *own_tables, Oid schema, const char *name)
 	return InvalidOid;
 }
 
-/* Fills a stretch of table_oids. False unless the extension is there with all those tables. */
+/* Fills table_oids from "first" to before "end". False if the extension or a table is missing. */
 static bool
 look_up_tables(SegidTable first, SegidTable end)
 {
@@ -157,11 +173,11 @@ look_up_tables(SegidTable first, SegidTable end)
 			return false;
 		table_oids[i] = table;
 	}
-	check_version(version);
+	segid_version_check(version);
 	return true;
 }
 
-/* A look-up that an invalidation overtakes is repeated. */
+/* Looks tables up unless they are known. An invalidation during the look-up makes it start over. */
 static bool
 find_tables(bool *known, SegidTable first, SegidTable end)
 {
@@ -186,7 +202,7 @@ segid_tables_exist(void)
 	return find_tables(&tables_known, SEGID_TAGS, SEGID_COUNTERS);
 }
 
-/* Whether it is, at a version that has this table. */
+/* Whether the extension is in this database, at a version that has this table. */
 bool
 segid_table_exists(SegidTable table)
 {
@@ -206,7 +222,7 @@ segid_table_oid(SegidTable table)
 	return table_oids[table];
 }
 
-/* The extension's function of that name, in whichever schema, or invalid. It must not be overloaded. */
+/* Finds the extension's function in any schema, or InvalidOid. The name must not be overloaded. */
 Oid
 segid_function_find(const char *name)
 {
@@ -225,7 +241,7 @@ segid_function_find(const char *name)
 	return found;
 }
 
-/* The same for a function that must exist. */
+/* Like segid_function_find, but a missing function is an error. */
 Oid
 segid_function_oid(const char *name)
 {
@@ -239,7 +255,7 @@ segid_function_oid(const char *name)
 	return found;
 }
 
-/* Has every backend read the definitions again once this transaction commits. */
+/* Makes every backend read the definitions again once this transaction commits. */
 void
 segid_tables_announce_change(void)
 {
@@ -267,14 +283,20 @@ segid_table_open(SegidTable table)
 	return table_open(segid_table_lock(table), NoLock);
 }
 
-/* Unlocks too: the deadlock detector cannot see a backend that goes on to wait for the worker. */
+/*
+ * Closes a table and releases its lock. The backend may go on to wait for the worker, and the
+ * deadlock detector would not see that wait.
+ */
 void
 segid_table_close(Relation rel)
 {
 	table_close(rel, AccessShareLock);
 }
 
-/* For the worker, before it writes. ALTER INDEX locks only the index, and the planner would wait for it without a bound. */
+/*
+ * Locks a table's primary key, with a bounded wait. The worker calls this before it writes: ALTER
+ * INDEX locks only the index, and the planner would wait for that lock for as long as it is held.
+ */
 void
 segid_table_lock_key(SegidTable table)
 {
@@ -286,7 +308,7 @@ segid_table_lock_key(SegidTable table)
 	segid_table_close(rel);
 }
 
-/* Copies of the rows that a scan with "snapshot" finds and, unless that is null, "filter" also sees. */
+/* Returns copies of the rows that "snapshot" sees, and that "filter" also sees if it is given. */
 static List *
 scan_rows(Relation rel, const char *const *key, int key_count, Snapshot snapshot, Snapshot filter)
 {
@@ -321,11 +343,13 @@ scan_rows(Relation rel, const char *const *key, int key_count, Snapshot snapshot
 }
 
 /*
- * Copies of the rows whose first columns have those values, as a special snapshot sees them. With no
- * snapshot, the rows as they are now: committed, or written by this transaction in any command.
+ * Returns copies of the rows whose first columns equal "key". The snapshot must not be an MVCC one.
+ * If it is null, the result is the latest rows: those committed, and those written by any command
+ * of this transaction.
  *
- * SnapshotSelf would see both versions of a row, or neither, when an update commits in mid-scan. A scan
- * with an MVCC snapshot would take a predicate lock under SERIALIZABLE. So that is applied afterwards.
+ * SnapshotSelf will not do for that: it sees both versions of a row, or neither, when an update
+ * commits during the scan. A scan with an MVCC snapshot would take a predicate lock under
+ * SERIALIZABLE. So the scan uses SnapshotAny, and an MVCC snapshot filters what it finds.
  */
 List *
 segid_table_search(Relation rel, const char *const *key, int key_count, Snapshot snapshot)
@@ -344,14 +368,14 @@ segid_table_search(Relation rel, const char *const *key, int key_count, Snapshot
 	return rows;
 }
 
-/* The rows of a tag, or all rows when "tag" is null, that a special snapshot sees. */
+/* Like segid_table_search, for the rows of one tag, or for all rows if "tag" is null. */
 List *
 segid_table_scan(Relation rel, const char *tag, Snapshot snapshot)
 {
 	return segid_table_search(rel, &tag, tag != NULL, snapshot);
 }
 
-/* The same for the rows as they are now. */
+/* Returns the latest committed or own rows of a tag, or of all tags if "tag" is null. */
 List *
 segid_table_rows(Relation rel, const char *tag)
 {
@@ -373,7 +397,7 @@ segid_table_fetch(Relation rel, const char *tag)
 	return rows == NIL ? NULL : linitial(rows);
 }
 
-/* Zero for a null. */
+/* Returns a column's value, or zero for a null. Columns are numbered from 1. */
 Datum
 segid_table_column(Relation rel, HeapTuple row, int number)
 {

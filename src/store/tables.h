@@ -30,6 +30,7 @@ typedef enum SegidTable
 } SegidTable;
 
 extern void segid_tables_init(void);
+extern void segid_version_check(const char *version);
 extern bool segid_tables_exist(void);
 extern bool segid_table_exists(SegidTable table);
 extern Oid segid_table_oid(SegidTable table);

@@ -11,8 +11,8 @@ BEGIN
 		CREATE SCHEMA segid;
 		COMMENT ON SCHEMA segid IS 'segid''s tables, views and internal functions';
 	ELSIF EXISTS (
-		-- Such an owner could swap the tables that segid writes with a superuser's rights, or
-		-- overload its functions.
+		-- A role that owns the schema, or anything in it, could replace the tables that segid
+		-- writes with a superuser's rights, or overload its functions.
 		SELECT FROM pg_shdepend o
 		JOIN pg_roles r ON r.oid = o.refobjid AND NOT r.rolsuper
 		WHERE o.deptype = 'o'
@@ -35,13 +35,18 @@ BEGIN
 END
 $$;
 
--- Fails while a library of an earlier release is running: it could not serve this version.
+-- Fail if the server still runs an earlier release, which could not serve this version. The first
+-- check is of the library in this backend, and the second of the one that set up shared memory.
+-- The libraries of 1.0 and 1.1 lack the first function.
 DO $$
 BEGIN
+	CREATE FUNCTION segid.script_check(version text) RETURNS void
+		AS 'MODULE_PATHNAME', 'segid_check_version' LANGUAGE C STRICT;
 	CREATE FUNCTION segid.script_check() RETURNS void
 		AS 'MODULE_PATHNAME', 'segid_check_library' LANGUAGE C;
+	PERFORM segid.script_check(extversion) FROM pg_extension WHERE extname = 'segid';
 	PERFORM segid.script_check();
-	DROP FUNCTION segid.script_check;
+	DROP FUNCTION segid.script_check(text), segid.script_check();
 EXCEPTION WHEN undefined_function THEN
 	RAISE EXCEPTION 'segid was upgraded while the server was running'
 		USING ERRCODE = 'object_not_in_prerequisite_state', HINT = 'Restart the server.',
@@ -66,7 +71,8 @@ SELECT classid, objid, key,
 	key <> ALL (string_to_array(current_setting('segid_script.old_objects', true), ' ')) AS is_new
 FROM objects, format('%s/%s', classid, objid) key;
 
--- In a setting, because a row in a table would reach the subscribers of FOR ALL TABLES.
+-- Remember which objects existed before this script. They are kept in a setting, because the rows
+-- of a table would be sent to the subscribers of a FOR ALL TABLES publication.
 SELECT set_config('segid_script.old_objects', string_agg(key, ' '), true) FROM segid.script_objects;
 
 -- CREATE OR REPLACE VIEW, unless the view already has that definition. Replacing a view locks out

@@ -9,7 +9,8 @@ DO $$
 DECLARE
 	command text;
 BEGIN
-	-- Too much may have been handed out: a trigger on these tables runs as their owner.
+	-- Default privileges may have granted too much. A role that could add a trigger to one of the
+	-- tables would have it run with the rights of the table's owner.
 	FOR command IN
 		SELECT DISTINCT format('REVOKE ALL ON %s FROM %s CASCADE', o.name,
 			CASE e.grantee WHEN 0 THEN 'PUBLIC' ELSE e.grantee::regrole::text END)
@@ -25,7 +26,8 @@ BEGIN
 		EXECUTE command;
 	END LOOP;
 
-	-- Or too little for grantees and readers of the views. The functions check rights themselves.
+	-- They may also have revoked EXECUTE, which everyone who draws or reads a view needs. Granting
+	-- it is safe, because the functions check the caller's rights themselves.
 	FOR command IN
 		SELECT format('GRANT EXECUTE ON ROUTINE %s TO PUBLIC', p.oid::regprocedure)
 		FROM pg_proc p JOIN segid.script_objects s ON (s.classid, s.objid) = (p.tableoid, p.oid)
