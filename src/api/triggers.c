@@ -2,7 +2,9 @@
  * triggers.c
  *		The guards on the catalog tables, for writes that are not segid's own.
  *
- * Those come from restores, from logical replication, and from people.
+ * Such writes come from restores, from logical replication, and from people. The triggers keep a
+ * tag's mark (the last ID claimed) from going down or away, merge a row that arrives with the one
+ * that is here, and tell other backends when their buffered IDs or cached definitions are stale.
  */
 #include "postgres.h"
 
@@ -33,7 +35,11 @@ PG_FUNCTION_INFO_V1(segid_skip_repeated);
 PG_FUNCTION_INFO_V1(segid_definition_written);
 PG_FUNCTION_INFO_V1(segid_node_written);
 
-/* The functions write with the owner's rights, so they must not run for someone else's table. "tables" has a bit for each of theirs. */
+/*
+ * Returns the trigger's data, after checking that it fired on one of "tables", a set of SEGID_ON
+ * bits. The trigger functions write with the rights of the extension's owner, so nobody may attach
+ * them to a table of their own.
+ */
 TriggerData *
 segid_trigger_on(FunctionCallInfo fcinfo, uint32 tables)
 {
@@ -56,7 +62,7 @@ new_row(const TriggerData *trigger)
 													  : trigger->tg_trigtuple;
 }
 
-/* Null for a tag that the table's constraints are about to refuse. */
+/* Returns a row's tag, or null if it is one that the table's constraints are about to refuse. */
 static char *
 tag_of(const TriggerData *trigger, HeapTuple row)
 {
@@ -76,8 +82,9 @@ refuse(const char *what)
 }
 
 /*
- * A replicated row can arrive while a local transaction is inserting the same one, even as the echo
- * of that transaction's own commit. Unseen, it would hit the primary key and stop the apply worker.
+ * Waits for any local transaction that is inserting this tag's row. A replicated copy can arrive
+ * meanwhile, even one that two-way replication has sent back from that very commit. If the guard
+ * did not see the local row, the copy would violate the primary key and stop the apply worker.
  */
 static void
 await_local_insert(const TriggerData *trigger, const char *tag)
@@ -95,7 +102,10 @@ await_local_insert(const TriggerData *trigger, const char *tag)
 	}
 }
 
-/* Another node's mark: it is raised past here, but says nothing about this node's own IDs. */
+/*
+ * Whether a replicated mark is from another writer of the same tag. That node issues other IDs than
+ * this one, so its mark raises ours, but leaves our buffered IDs and our other columns valid.
+ */
 static bool
 is_from_peer(const SegidMark *local, const SegidMark *incoming)
 {
@@ -113,7 +123,7 @@ is_from_peer(const SegidMark *local, const SegidMark *incoming)
 		   (incoming->shape[0] == '\0' || strcmp(shape, incoming->shape) == 0);
 }
 
-/* What a mark becomes when a copy of it arrives. */
+/* Merges a restored or replicated copy of a mark with the local one. The higher max_id wins. */
 static SegidMark
 merge(const SegidMark *local, const SegidMark *incoming)
 {
@@ -134,14 +144,17 @@ merge(const SegidMark *local, const SegidMark *incoming)
 	return merged;
 }
 
-/* Writing a replicated row that tells nothing new would send it back and forth under two-way replication. */
+/*
+ * Whether a replicated mark changes anything. One that does not is skipped, since under two-way
+ * replication each write would send it back to the other server, without end.
+ */
 static bool
 is_news(const SegidMark *local, const SegidMark *incoming)
 {
 	if (incoming->max_id > local->max_id)
 		return true;
 
-	/* One that was last raised here is this server's own write, coming back. */
+	/* A mark with this server's lineage is our own write, sent back by the other server. */
 	if (is_from_peer(local, incoming) ||
 		segid_lineage_change(&incoming->lineage) == SEGID_LINEAGE_SAME)
 		return false;
@@ -150,7 +163,7 @@ is_news(const SegidMark *local, const SegidMark *incoming)
 		   memcmp(&incoming->lineage, &local->lineage, sizeof(SegidLineage)) != 0;
 }
 
-/* A restore or an initial sync into a database that has the tag already. */
+/* Turns the insert of a mark that exists, as by a restore or an initial sync, into a merge. */
 static HeapTuple
 guard_insert(const TriggerData *trigger)
 {
@@ -173,7 +186,7 @@ guard_insert(const TriggerData *trigger)
 	merged.frozen = local.frozen || incoming.frozen;
 	segid_mark_write(&merged);
 
-	/* Even if the mark stays: the rows that come with it may have IDs that are in the buffer. */
+	/* Discard buffered IDs even if max_id is unchanged: the restored rows may be using them. */
 	segid_mark_changed(tag);
 	return NULL;
 }
@@ -205,6 +218,7 @@ guard_update(const TriggerData *trigger)
 	return segid_mark_form(&merged, trigger->tg_newtuple, description);
 }
 
+/* The BEFORE trigger on segid.marks, for every kind of write. */
 Datum
 segid_guard_mark(PG_FUNCTION_ARGS)
 {
@@ -217,14 +231,17 @@ segid_guard_mark(PG_FUNCTION_ARGS)
 	if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
 		return PointerGetDatum(guard_update(trigger));
 
-	/* An error would stall the subscription. A replicated TRUNCATE leaves tags with no mark, which stops them. */
+	/*
+	 * An error would stall a subscription, so a replicated DELETE is skipped instead. A TRUNCATE
+	 * cannot be skipped, but it is safe: a tag with no mark refuses to issue IDs.
+	 */
 	if (!segid_write_is_replicated())
 		refuse(TRIGGER_FIRED_BY_DELETE(trigger->tg_event) ? "delete from segid.marks"
 														  : "truncate segid.marks");
 	return PointerGetDatum(NULL);
 }
 
-/* For the other tables, which test cleaners empty along with the application's. */
+/* Refuses TRUNCATE of the other tables. Test frameworks often empty every table that they find. */
 Datum
 segid_guard_truncate(PG_FUNCTION_ARGS)
 {
@@ -242,6 +259,7 @@ segid_guard_truncate(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
+/* The AFTER trigger on segid.marks. It has the tag's buffered IDs discarded if need be. */
 Datum
 segid_mark_written(PG_FUNCTION_ARGS)
 {
@@ -261,7 +279,10 @@ segid_mark_written(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* The lower limit may be the end of this server's range. */
+/*
+ * Warns when a skipped definition has a lower max_value than the one that is kept. The IDs above
+ * the lower limit may belong to another server.
+ */
 static void
 warn_of_lost_limit(const TriggerData *trigger, const char *tag, int64 kept)
 {
@@ -301,7 +322,7 @@ is_repeated(const TriggerData *trigger, const char *tag)
 	return false;
 }
 
-/* The row that is here wins. */
+/* Skips the insert of a definition or a grant that exists, so that a restore does not fail. */
 Datum
 segid_skip_repeated(PG_FUNCTION_ARGS)
 {
@@ -335,8 +356,9 @@ update_keeps(const TriggerData *trigger, const char *column)
 }
 
 /*
- * Whoever may write definitions directly must not have them connect as someone else. As for a table,
- * it takes the owner's rights to change one, and the right to become the owner to make one.
+ * An upstream tag connects to another server through its owner's user mapping, so a role that can
+ * write segid.tags must not be able to name any owner. The rule is that of a table: changing one
+ * takes the owner's privileges, and making one takes the right to become the owner.
  */
 static void
 check_upstream_owner(const TriggerData *trigger)
@@ -359,6 +381,7 @@ check_upstream_owner(const TriggerData *trigger)
 	segid_definition_approve(tag, owner, upstream);
 }
 
+/* The AFTER trigger on the tables of definitions and grants. It invalidates cached copies. */
 Datum
 segid_definition_written(PG_FUNCTION_ARGS)
 {
@@ -374,7 +397,10 @@ segid_definition_written(PG_FUNCTION_ARGS)
 	return PointerGetDatum(NULL);
 }
 
-/* An open connection may have a segid.node of its own, which the one that registers cannot see. */
+/*
+ * The AFTER trigger on segid.nodes. Every backend checks its node number again, since each may have
+ * its own setting of segid.node, which the backend that registers a node cannot see.
+ */
 Datum
 segid_node_written(PG_FUNCTION_ARGS)
 {

@@ -1,6 +1,14 @@
 /*
  * mark.c
- *		Rows of segid.marks.
+ *		Reading and writing the rows of segid.marks.
+ *
+ * A tag's mark is the last ID that has been claimed for it. The row also records where that claim
+ * was made, which is called its lineage, so that a restore or a recovery can be noticed.
+ *
+ * The table gains columns from one version of the extension to the next, and the library serves a
+ * database before its update. To add a column, append it to MarksColumn and marks_columns, and
+ * convert it in segid_mark_parse and to_columns. Where the table lacks it, it reads as a null and
+ * is not written.
  */
 #include "postgres.h"
 
@@ -8,15 +16,20 @@
 #include "access/xlog.h"
 #include "access/xlogrecovery.h"
 #include "catalog/pg_type.h"
+#include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "store/locks.h"
 #include "store/mark.h"
 #include "store/statement.h"
 #include "store/tables.h"
+
+/* Before version 1.2, a mark's origin was stored in node_name, after this prefix. */
+#define ORIGIN_PREFIX "origin "
 
 enum MarksColumn
 {
@@ -35,19 +48,62 @@ enum MarksColumn
 	MARKS_NODE,
 	MARKS_NODE_NAME,
 	MARKS_AWAITS_FENCE,
+	MARKS_ORIGIN, /* since version 1.2 */
 	MARKS_COLUMNS
 };
 
-/* A later version may have appended columns. */
-static void
-check_columns(TupleDesc description)
+/* Every version has at least the columns of version 1.0. */
+#define MARKS_FEWEST_COLUMNS (MARKS_AWAITS_FENCE + 1)
+
+static const struct
 {
-	if (description->natts < MARKS_COLUMNS)
+	const char *name;
+	Oid type;
+} marks_columns[MARKS_COLUMNS] = {
+	[MARKS_TAG] = {"tag", TEXTOID},
+	[MARKS_MAX_ID] = {"max_id", INT8OID},
+	[MARKS_VERSION] = {"version", INT8OID},
+	[MARKS_SHAPE] = {"shape", TEXTOID},
+	[MARKS_FROZEN] = {"frozen", BOOLOID},
+	[MARKS_UPSTREAM_BEHIND] = {"upstream_behind", BOOLOID},
+	[MARKS_FENCED] = {"fenced", BOOLOID},
+	[MARKS_SYSTEM_ID] = {"system_id", INT8OID},
+	[MARKS_TIMELINE] = {"timeline", INT8OID},
+	[MARKS_DATABASE_OID] = {"database_oid", OIDOID},
+	[MARKS_TABLE_OID] = {"table_oid", OIDOID},
+	[MARKS_RESTORED] = {"restored", TEXTOID},
+	[MARKS_NODE] = {"node", INT4OID},
+	[MARKS_NODE_NAME] = {"node_name", TEXTOID},
+	[MARKS_AWAITS_FENCE] = {"awaits_fence", BOOLOID},
+	[MARKS_ORIGIN] = {"origin", TEXTOID},
+};
+
+StaticAssertDecl(MARKS_COLUMNS <= SEGID_MAX_PARAMETERS, "each column needs a parameter");
+
+/*
+ * Returns how many of marks_columns the table has in this database. The later ones are matched by
+ * name and type, so that a column which a user has added is not mistaken for one of them.
+ */
+static int
+count_columns(TupleDesc description)
+{
+	int count = MARKS_FEWEST_COLUMNS;
+
+	if (description->natts < count)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("segid.marks has %d columns, and the segid library expects %d",
-					   description->natts, MARKS_COLUMNS),
+					   description->natts, count),
 				errhint("Do not alter segid's tables."));
+	for (; count < Min(description->natts, MARKS_COLUMNS); count++)
+	{
+		Form_pg_attribute column = TupleDescAttr(description, count);
+
+		if (column->atttypid != marks_columns[count].type ||
+			strcmp(NameStr(column->attname), marks_columns[count].name) != 0)
+			break;
+	}
+	return count;
 }
 
 static void
@@ -64,20 +120,34 @@ int64_or_zero(Datum value)
 	return value != (Datum) 0 ? DatumGetInt64(value) : 0;
 }
 
-/* Also takes a row that has not passed the table's constraints yet. */
+/*
+ * Moves an origin out of node_name. An update of the extension writes no row, and an old dump may
+ * be restored, so such rows are found at any version. A mark with several writers has no origin,
+ * and its node_name is a real one.
+ */
+static void
+take_origin_from_node_name(SegidMark *mark)
+{
+	if (strncmp(mark->node_name, ORIGIN_PREFIX, strlen(ORIGIN_PREFIX)) != 0 ||
+		segid_shape_is_multi_writer(mark->shape))
+		return;
+	strlcpy(mark->origin, mark->node_name + strlen(ORIGIN_PREFIX), sizeof(mark->origin));
+	mark->node_name[0] = '\0';
+}
+
+/* Converts a row. A trigger may pass one that has not met the constraints, with nulls anywhere. */
 void
 segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 {
+	int count = count_columns(description);
 	Datum values[MARKS_COLUMNS];
 	bool nulls[MARKS_COLUMNS];
 	char restored[NAMEDATALEN] = "";
 
-	check_columns(description);
 	for (int i = 0; i < MARKS_COLUMNS; i++)
 	{
-		Datum value = heap_getattr(row, i + 1, description, &nulls[i]);
-
-		values[i] = nulls[i] ? (Datum) 0 : value;
+		nulls[i] = i >= count || heap_attisnull(row, i + 1, description);
+		values[i] = nulls[i] ? (Datum) 0 : heap_getattr(row, i + 1, description, &nulls[i]);
 	}
 
 	memset(mark, 0, sizeof(*mark));
@@ -100,10 +170,13 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->node = nulls[MARKS_NODE] ? SEGID_NO_NODE : DatumGetInt32(values[MARKS_NODE]);
 	copy_text(values[MARKS_NODE_NAME], mark->node_name, sizeof(mark->node_name));
 	mark->awaits_fence = DatumGetBool(values[MARKS_AWAITS_FENCE]);
+	copy_text(values[MARKS_ORIGIN], mark->origin, sizeof(mark->origin));
+	take_origin_from_node_name(mark);
 }
 
+/* Converts a mark for a table that has the first "count" columns. */
 static void
-to_columns(const SegidMark *mark, NullableDatum *columns)
+to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 {
 	const SegidLineage *lineage = &mark->lineage;
 	bool known = OidIsValid(lineage->table);
@@ -123,26 +196,37 @@ to_columns(const SegidMark *mark, NullableDatum *columns)
 	columns[MARKS_NODE] = segid_datum_if(mark->node != SEGID_NO_NODE, Int32GetDatum(mark->node));
 	columns[MARKS_NODE_NAME] = segid_text(mark->node_name);
 	columns[MARKS_AWAITS_FENCE] = segid_datum(BoolGetDatum(mark->awaits_fence));
+	columns[MARKS_ORIGIN] = segid_text(mark->origin);
+
+	/* The origin must not be lost before the update: it keeps a subscriber from issuing IDs. */
+	if (count <= MARKS_ORIGIN && mark->origin[0] != '\0' &&
+		!segid_shape_is_multi_writer(mark->shape))
+	{
+		char name[SEGID_NODE_NAME_SIZE] = ORIGIN_PREFIX;
+
+		strlcat(name, mark->origin, sizeof(name));
+		columns[MARKS_NODE_NAME] = segid_text(name);
+	}
 }
 
-/* A copy of a row with a mark's values. Appended columns keep theirs. */
+/* Returns a copy of a row with a mark's values. Any column that a user has added keeps its own. */
 HeapTuple
 segid_mark_form(const SegidMark *mark, HeapTuple row, TupleDesc description)
 {
+	int count = count_columns(description);
 	NullableDatum columns[MARKS_COLUMNS];
 	int numbers[MARKS_COLUMNS];
 	Datum values[MARKS_COLUMNS];
 	bool nulls[MARKS_COLUMNS];
 
-	check_columns(description);
-	to_columns(mark, columns);
+	to_columns(mark, count, columns);
 	for (int i = 0; i < MARKS_COLUMNS; i++)
 	{
 		numbers[i] = i + 1;
 		values[i] = columns[i].value;
 		nulls[i] = columns[i].isnull;
 	}
-	return heap_modify_tuple_by_cols(row, description, MARKS_COLUMNS, numbers, values, nulls);
+	return heap_modify_tuple_by_cols(row, description, count, numbers, values, nulls);
 }
 
 /* Reads a mark, and returns its row or null. */
@@ -158,14 +242,17 @@ fetch(const char *tag, SegidMark *mark)
 	return row;
 }
 
-/* The mark as committed now, or as this transaction has written it. */
+/* Reads the latest committed mark, or this transaction's own write. False if there is none. */
 bool
 segid_mark_read(const char *tag, SegidMark *mark)
 {
 	return fetch(tag, mark) != NULL;
 }
 
-/* Whether the open transaction keeps the worker from raising a mark. Never waits. */
+/*
+ * Returns whether this transaction holds a lock that keeps the worker from raising a mark. If so,
+ * waiting for the worker would be a deadlock that the server cannot detect. This never waits.
+ */
 bool
 segid_mark_locked_by_me(const char *tag)
 {
@@ -175,7 +262,7 @@ segid_mark_locked_by_me(const char *tag)
 
 	if (CheckRelationOidLockedByMe(marks, ShareLock, true))
 		return true;
-	/* Whatever locks a row keeps at least this lock on the table. */
+	/* A transaction that has locked a row holds at least this lock on the table. */
 	if (!CheckRelationOidLockedByMe(marks, RowShareLock, true))
 		return false;
 	row = fetch(tag, &mark);
@@ -210,31 +297,49 @@ segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
 	return false;
 }
 
+/* Returns the UPDATE of the first "count" columns, which takes each as a parameter. */
+static SegidStatement *
+update_statement(int count)
+{
+	static SegidStatement statements[MARKS_COLUMNS - MARKS_FEWEST_COLUMNS + 1];
+	SegidStatement *statement = &statements[count - MARKS_FEWEST_COLUMNS];
+	StringInfoData sql;
+
+	if (statement->sql != NULL)
+		return statement;
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "UPDATE segid.marks SET max_id = $2, version = $3 + 1");
+	for (int i = MARKS_VERSION + 1; i < count; i++)
+		appendStringInfo(&sql, ", %s = $%d", marks_columns[i].name, i + 1);
+	appendStringInfoString(&sql, " WHERE tag = $1 AND max_id <= $2");
+	for (int i = 0; i < count; i++)
+		statement->types[i] = marks_columns[i].type;
+	statement->sql = MemoryContextStrdup(TopMemoryContext, sql.data);
+	return statement;
+}
+
 /*
- * Writes a mark that this transaction has locked or inserted. It writes even when nothing changed,
- * since a commit with no WAL does not wait for the standby.
+ * Writes a mark that this transaction has locked or inserted, so the table cannot gain a column
+ * meanwhile. It writes even when nothing changed, since a commit with no WAL does not wait for the
+ * standby.
  */
 void
 segid_mark_write(const SegidMark *mark)
 {
-	static SegidStatement statement = {
-		"UPDATE segid.marks SET max_id = $2, version = $3 + 1, shape = $4, frozen = $5, upstream_behind = $6, fenced = $7,"
-		" system_id = $8, timeline = $9, database_oid = $10, table_oid = $11, restored = $12, node = $13, node_name = $14,"
-		" awaits_fence = $15 WHERE tag = $1 AND max_id <= $2",
-		{TEXTOID, INT8OID, INT8OID, TEXTOID, BOOLOID, BOOLOID, BOOLOID, INT8OID, INT8OID, OIDOID,
-		 OIDOID, TEXTOID, INT4OID, TEXTOID, BOOLOID},
-	};
+	Relation rel = segid_table_open(SEGID_MARKS);
+	int count = count_columns(RelationGetDescr(rel));
 	NullableDatum columns[MARKS_COLUMNS];
 
-	to_columns(mark, columns);
-	if (segid_statement_run(&statement, columns, NULL, NULL) != 1)
+	segid_table_close(rel);
+	to_columns(mark, count, columns);
+	if (segid_statement_run(update_statement(count), columns, NULL, NULL) != 1)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("could not write the mark of tag \"%s\"", mark->tag),
 				errhint("Remove any trigger, rule or policy that was added to segid.marks."));
 }
 
-/* Reads some mark that was written to a fence file. False if there is none. */
+/* Reads any one mark whose last claim was written to a fence file. False if there is none. */
 bool
 segid_mark_read_any_fenced(SegidMark *mark)
 {
@@ -253,13 +358,13 @@ segid_mark_read_any_fenced(SegidMark *mark)
 	return found;
 }
 
-/* False if the mark exists. */
+/* Inserts a new tag's mark. Returns false, and changes nothing, if the tag has one already. */
 bool
 segid_mark_insert(const char *tag, int64 max_id)
 {
 	static SegidStatement statement = {
-		"INSERT INTO segid.marks (tag, max_id, system_id, timeline, database_oid, table_oid, awaits_fence)"
-		" VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
+		"INSERT INTO segid.marks (tag, max_id, system_id, timeline, database_oid, table_oid,"
+		" awaits_fence) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
 		{TEXTOID, INT8OID, INT8OID, INT8OID, OIDOID, OIDOID, BOOLOID},
 	};
 	SegidLineage here = segid_lineage_here();
@@ -276,7 +381,7 @@ segid_mark_insert(const char *tag, int64 max_id)
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
 }
 
-/* False if there was none. */
+/* Deletes a mark. Returns false if there was none. */
 bool
 segid_mark_delete(const char *tag)
 {
@@ -286,7 +391,7 @@ segid_mark_delete(const char *tag)
 	return segid_statement_run(&statement, &argument, NULL, NULL) == 1;
 }
 
-/* Where a claim that is made now is made. */
+/* Returns the lineage that a claim would record now: this cluster, timeline, database and table. */
 SegidLineage
 segid_lineage_here(void)
 {
@@ -304,7 +409,10 @@ segid_lineage_here(void)
 	};
 }
 
-/* How far a mark has moved since its last claim. */
+/*
+ * Returns what has happened to a mark since its last claim. Another cluster, database or table
+ * means that the row was restored or copied. Another timeline means a recovery or a failover.
+ */
 SegidLineageChange
 segid_lineage_change(const SegidLineage *lineage)
 {
@@ -316,7 +424,7 @@ segid_lineage_change(const SegidLineage *lineage)
 	return lineage->timeline != here.timeline ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_SAME;
 }
 
-/* As stored in segid.marks.restored. */
+/* Returns the text that segid.marks.restored holds for a change, or null for no change. */
 const char *
 segid_lineage_change_name(SegidLineageChange change)
 {

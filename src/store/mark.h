@@ -1,6 +1,6 @@
 /*
  * mark.h
- *		Rows of segid.marks.
+ *		Reading and writing the rows of segid.marks.
  */
 #ifndef SEGID_MARK_H
 #define SEGID_MARK_H
@@ -12,7 +12,10 @@
 
 #define SEGID_NODE_NAME_SIZE 256
 
-/* Where a claim was made. All zeroes when unknown. */
+/* PostgreSQL 18 limits the name of a replication origin to 512 bytes. */
+#define SEGID_ORIGIN_SIZE 513
+
+/* The cluster, timeline, database and table in which a claim was made. All zeroes if unknown. */
 typedef struct SegidLineage
 {
 	int64 system_id;
@@ -21,7 +24,7 @@ typedef struct SegidLineage
 	Oid table;
 } SegidLineage;
 
-/* The SQL script's comments explain the columns. An empty string is a null. */
+/* A row. The COMMENT ON each column in src/sql/ explains it. An empty string stands for a null. */
 typedef struct SegidMark
 {
 	char tag[SEGID_TAG_SIZE];
@@ -36,6 +39,7 @@ typedef struct SegidMark
 	int node;
 	char node_name[SEGID_NODE_NAME_SIZE];
 	bool awaits_fence;
+	char origin[SEGID_ORIGIN_SIZE];
 } SegidMark;
 
 extern void segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark);

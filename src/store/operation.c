@@ -2,8 +2,12 @@
  * operation.c
  *		What a claim, an advance, a freeze or a thaw does to a mark and its fence.
  *
- * The fence is raised at once. The caller writes the mark, and uses the answer only once that is
- * durable; a failure in between leaves a gap.
+ * The mark is the tag's row in segid.marks. The fence is an optional file outside the data
+ * directory that holds the same number, so that a restored database cannot go back below it.
+ *
+ * These functions write the fence file at once, but change the mark only in memory. The caller
+ * writes the row, and uses the answer only once that is durable. A failure in between skips some
+ * IDs and repeats none.
  */
 #include "postgres.h"
 
@@ -21,7 +25,10 @@ raise_mark(SegidMark *mark, SegidFence *fence, int64 max_id)
 	mark->lineage = segid_lineage_here();
 }
 
-/* The next segment or lease, above the mark, the fence and all that the buffer has had. */
+/*
+ * Chooses the next segment of IDs, or a snowflake tag's next lease of time. It lies above the mark,
+ * the fence and every ID that the tag's shared buffer has held.
+ */
 static SegidRange
 choose_range(const SegidOperation *operation, const SegidShape *shape, const SegidMark *mark,
 			 const SegidFence *fence)
@@ -32,8 +39,9 @@ choose_range(const SegidOperation *operation, const SegidShape *shape, const Seg
 	if (segid_kind_of(shape)->uses_clock)
 	{
 		/*
-		 * A live lease is extended in place. If the mark is further on, other nodes' leases have
-		 * been replicated into it; any other write would have ended the lease.
+		 * A lease that is still in use is extended from its own end, even if the mark is higher.
+		 * Only other nodes' replicated leases can have raised the mark, and their IDs have other
+		 * node numbers. Any other write to the mark would have ended this lease.
 		 */
 		if (operation->renewal && fence->max_id <= operation->floor)
 			range.after = operation->floor;
@@ -44,7 +52,10 @@ choose_range(const SegidOperation *operation, const SegidShape *shape, const Seg
 	return range;
 }
 
-/* Claims a range, or records the one that an authority offered. Returns whether the mark must be written. */
+/*
+ * Claims a range. For an upstream tag, it records the range that the authority (the server that
+ * hands out this tag's segments) has offered. Returns whether the mark must be written.
+ */
 static bool
 claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer *offer,
 	  SegidMark *mark, SegidAnswer *answer)
@@ -58,19 +69,29 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 
 	segid_fence_lock(&fence, mark->tag, mark->fenced);
 
-	/* A fence that is no higher than the mark may have been raised with it while the authority was being asked. */
+	/*
+	 * An offer below what this server had before it asked means that the authority has gone back.
+	 * The fence counts only if it is above the mark. Otherwise it may have been raised together
+	 * with the mark while the authority was being asked, which is the next case.
+	 */
 	if (segment_offered &&
 		offer->range.after <
 			Max(Max(offer->mark_before, fence.max_id > mark->max_id ? fence.max_id : 0),
 				operation->floor))
 	{
-		/* Asking again would soon pass this mark, but not the other shards'. So the tag stays held. */
+		/*
+		 * Stop the tag until someone advances it. Asking again would soon give IDs above this
+		 * server's mark, but other servers may have issued those already.
+		 */
 		mark->upstream_behind = true;
 		answer->obstacle = SEGID_UPSTREAM_BEHIND;
 	}
 	else if (segment_offered && offer->range.after < mark->max_id)
 	{
-		/* By another shard's later segment, which is harmless, or by a restore. The next offer tells which. */
+		/*
+		 * Either another server's later segment was replicated here, which is harmless, or rows
+		 * were restored. The claim is tried again, and the next offer shows which it was.
+		 */
 		ereport(ERROR,
 				errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("the mark was raised while the authority was being asked"));
@@ -84,7 +105,7 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 		if (!answer->fence_covered)
 			mark->restored = Max(mark->restored, answer->change);
 		if (segid_shape_has_one_writer(shape))
-			mark->node_name[0] = '\0';
+			mark->node_name[0] = mark->origin[0] = '\0';
 		segid_shape_name(shape, mark->shape);
 		if (shape->kind == SEGID_UPSTREAM_SNOWFLAKE)
 		{
@@ -97,7 +118,10 @@ claim(const SegidOperation *operation, const SegidShape *shape, const SegidOffer
 	return true;
 }
 
-/* Raises the mark, and releases it from any hold: the caller, or the fence, vouches for the value. */
+/*
+ * Raises the mark, and lets a tag that was held after a restore issue again. The caller or the
+ * fence has vouched that no ID above the new mark was issued.
+ */
 static void
 advance(const SegidOperation *operation, SegidMark *mark)
 {
@@ -110,7 +134,10 @@ advance(const SegidOperation *operation, SegidMark *mark)
 	mark->upstream_behind = false;
 }
 
-/* The next server carries on from this mark, so it must cover all that the fence knows of. */
+/*
+ * Stops a tag so that another server can take it over. That server gets the mark but not the fence
+ * file, so the mark is first raised to the fence.
+ */
 static void
 freeze(const SegidOperation *operation, SegidMark *mark)
 {
@@ -122,7 +149,10 @@ freeze(const SegidOperation *operation, SegidMark *mark)
 	mark->frozen = true;
 }
 
-/* Returns whether the mark must be written. "offer" is needed for an upstream tag's claim only. */
+/*
+ * Applies an operation to a mark that the caller has locked, and returns whether the mark must be
+ * written. "offer" is needed only for the claim of an upstream tag.
+ */
 bool
 segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,
 					  const SegidOffer *offer, SegidMark *mark, SegidAnswer *answer)

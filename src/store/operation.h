@@ -7,7 +7,7 @@
 
 #include "store/obstacle.h"
 
-/* The IDs above "after", up to and including "last". So INT64_MAX needs no successor. */
+/* The IDs above "after", up to and including "last". This form cannot overflow. */
 typedef struct SegidRange
 {
 	int64 after;
@@ -18,25 +18,25 @@ typedef enum SegidAction
 {
 	SEGID_CLAIM,
 	SEGID_ADVANCE,
-	SEGID_RESUME, /* an advance on the word of the fence, which must therefore cover the mark */
+	SEGID_RESUME, /* an advance up to the fence, refused unless the fence covers the mark */
 	SEGID_FREEZE,
 	SEGID_THAW
 } SegidAction;
 
-/* It carries all that the worker needs, since the definition may not be committed yet. */
+/* A request carries all that the worker needs, since the tag's definition may be uncommitted. */
 typedef struct SegidOperation
 {
 	SegidAction action;
 	bool renewal; /* a snowflake tag's lease is live, and ends at "floor" */
 	int64 floor;  /* nothing at or below this may be claimed */
-	int64 amount; /* a segment's length in ID space, the end of a lease, or the ID to advance past */
+	int64 amount; /* a segment's length, the end of a lease, or the ID to advance past */
 	int64 block;  /* the part of a segment's length that a caller needs in one piece, if any */
 	int64 max_value;
 	Oid server; /* an upstream tag's foreign server, and whose user mapping to use */
 	Oid owner;
 } SegidOperation;
 
-/* What an authority gave for an upstream tag. */
+/* What the authority, the server that an upstream tag claims from, has given. */
 typedef struct SegidOffer
 {
 	SegidRange range;
@@ -50,8 +50,8 @@ typedef struct SegidAnswer
 	SegidObstacle obstacle;
 	SegidRange range;		   /* "last" is the new mark, except in a segment from an authority */
 	int node;				   /* from the authority, for a snowflake tag */
-	SegidLineageChange change; /* how far the mark had moved, if this claim is the first to notice */
-	bool fence_covered;		   /* that lost nothing */
+	SegidLineageChange change; /* a restore or recovery that this claim is the first to notice */
+	bool fence_covered;		   /* the fence shows that no claim was lost in that change */
 } SegidAnswer;
 
 extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,

@@ -2,9 +2,11 @@
  * replication.c
  *		How the tables take part in logical replication.
  *
- * The built-in kind has catalogs that say which tables it writes. Other tools have only a replication
- * origin in common. So a mark that one of them writes keeps the origin's name, in node_name, which a
- * tag with one writer does not otherwise use. It counts as received until that origin is dropped.
+ * A subscriber must not issue the IDs of a tag that its publisher issues, so segid has to know when
+ * it is one. For built-in replication, the system catalogs say which tables are subscribed. Other
+ * tools, such as pglogical, have in common only that they write under a replication origin. So a
+ * mark that such a tool writes records the origin's name, and counts as received from another
+ * server until that origin is dropped.
  */
 #include "postgres.h"
 
@@ -23,8 +25,6 @@
 #include "utils/syscache.h"
 
 #include "store/replication.h"
-
-#define ORIGIN_PREFIX "origin "
 
 /* Whether the row being written comes from another server, by any kind of logical replication. */
 bool
@@ -66,14 +66,17 @@ segid_table_subscribed(SegidTable table)
 	Oid oid = segid_table_oid(table);
 	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
 
-	/* Most databases never had one, and a new connection learns that sooner from the size than from the index. */
+	/* The catalog is usually empty, and a new connection gets its size faster than its index. */
 	bool enabled = RelationGetNumberOfBlocks(rel) > 0 && has_enabled_subscription(rel, oid);
 
 	table_close(rel, AccessShareLock);
 	return enabled;
 }
 
-/* Notes in a mark that is arriving from a tool such as pglogical which origin brings it. Returns whether it did. */
+/*
+ * If a tool such as pglogical is writing this mark, records the tool's origin in it and returns
+ * true. A mark with several writers gets none, since every server may issue that tag's IDs.
+ */
 bool
 segid_mark_note_origin(SegidMark *mark)
 {
@@ -83,19 +86,21 @@ segid_mark_note_origin(SegidMark *mark)
 		replorigin_session_origin == DoNotReplicateId || segid_shape_is_multi_writer(mark->shape) ||
 		!replorigin_by_oid(replorigin_session_origin, true, &origin))
 		return false;
-	snprintf(mark->node_name, sizeof(mark->node_name), ORIGIN_PREFIX "%s", origin);
+	strlcpy(mark->origin, origin, sizeof(mark->origin));
 	return true;
 }
 
-/* Whether such a tool still has the origin that last wrote a mark. */
+/* Whether a mark was last written under a replication origin that still exists. */
 bool
 segid_mark_is_received(const SegidMark *mark)
 {
-	return strncmp(mark->node_name, ORIGIN_PREFIX, strlen(ORIGIN_PREFIX)) == 0 &&
-		   replorigin_by_name(mark->node_name + strlen(ORIGIN_PREFIX), true) != InvalidRepOriginId;
+	return mark->origin[0] != '\0' && replorigin_by_name(mark->origin, true) != InvalidRepOriginId;
 }
 
-/* A new tag's rows would stop a subscriber that lacks the tables, so its creator is told who will get them. */
+/*
+ * Tells the creator of a tag which publications carry segid's tables, because the tag's rows would
+ * stop a subscriber that lacks them.
+ */
 void
 segid_notice_publications(const char *tag)
 {

@@ -27,16 +27,12 @@ fails_with($open, $draw, '55000', qr/at version 99[.]0, and the loaded library k
 fails_with($node, $_, '55000', qr/at version 99[.]0/, "a new one refuses $_")
   for $draw, q{SELECT segid_create('u')}, q{SELECT segid_advance('t', 5)}, 'SELECT * FROM segid.status';
 
-$node->safe_psql('postgres',
-	q{CREATE FUNCTION segid.readable_by_1_1() RETURNS boolean RETURN true; ALTER TABLE segid.marks ADD later text;
-	ALTER TABLE segid.tags ADD later text});
-fails_with($node, $draw, '55000', 'a function from outside the extension does not make it readable');
-$node->safe_psql('postgres', 'ALTER EXTENSION segid ADD FUNCTION segid.readable_by_1_1()');
-is( $node->safe_psql('postgres', q{SELECT segid_create('u'); SELECT segid_advance('u', 5), segid_next('u'); SELECT count(*) FROM segid.status}),
-	"\n|6\n2", 'a later version that declares itself readable is served, with its appended columns');
-$node->safe_psql('postgres', 'ALTER EXTENSION segid DROP FUNCTION segid.readable_by_1_1()');
-
 set_version($installed);
 is($open->query($draw), 2, 'and draws again at a version that it knows');
+
+$node->safe_psql('postgres', 'CREATE DATABASE altered');
+is( $node->safe_psql('altered', q{CREATE EXTENSION segid VERSION '1.1'; ALTER TABLE segid.marks ADD mine integer DEFAULT 7;
+		SELECT FROM segid_create('u'); SELECT FROM segid_advance('u', 5); SELECT segid_next('u'); SELECT mine FROM segid.marks}),
+	"6\n7", "a user's column is not mistaken for one of a later version");
 
 done_testing();

@@ -1,4 +1,5 @@
--- The extension's tables would stop a subscriber that lacks them. A script shows no notices.
+-- Warns of publications that will carry the extension's tables, whose rows would stop a subscriber
+-- that lacks them. It is a WARNING because the server hides an extension script's notices.
 
 DO $$
 DECLARE

@@ -1,5 +1,5 @@
--- The tables. src/store reads their columns by position, and a 1.0 subscriber would stop at a new
--- column, so they gain none.
+-- The tables as version 1.0 has them. src/store reads their columns by position. A later version
+-- adds a column with ALTER TABLE in its own folder, which both an install and an update run.
 
 CREATE TABLE segid.tags (
 	tag text COLLATE "C" PRIMARY KEY

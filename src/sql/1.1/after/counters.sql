@@ -9,7 +9,8 @@ CREATE TRIGGER written AFTER INSERT OR UPDATE OR DELETE ON segid.counter_definit
 ALTER TABLE segid.counter_definitions
 	ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER guard_truncate,
 	ENABLE ALWAYS TRIGGER written,
-	-- Closing the table with its first row would make other scopes wait for that transaction.
+	-- The first definition revokes PUBLIC's right to read the numbers: see api/secrets.c. If that
+	-- waited for the first number, draws in other scopes would wait for that transaction.
 	ADD CONSTRAINT counter_definitions_secret CHECK (segid.keep_secret('segid.counter_numbers'));
 COMMENT ON TRIGGER guard ON segid.counter_definitions IS 'lets a restore repeat a definition';
 COMMENT ON TRIGGER guard_truncate ON segid.counter_definitions IS
@@ -26,7 +27,7 @@ ALTER TABLE segid.counter_numbers
 COMMENT ON TRIGGER guard ON segid.counter_numbers IS 'keeps a count from going down or away';
 COMMENT ON TRIGGER guard_truncate ON segid.counter_numbers IS 'keeps the counts from being emptied';
 
--- The first counter closes segid.counter_numbers to PUBLIC.
+-- PUBLIC may read segid.counter_numbers only until the first counter is created.
 GRANT SELECT ON segid.counter_definitions, segid.counter_numbers, segid.counters,
 	segid.numbered_columns TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON segid.counter_definitions, segid.counter_numbers

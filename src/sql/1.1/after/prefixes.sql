@@ -9,7 +9,8 @@ CREATE TRIGGER written AFTER INSERT OR UPDATE OR DELETE ON segid.prefixes
 ALTER TABLE segid.prefixes
 	ENABLE ALWAYS TRIGGER guard, ENABLE ALWAYS TRIGGER guard_truncate,
 	ENABLE ALWAYS TRIGGER written,
-	-- Two transactions that were both already writing the keys would deadlock as they closed them.
+	-- The first prefix revokes PUBLIC's right to read the keys: see api/secrets.c. If that waited
+	-- for the first key, two transactions that were both writing keys would deadlock.
 	ADD CONSTRAINT prefixes_secret CHECK (segid.keep_secret('segid.prefix_keys'));
 COMMENT ON TRIGGER guard ON segid.prefixes IS 'lets a restore repeat a definition';
 COMMENT ON TRIGGER guard_truncate ON segid.prefixes IS
@@ -26,6 +27,6 @@ ALTER TABLE segid.prefix_keys
 COMMENT ON TRIGGER guard ON segid.prefix_keys IS 'keeps a key from changing or going';
 COMMENT ON TRIGGER guard_truncate ON segid.prefix_keys IS 'keeps the keys from being emptied';
 
--- The first prefix closes segid.prefix_keys to PUBLIC.
+-- PUBLIC may read segid.prefix_keys only until the first prefix is created.
 GRANT SELECT ON segid.prefixes, segid.prefix_keys TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON segid.prefixes, segid.prefix_keys TO pg_database_owner;

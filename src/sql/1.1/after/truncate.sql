@@ -1,4 +1,4 @@
--- Guards against test cleaners that empty every table.
+-- Refuses TRUNCATE of the definitions. Test frameworks often empty every table that they find.
 
 CREATE TRIGGER guard_truncate BEFORE TRUNCATE ON segid.tags
 	FOR EACH STATEMENT EXECUTE FUNCTION segid.guard_truncate();
