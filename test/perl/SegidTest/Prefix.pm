@@ -1,9 +1,9 @@
 # A PostgreSQL installation of one test's own, in which it can replace segid's files while a
 # server runs.  "make test" prepares the builds for a test that uses this module:
 #
-#   1.0           the real release, from its commit
+#   1.0, 1.1      the real releases, from their commits
 #   today         the checkout
-#   other-layout  the checkout, with another SEGID_LAYOUT and HEADER_SUM
+#   other-layout  the checkout, with another SEGID_LAYOUT
 
 package SegidTest::Prefix;
 
@@ -19,6 +19,8 @@ use PostgreSQL::Test::Utils;
 use SegidTest;
 use Test::More;
 
+our @RELEASES = qw(1.0 1.1);
+
 # These find the rest of the installation from where their own file is.
 my $SELF_LOCATING = qr/\A(?:postgres(?:[.]real)?|pg_ctl|pg_config)\z/;
 
@@ -26,7 +28,7 @@ my $SELF_LOCATING = qr/\A(?:postgres(?:[.]real)?|pg_ctl|pg_config)\z/;
 sub new
 {
 	my ($class, $build, $original) = @_;
-	$ENV{SEGID_BUILDS} or plan skip_all => 'needs "make test" in a git clone, which builds release 1.0';
+	$ENV{SEGID_BUILDS} or plan skip_all => 'needs "make test" in a full git clone, which builds the earlier releases';
 
 	my $pg_config = $original ? "$original/bin/pg_config" : 'pg_config';
 	my ($config) = run_command([ $pg_config, qw(--bindir --pkglibdir --sharedir --version) ]);
@@ -36,7 +38,7 @@ sub new
 	my $self = bless { root => $root, bin => $bin, lib => $lib, share => $share, major => $major }, $class;
 
 	$self->_link_entries($bin, $SELF_LOCATING);
-	$self->_link_entries($lib, qr/\Asegid[.]/);
+	$self->_link_entries($lib, qr/\Asegid/);
 	$self->_link_entries($share, qr/\Aextension\z/);
 	$self->_link_entries("$share/extension", qr/\Asegid/);
 	$self->_copy_program($_) for grep { basename($_) =~ $SELF_LOCATING } glob "$bin/*";
@@ -53,7 +55,7 @@ sub path
 	return dirname("$self->{root}$self->{bin}");
 }
 
-# Where a build's files are.  Those of 1.0 include its sql/, expected/ and isolation/.
+# Where a build's files are.
 sub build_folder
 {
 	my ($self, $build) = @_;
@@ -64,33 +66,27 @@ sub build_folder
 sub install
 {
 	my ($self, $build) = @_;
-	my $scripts = $build eq '1.0' ? $self->build_folder($build) : "$self->{share}/extension";
+	my $scripts = (grep { $_ eq $build } @RELEASES) ? $self->build_folder($build) : "$self->{share}/extension";
 
 	unlink glob "$self->{root}$self->{share}/extension/segid*";
 	$self->add_script(basename($_), slurp_file($_)) for "$scripts/segid.control", glob "$scripts/segid--*.sql";
 	return $self->install_library($build);
 }
 
-# install_library(BUILD, [FILE...]): leaves the scripts, and so the default version, as they are.
+# install_library(BUILD): leaves the scripts, and so the default version, as they are.  As a
+# package does, it removes the modules that the build lacks.
 sub install_library
 {
-	my ($self, $build, @files) = @_;
+	my ($self, $build) = @_;
 	my $folder = $build eq 'today' ? $self->{lib} : $self->build_folder($build);
+	my $installed = "$self->{root}$self->{lib}";
 
-	for my $file (@files ? @files : 'segid.so')
+	for my $file (map { basename($_) } glob "$folder/segid*.so")
 	{
-		my $target = "$self->{root}$self->{lib}/$file";
-
-		copy("$folder/$file", "$target.new") or croak "could not copy $folder/$file: $!";
-		rename "$target.new", $target or croak "could not replace $target: $!";
+		copy("$folder/$file", "$installed/$file.new") or croak "could not copy $folder/$file: $!";
+		rename "$installed/$file.new", "$installed/$file" or croak "could not replace $file: $!";
 	}
-	return $self;
-}
-
-sub remove_library
-{
-	my ($self, $file) = @_;
-	unlink "$self->{root}$self->{lib}/$file" or croak "could not remove $file: $!";
+	unlink grep { !-e "$folder/" . basename($_) } glob "$installed/segid*.so";
 	return $self;
 }
 

@@ -1,4 +1,5 @@
-# Servers of 1.0 and of today are each other's authority, and each other's publisher.
+# Servers of each release and of today are each other's authority.  They are also each other's
+# publisher, as long as the subscriber's SQL version is no older.
 
 use strict;
 use warnings;
@@ -8,20 +9,21 @@ use SegidTest::Prefix;
 use SegidTest::Shop;
 use Test::More;
 
-my %node = map { $_ => SegidTest::Prefix->new($_)->node("release_$_" =~ tr/./_/r, conf => "wal_level = logical\ncluster_name = '$_'") } qw(1.0 today);
+my %node = map { $_ => SegidTest::Prefix->new($_)->node("release_$_" =~ tr/./_/r, conf => "wal_level = logical\ncluster_name = '$_'") } qw(1.0 1.1 today);
 $_->safe_psql('postgres', $SegidTest::Shop::ROLES) for values %node;
 
-for my $direction ([qw(1.0 today)], [qw(today 1.0)])
+for my $direction (map { ([ $_, 'today' ], [ 'today', $_ ]) } @SegidTest::Prefix::RELEASES)
 {
 	my ($from, $to) = @node{@$direction};
 	my $name = "$direction->[0] to $direction->[1]";
-	my $shop = SegidTest::Shop->new($from, 'shop_' . $direction->[0] =~ tr/./_/r, authority => $to, version => $from == $node{today} && '1.0');
+	my $shop = SegidTest::Shop->new($from, "shop $name" =~ tr/. /_/r, authority => $to, version => $from == $node{today} && $direction->[1]);
 	my $database = $shop->database;
 	my $old = $shop->session_on($from);
 
 	$shop->works_on($from, "$name: the other is the authority");
 	$old->query(q{SELECT segid_create_snowflake('numbered', upstream => 'authority')});
-	is($old->query(q{SELECT (segid_decode('numbered', segid_next('numbered'))).node}), 0, "$name: it gives a node number");
+	my $number = $old->query(q{SELECT (segid_decode('numbered', segid_next('numbered'))).node});
+	is($number, $to->safe_psql('authority', 'SELECT max(node) FROM segid.nodes'), "$name: it gives a node number");
 	$old->query(q{SELECT segid_drop('numbered'); SELECT segid_forget('numbered'); CREATE PUBLICATION everything FOR ALL TABLES});
 
 	$shop->create_database($to);
@@ -32,9 +34,6 @@ for my $direction ([qw(1.0 today)], [qw(today 1.0)])
 	$new->query("CREATE SUBSCRIPTION $database CONNECTION $publisher PUBLICATION everything");
 	poll_sql($new, q{SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel});
 
-	# The server lets no subscription start without a table that is published, but one that has started goes on.
-	$old->query('ALTER EXTENSION segid UPDATE');
-	is($old->query(q{SELECT extversion = '1.0' FROM pg_extension WHERE extname = 'segid'}), $from == $node{today} ? 'f' : 't', "$name: the publisher is at its own version");
 	$shop->sell($old);
 	$from->wait_for_catchup($database);
 	fails_with($new, draw_sql('order_id'), '55000', qr/on a subscriber/, "$name: the subscriber refuses to draw");

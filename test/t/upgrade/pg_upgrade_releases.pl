@@ -1,4 +1,4 @@
-# pg_upgrade carries a database of either version, from a server that has either release.
+# pg_upgrade carries a database of any version, from a server that has any release.
 
 use strict;
 use warnings;
@@ -11,7 +11,7 @@ use Test::More;
 my $older_server = $ENV{SEGID_OLD_PREFIX} or plan skip_all => 'needs an older server: set UPGRADE_FROM';
 my ($new_bin) = grep { -x "$_/pg_upgrade" } split /:/, $ENV{PATH};
 
-for my $release (qw(1.0 today))
+for my $release (@SegidTest::Prefix::RELEASES, 'today')
 {
 	my $files = SegidTest::Prefix->new($release, $older_server);
 	my $name = $release =~ tr/./_/r;
@@ -21,7 +21,7 @@ for my $release (qw(1.0 today))
 
 	$old->safe_psql('postgres', $SegidTest::Shop::ROLES);
 	my @shops = SegidTest::Shop->new($old, 'at_1_0', version => '1.0', fenced => 1, authority => $authority);
-	push @shops, SegidTest::Shop->new($old, 'latest', authority => $authority);
+	push @shops, SegidTest::Shop->new($old, 'latest', authority => $authority, invoices => $release ne '1.0');
 	$old->stop;
 
 	my $start = getcwd();

@@ -1,5 +1,5 @@
-# A fresh installation, an updated 1.0 and a restored 1.0 dump have the same objects, definitions,
-# comments and rights.  Nothing here names an object to compare, so new ones are covered as they come.
+# A fresh installation, an update from each release and a restored dump of each have the same objects,
+# definitions, comments and rights.  Nothing here names an object to compare, so new ones are covered as they come.
 
 use strict;
 use warnings;
@@ -31,7 +31,7 @@ my $CATALOGS = <<~'SQL';
 	ORDER BY 2, 3, 4;
 	SQL
 
-# An update that grants or revokes on 1.0's objects would undo these, or take them for the extension's
+# An update that grants or revokes on released objects would undo these, or take them for the extension's
 # own, which pg_dump leaves out.
 my $USERS_RIGHTS = <<~'SQL';
 	GRANT EXECUTE ON FUNCTION segid_create(text, bigint, bigint, bigint, bigint, text, text, boolean, integer, text),
@@ -50,8 +50,7 @@ my $UNUSUAL = <<~'SQL';
 	CREATE EXTENSION segid SCHEMA "My 模式";
 	SQL
 
-my $prefix = SegidTest::Prefix->new('1.0');
-my $node = $prefix->node('main');
+my $node;
 my $scratch = scratch_dir();
 
 # --binary-upgrade makes pg_dump write out an extension's members, as it does users' objects.
@@ -77,13 +76,14 @@ sub is_same
 	  || diag((run_command([ qw(diff -u -F ^CREATE --label expected --label got), "$scratch/expected", "$scratch/got" ]))[0]);
 }
 
-# The rows of all of the extension's tables, each with that system column.
+# The rows of all of the extension's tables, each with that system column.  Nulls are left out, since
+# a table may gain a column.
 sub rows
 {
 	my ($database, $column) = @_;
 
 	return $node->safe_psql($database, <<~"SQL") . "\n";
-		SELECT format('SELECT %L, $column, t::text FROM %s t ORDER BY 3', c.oid::regclass, c.oid::regclass)
+		SELECT format('SELECT %L, $column, jsonb_strip_nulls(to_jsonb(t))::text FROM %s t ORDER BY 3', c.oid::regclass, c.oid::regclass)
 		FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
 		WHERE c.relkind IN ('r', 'p') ORDER BY 1 \\gexec
 		SQL
@@ -91,8 +91,8 @@ sub rows
 
 sub new_shop
 {
-	my ($database) = @_;
-	my $shop = SegidTest::Shop->new($node, $database);
+	my ($database, $release) = @_;
+	my $shop = SegidTest::Shop->new($node, $database, invoices => $release ne '1.0');
 
 	$node->safe_psql($database, $USERS_RIGHTS);
 	return $shop;
@@ -106,34 +106,41 @@ sub new_unusual
 	return $node->safe_psql($database, $UNUSUAL);
 }
 
-$node->safe_psql('postgres', $SegidTest::Shop::ROLES);
-my $shop = new_shop('updated');
-new_unusual('unusual_updated');
+for my $release (@SegidTest::Prefix::RELEASES)
+{
+	my $prefix = SegidTest::Prefix->new($release);
 
-$prefix->install('today');
-$node->restart;
-my ($old, $old_rows, $old_writers) = (describe('updated'), rows('updated', 'NULL'), rows('updated', 'xmin'));
+	$node = $prefix->node("from_$release" =~ tr/./_/r);
+	$node->safe_psql('postgres', $SegidTest::Shop::ROLES);
+	my $shop = new_shop('updated', $release);
+	new_unusual('unusual_updated');
 
-# The dump is of SQL version 1.0, whichever library the server has.
-runs($node, qw(pg_dump --file), "$scratch/1.0.dump", 'updated');
-$node->safe_psql('postgres', 'CREATE DATABASE restored OWNER shop_owner');
-runs($node, qw(psql -Xq -v ON_ERROR_STOP=1 --file), "$scratch/1.0.dump", 'restored');
+	$prefix->install('today');
+	$node->restart;
+	my ($old, $old_rows, $old_writers) = (describe('updated'), rows('updated', 'NULL'), rows('updated', 'xmin'));
 
-$node->safe_psql($_, 'ALTER EXTENSION segid UPDATE') for qw(updated unusual_updated);
-new_shop('fresh');
-new_unusual('unusual_fresh');
+	# The dump is of the old SQL version, whichever library the server has.
+	runs($node, qw(pg_dump --file), "$scratch/old.dump", 'updated');
+	$node->safe_psql('postgres', 'CREATE DATABASE restored OWNER shop_owner');
+	runs($node, qw(psql -Xq -v ON_ERROR_STOP=1 --file), "$scratch/old.dump", 'restored');
 
-my $fresh = describe('fresh');
-like($fresh, qr/^$_/m, "the description has $_")
-  for 'CREATE FUNCTION segid[.]', 'CREATE VIEW segid[.]', 'CREATE TRIGGER', 'GRANT', 'dumped table', 'initial rights';
-ok($old ne $fresh, 'it tells 1.0 from today');
-is_same(describe('updated'), $fresh, 'an updated 1.0 is the same as a fresh installation');
-is_same(describe('restored'), $fresh, 'so is a restored dump of 1.0');
-is_same(describe('unusual_updated'), describe('unusual_fresh'), 'and an updated one in another schema, with default privileges');
+	$node->safe_psql($_, 'ALTER EXTENSION segid UPDATE') for qw(updated unusual_updated);
+	new_shop('fresh', $release);
+	new_unusual('unusual_fresh');
 
-like($old_rows, qr/^segid[.]$_[|]/m, "1.0 had rows in segid.$_") for qw(tags marks grants nodes);
-is_same(rows('updated', 'xmin'), $old_writers, 'the update writes no row');
-is_same(rows('restored', 'NULL'), $old_rows, 'the restore has the same rows');
-$shop->works_on($node, 'the updated database works');
+	my $fresh = describe('fresh');
+	like($fresh, qr/^$_/m, "the description has $_")
+	  for 'CREATE FUNCTION segid[.]', 'CREATE VIEW segid[.]', 'CREATE TRIGGER', 'GRANT', 'dumped table', 'initial rights';
+	ok($old ne $fresh, "it tells $release from today");
+	is_same(describe('updated'), $fresh, "an updated $release is the same as a fresh installation");
+	is_same(describe('restored'), $fresh, "so is a restored dump of $release");
+	is_same(describe('unusual_updated'), describe('unusual_fresh'), 'and an updated one in another schema, with default privileges');
+
+	like($old_rows, qr/^segid[.]$_[|]/m, "$release had rows in segid.$_") for qw(tags marks grants nodes), $release eq '1.0' ? () : qw(counter_numbers prefix_keys);
+	is_same(rows('updated', 'xmin'), $old_writers, 'the update writes no row');
+	is_same(rows('restored', 'NULL'), $old_rows, 'the restore has the same rows');
+	$shop->works_on($node, 'the updated database works');
+	$node->stop;
+}
 
 done_testing();

@@ -1,4 +1,4 @@
-# A primary and its standby go from 1.0 to today by a switchover.
+# A primary and its standby go from 1.1 to today by a switchover.
 
 use strict;
 use warnings;
@@ -8,11 +8,11 @@ use SegidTest::Prefix;
 use SegidTest::Shop;
 use Test::More;
 
-my ($old_files, $new_files) = map { SegidTest::Prefix->new('1.0') } 1, 2;
+my ($old_files, $new_files) = map { SegidTest::Prefix->new('1.1') } 1, 2;
 my $first = $old_files->node('first');
 my $authority = SegidTest::Prefix->new('1.0')->node('authority');
 $first->safe_psql('postgres', $SegidTest::Shop::ROLES);
-my @shops = map { SegidTest::Shop->new($first, "shop_$_", fenced => $_, authority => $authority) } 0, 1;
+my @shops = map { SegidTest::Shop->new($first, "shop_$_", fenced => $_, authority => $authority, invoices => 1) } 0, 1;
 
 $first->backup('base');
 my $second = PostgreSQL::Test::Cluster->new('second', install_path => $new_files->path);
@@ -26,7 +26,7 @@ is($shops[0]->session_on($second)->query(q{SELECT state FROM segid.status WHERE 
 
 $first->stop;
 $second->promote;
-$_->works_on($second, 'the new primary, at version 1.0') for @shops;
+$_->works_on($second, 'the new primary, at version 1.1') for @shops;
 
 $old_files->install('today');
 $first->enable_streaming($second);

@@ -1,4 +1,4 @@
-# The manual's steps take a preloaded 1.0 server to today's release, under load and beside a pg_dump.
+# The manual's steps take a preloaded server of each release to today's, under load and beside a pg_dump.
 
 use strict;
 use warnings;
@@ -9,27 +9,20 @@ use SegidTest::Prefix;
 use SegidTest::Shop;
 use Test::More;
 
-my $prefix = SegidTest::Prefix->new('1.0');
-my $node = $prefix->node('main', conf => q{shared_preload_libraries = 'segid'});
-$node->safe_psql('postgres', $SegidTest::Shop::ROLES);
-my @shops = (SegidTest::Shop->new($node, 'plain'), SegidTest::Shop->new($node, 'fenced', fenced => 1));
-
-my $VIEWS = q{SELECT count(*) > 0 FROM my_stats; SELECT length(metrics) > 0 FROM my_metrics};
-$node->safe_psql($_->database, <<~'SQL') for @shops;
+my $USERS_OBJECTS = <<~'SQL';
 	CREATE VIEW my_stats AS SELECT tag, issued, segid_format(issued, '{id}') FROM segid.stats;
 	CREATE VIEW my_metrics AS SELECT segid_metrics() AS metrics, (SELECT count(*) FROM segid.health) AS problems;
-	GRANT SELECT ON my_stats, my_metrics TO shop_backup;
 	CREATE TABLE filler AS SELECT md5(g::text) FROM generate_series(1, 20000) g;
-	GRANT SELECT ON filler TO shop_backup;
+	GRANT SELECT ON my_stats, my_metrics, filler TO shop_backup;
 	SQL
-$node->safe_psql('fenced', 'CREATE VIEW my_status AS SELECT * FROM segid.status; GRANT SELECT ON my_status TO shop_backup');
+my $VIEWS = q{SELECT count(*) > 0 FROM my_stats; SELECT length(metrics) > 0 FROM my_metrics};
 
 # A pg_dump that holds its locks, since nobody reads its output.
 sub start_dump
 {
-	my ($database) = @_;
+	my ($node, $database, $role) = @_;
 
-	open my $dump, '-|', $node->installed_command('pg_dump'), '-U', 'shop_backup', $node->connstr($database)    ## no critic (RequireBriefOpen)
+	open my $dump, '-|', $node->installed_command('pg_dump'), '-U', $role, $node->connstr($database)    ## no critic (RequireBriefOpen)
 	  or croak "could not run pg_dump: $!";
 	poll_sql($node, qq{SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = '$database' AND query LIKE 'COPY%filler%'});
 	return $dump;
@@ -43,43 +36,65 @@ sub finish_dump
 	return close($dump) && $marks;
 }
 
-my $load = SegidTest::Load->new($node, @shops);
-$prefix->install('today');
-$load->run_a_while;
-$node->safe_psql('postgres', q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'segid worker'});
-fails_with($shops[0]->session_on($node), 'ALTER EXTENSION segid UPDATE', '55000', qr/Restart the server/, 'an update before the restart names it');
-$load->stop('between the install and the restart, a preloaded server notices nothing');
-
-$node->restart;
-$_->works_on($node, "today's library serves version 1.0") for @shops;
-
-$load = SegidTest::Load->new($node, @shops);
-for my $shop (@shops)
+sub update
 {
-	my $book = runbook('upgrading.md#From 1.0');
+	my ($release, $node, $shop, $load) = @_;
+	my $book = runbook('upgrading.md#From 1.0 or 1.1');
 	my $update = $book->text;
 	my $s = $shop->session_on($node);
-	my $dump = start_dump($shop->database);
-	my $result = $load->beside($s, $update);
 
-	if ($shop->database eq 'fenced')
+	# With counters or prefixes, a dump needs the right to read their secrets.
+	my $dumper = $release eq '1.0' ? 'shop_backup' : $s->query('SELECT current_user');
+	my $result;
+
+	if ($shop->database eq 'shop_1')
 	{
-		is($result->{sqlstate}, '55P03', 'the update gives up if a dump has locked segid.status');
-		ok(finish_dump($dump), 'and that dump succeeds');
+		my $reader = $shop->session_on($node);
+
+		$reader->query('CREATE VIEW my_status AS SELECT * FROM segid.status; BEGIN; SELECT FROM segid.marks');
+		is($load->beside($s, $update)->{sqlstate}, '55P03', "$release: the update gives up while segid.marks is being read");
+		$reader->query('COMMIT');
 		$result = $load->beside($s, $update);
-		is($s->query('SELECT count(*) FROM my_status'), 5, "a user's view on segid.status survives");
+		is($s->query('SELECT count(*) FROM my_status'), 5, "$release: a user's view on segid.status survives");
 	}
 	else
 	{
-		ok(finish_dump($dump), 'a dump that runs across the update succeeds');
+		my $dump = start_dump($node, $shop->database, $dumper);
+
+		$result = $load->beside($s, $update);
+		ok(finish_dump($dump), "$release: a dump that runs across the update succeeds");
 	}
-	is($result->{sqlstate}, '00000', 'the update runs under load') or diag($result->{stderr});
-	is($book->sql($s), '1.1|0', 'and the last step shows it');
+	is($result->{sqlstate}, '00000', "$release: the update runs under load") or diag($result->{stderr});
+	is($book->sql($s), '1.2|0', "$release: and the last step shows it");
 	$book->is_finished;
-	is($shop->session_on($node, 'shop_backup')->query($VIEWS), "t\nt", "users' views and their grants survive");
-	ok(finish_dump(start_dump($shop->database)), 'a role that could dump still can');
+	is($shop->session_on($node, 'shop_backup')->query($VIEWS), "t\nt", "$release: users' views and their grants survive");
+	return ok(finish_dump(start_dump($node, $shop->database, $dumper)), "$release: a role that could dump still can");
 }
-$load->stop('no draw failed');
-$_->works_on($node, 'after the update') for @shops;
+
+for my $release (@SegidTest::Prefix::RELEASES)
+{
+	my $prefix = SegidTest::Prefix->new($release);
+	my $node = $prefix->node("from_$release" =~ tr/./_/r, conf => q{shared_preload_libraries = 'segid'});
+
+	$node->safe_psql('postgres', $SegidTest::Shop::ROLES);
+	my @shops = map { SegidTest::Shop->new($node, "shop_$_", fenced => $_, invoices => $release ne '1.0') } 0, 1;
+	$node->safe_psql($_->database, $USERS_OBJECTS) for @shops;
+
+	my $load = SegidTest::Load->new($node, @shops);
+	$prefix->install('today');
+	$load->run_a_while;
+	$node->safe_psql('postgres', q{SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE backend_type = 'segid worker'});
+	fails_with($shops[0]->session_on($node), 'ALTER EXTENSION segid UPDATE', '55000', qr/Restart the server/, "$release: an update before the restart names it");
+	$load->stop("$release: between the install and the restart, a preloaded server goes on drawing");
+
+	$node->restart;
+	$_->works_on($node, "today's library serves version $release") for @shops;
+
+	$load = SegidTest::Load->new($node, @shops);
+	update($release, $node, $_, $load) for @shops;
+	$load->stop("$release: no draw failed");
+	$_->works_on($node, "$release: after the update") for @shops;
+	$node->stop;
+}
 
 done_testing();
