@@ -20,7 +20,8 @@ BEGIN
 		'shape_conflicts(text)',
 		'survey(text)']
 	LOOP
-		EXECUTE format('CREATE FUNCTION segid.%s RETURNS void LANGUAGE plpgsql AS %L', signature,
+		EXECUTE format('CREATE FUNCTION segid.%s RETURNS void LANGUAGE plpgsql '
+			'SET search_path = pg_catalog, pg_temp AS %L', signature,
 			$body$BEGIN
 				RAISE feature_not_supported USING
 					MESSAGE = 'this internal function of segid no longer exists',
