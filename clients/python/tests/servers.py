@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import threading
 import time
 import unittest
 from collections.abc import Callable
@@ -19,6 +20,11 @@ def poll(what: str, condition: Callable[[], object]) -> None:
         if time.monotonic() > deadline:
             raise TimeoutError(f"timed out waiting for {what}")
         time.sleep(0.01)
+
+
+def settle() -> None:
+    """Waits until no block is on its way."""
+    poll("the fetch to end", lambda: all(thread.name != "segid" for thread in threading.enumerate()))
 
 
 def _run(*command: str | Path) -> None:
@@ -56,6 +62,12 @@ class Server:
     def crash(self) -> None:
         if (self._data / "postmaster.pid").exists():
             self._control("stop", "--mode=immediate")
+
+    def set_hba(self, *lines: str) -> None:
+        """Puts these rules before the one that trusts everybody."""
+        (self._data / "pg_hba.conf").write_text("\n".join([*lines, "local all all trust\n"]))
+        self.crash()
+        self.start()
 
     def promote(self) -> None:
         self.sql("ALTER SYSTEM RESET synchronous_standby_names")

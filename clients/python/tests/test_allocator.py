@@ -16,12 +16,7 @@ from unittest import mock
 
 import psycopg
 import segid
-from servers import PATIENCE_SECONDS, Server, either, poll
-
-
-def settle() -> None:
-    """Waits until no block is on its way."""
-    poll("the fetch to end", lambda: all(thread.name != "segid" for thread in threading.enumerate()))
+from servers import PATIENCE_SECONDS, Server, either, poll, settle
 
 
 class AllocatorTest(unittest.TestCase):
@@ -199,7 +194,7 @@ class AllocatorTest(unittest.TestCase):
 class ArgumentTest(unittest.TestCase):
     def test_bad_arguments(self) -> None:
         for name, value in ("timeout", -1), ("timeout", float("nan")), ("block_seconds", 0), ("min_block", 0), \
-                ("max_block", 99), ("max_block", 10**9 + 1):
+                ("max_block", 99), ("max_block", 10**9 + 1), ("max_age", 0), ("max_age", float("nan")):
             self.assertRaisesRegex(ValueError, name, segid.Allocator, "", "t", **{name: value})
         self.assertRaises(psycopg.ProgrammingError, segid.Allocator, "no such thing", "t")
 

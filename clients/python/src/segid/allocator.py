@@ -30,10 +30,11 @@ class Allocator:
     block_seconds  how long a block should last, and so roughly the outage that is ridden out
     min_block      the first and smallest block
     max_block      the largest block. What is unused when the process ends is a gap.
+    max_age        seconds after which a reserved ID is no longer handed out. None is no limit.
     """
 
     def __init__(self, conninfo: str, tag: str, *, timeout: float = 10, block_seconds: float = 60,
-                 min_block: int = 100, max_block: int = 10_000_000) -> None:
+                 min_block: int = 100, max_block: int = 10_000_000, max_age: float | None = None) -> None:
         if not 0 <= timeout <= threading.TIMEOUT_MAX:
             raise ValueError(f"timeout is {timeout}, and must be a finite number of seconds, 0 or more")
         if not 0 < block_seconds < math.inf:
@@ -41,8 +42,10 @@ class Allocator:
         if not 1 <= min_block <= max_block <= LARGEST_BLOCK:
             raise ValueError(f"min_block is {min_block} and max_block {max_block}, "
                              f"and they must be in that order from 1 to {LARGEST_BLOCK}")
+        if max_age is not None and not 0 < max_age < math.inf:
+            raise ValueError(f"max_age is {max_age}, and must be None, or finite and above 0")
         self._settings = Settings(server.with_defaults(conninfo, timeout), tag, timeout, block_seconds,
-                                  int(min_block), int(max_block))
+                                  int(min_block), int(max_block), max_age)
         self._supply = Supply(self._settings)
         _allocators.add(self)
 
@@ -64,9 +67,15 @@ class Allocator:
     def __iter__(self) -> "Allocator":
         return self
 
+    def discard(self) -> None:
+        """Gives up the unused IDs. Every ID handed out afterwards is reserved after this call."""
+        supply = self._own_supply()
+        with supply.lock:
+            supply.discard()
+
     def close(self) -> None:
         """Gives up the unused IDs, and stops trying to reach the server."""
-        supply = self._supply if self._supply.pid == getpid() else self._leave_parent()
+        supply = self._own_supply()
         with supply.lock:
             supply.stop(Error("the allocator is closed"))
 
@@ -78,6 +87,9 @@ class Allocator:
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("an Allocator cannot be copied or pickled: make one in each process")
+
+    def _own_supply(self) -> Supply:
+        return self._supply if self._supply.pid == getpid() else self._leave_parent()
 
     def _leave_parent(self) -> Supply:
         """Drops the parent's IDs, and its lock, which a thread that was not copied may hold."""

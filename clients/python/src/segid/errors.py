@@ -10,7 +10,10 @@ class Dry(Error):
 
 
 class Refused(Error):
-    """The server gave an answer that waiting will not change, such as an unknown tag."""
+    """A failure that waiting will not change, such as an unknown tag or a wrong password.
+
+    `sqlstate` is None if the connection itself failed, since libpq gives no code for that.
+    """
 
     def __init__(self, message: str, sqlstate: str | None = None) -> None:
         super().__init__(message)
