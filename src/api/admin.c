@@ -45,7 +45,7 @@ PG_FUNCTION_INFO_V1(segid_citus_spread);
 static void
 check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
 {
-	if (!segid_owner_is(owner, GetUserId()))
+	if (!segid_has_owner_rights(owner, GetUserId()))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of %s \"%s\"", segid_object_noun(kind), name),
@@ -92,14 +92,14 @@ segid_admin_lock_object(const char *name)
 	 * checked the new row. Do not act on such a row.
 	 */
 	if (object.kind == SEGID_TAG && segid_definition_read(name, &definition) &&
-		!segid_definition_is_guarded(name, &definition))
+		!segid_upstream_owner_is_approved(name, &definition))
 		segid_report_obstacle(name, &definition, SEGID_UNGUARDED);
 	return object;
 }
 
 /* Like segid_admin_lock_object, but requires a tag, and reads its definition under the lock. */
 void
-segid_admin_lock(const char *tag, SegidDefinition *definition)
+segid_admin_lock_tag(const char *tag, SegidDefinition *definition)
 {
 	(void) segid_admin_lock_object(tag);
 	segid_definition_require(tag, definition);
@@ -110,7 +110,7 @@ void
 segid_announce_change(const char *name)
 {
 	segid_definition_changed(name);
-	segid_citus_tell(name, "change", NULL);
+	segid_citus_report_event(name, "change", NULL);
 }
 
 /* Refuses to drop a counter that fills a column. */
@@ -187,7 +187,7 @@ is_missing_after_wait(const char *name)
 	if (!segid_object_find(name, &object))
 		return true;
 	/* Only those who may drop it may lock it. */
-	if (segid_owner_is(&object.owner, GetUserId()))
+	if (segid_has_owner_rights(&object.owner, GetUserId()))
 		segid_object_lock(name, object.kind);
 	return !segid_object_find(name, &object);
 }
@@ -305,7 +305,7 @@ segid_advance(PG_FUNCTION_ARGS)
 	segid_deadline_begin();
 	read_administered_tag(tag, &definition);
 	has_mark = segid_mark_read(tag, &mark);
-	segid_citus_tell(tag, "check advance", psprintf("%lld", (long long) past));
+	segid_citus_report_event(tag, "check advance", psprintf("%lld", (long long) past));
 	check_advance_target(tag, &definition, past, has_mark ? mark.max_id : 0);
 
 	/*
@@ -320,11 +320,11 @@ segid_advance(PG_FUNCTION_ARGS)
 		mark.max_id = view.cursor;
 	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
 	segid_deadline_end();
-	segid_citus_tell(tag, "advance", psprintf("%lld", (long long) past));
+	segid_citus_report_event(tag, "advance", psprintf("%lld", (long long) past));
 
 	/* Warn of a huge jump, which cannot be undone. For a private tag a rollback does undo it. */
 	if (has_mark && segid_private_entry(tag) == NULL)
-		segid_warn_of_leap(tag, &definition, Max(mark.max_id, definition.start - 1), past);
+		segid_warn_of_large_jump(tag, &definition, Max(mark.max_id, definition.start - 1), past);
 	PG_RETURN_VOID();
 }
 
@@ -345,7 +345,7 @@ run_tag_command(FunctionCallInfo fcinfo, const char *function, SegidAction actio
 	mark = segid_command(segid_tag_get(tag), action, 0);
 	segid_deadline_end();
 	if (action != SEGID_RESUME)
-		segid_citus_tell(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
+		segid_citus_report_event(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
 	return mark;
 }
 
@@ -405,7 +405,7 @@ segid_forget(PG_FUNCTION_ARGS)
 				errhint("segid.marks lists the tags that have one."));
 	segid_fence_forget(tag);
 	segid_mark_deleted(tag);
-	segid_citus_tell(tag, "forget", NULL);
+	segid_citus_report_event(tag, "forget", NULL);
 	PG_RETURN_VOID();
 }
 
@@ -420,6 +420,6 @@ segid_citus_spread(PG_FUNCTION_ARGS)
 
 	segid_check_writable("segid_distribute()");
 	(void) segid_admin_lock_object(name);
-	segid_citus_tell(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
+	segid_citus_report_event(name, "distribute", TextDatumGetCString(PG_GETARG_DATUM(1)));
 	PG_RETURN_VOID();
 }

@@ -10,6 +10,6 @@
 extern SegidObject segid_admin_check(const char *name);
 extern SegidObject segid_admin_lock_object(const char *name);
 extern void segid_announce_change(const char *name);
-extern void segid_admin_lock(const char *tag, SegidDefinition *definition);
+extern void segid_admin_lock_tag(const char *tag, SegidDefinition *definition);
 
 #endif /* SEGID_ADMIN_H */

@@ -36,7 +36,7 @@ PG_FUNCTION_INFO_V1(segid_citus_state);
  * rights must have been checked already. "value" may be NULL. Without Citus this does nothing.
  */
 void
-segid_citus_tell(const char *name, const char *event, const char *value)
+segid_citus_report_event(const char *name, const char *event, const char *value)
 {
 	static SegidStatement statement = {"SELECT segid.citus_event($1, $2, $3, $4)",
 									   {TEXTOID, TEXTOID, TEXTOID, BOOLOID}};

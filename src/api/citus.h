@@ -5,7 +5,7 @@
 #ifndef SEGID_API_CITUS_H
 #define SEGID_API_CITUS_H
 
-extern void segid_citus_tell(const char *name, const char *event, const char *value);
+extern void segid_citus_report_event(const char *name, const char *event, const char *value);
 extern void segid_citus_check_new_default(Oid function);
 
 #endif /* SEGID_API_CITUS_H */

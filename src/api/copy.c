@@ -113,7 +113,7 @@ segid_nextval_support(PG_FUNCTION_ARGS)
  * only the right to call the twin, so a REVOKE on the original would otherwise not stop COPY.
  */
 void
-segid_check_original(FunctionCallInfo fcinfo)
+segid_check_replaced_function(FunctionCallInfo fcinfo)
 {
 	if (!may_execute(PG_GETARG_OID(1)))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, get_func_name(PG_GETARG_OID(1)));

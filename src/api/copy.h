@@ -7,6 +7,6 @@
 
 #include "fmgr.h"
 
-extern void segid_check_original(FunctionCallInfo fcinfo);
+extern void segid_check_replaced_function(FunctionCallInfo fcinfo);
 
 #endif /* SEGID_COPY_H */

@@ -269,8 +269,8 @@ segid_last_number(PG_FUNCTION_ARGS)
 							   *(ItemPointer) PG_GETARG_POINTER(5)};
 	const SegidScopeState *state = segid_scope_find(&scope);
 	int64 stored = PG_GETARG_INT64(3);
-	int64 last = state != NULL && state->held.locked ? state->held.last
-													 : segid_claimed_last(&scope, &version, stored);
+	int64 last = state != NULL && state->own.locked ? state->own.last
+													: segid_claimed_last(&scope, &version, stored);
 
 	/*
 	 * Anyone can call this with a made-up row, so show what is in memory only to an administrator.

@@ -172,7 +172,7 @@ segid_announce_new(const char *name, SegidObjectKind kind)
 {
 	segid_object_check_name_is_free(name, kind);
 	segid_definition_changed(name);
-	segid_citus_tell(name, "create", NULL);
+	segid_citus_report_event(name, "create", NULL);
 	segid_notice_publications(name);
 }
 

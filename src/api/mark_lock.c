@@ -33,7 +33,7 @@ segid_pin_mark(PG_FUNCTION_ARGS)
 	SegidEntryView view;
 
 	segid_check_writable("segid_release()");
-	segid_admin_lock(tag, &definition);
+	segid_admin_lock_tag(tag, &definition);
 	if (!segid_mark_lock(tag, true, &mark))
 		PG_RETURN_NULL();
 
@@ -62,7 +62,7 @@ segid_raise_pinned_mark(PG_FUNCTION_ARGS)
 
 	if (segid_private_entry(tag) != NULL || !segid_mark_locked_by_me(tag))
 		PG_RETURN_BOOL(false);
-	segid_admin_lock(tag, &definition);
+	segid_admin_lock_tag(tag, &definition);
 	segid_check_range("past", PG_GETARG_INT64(1), 0, definition.max_value);
 	if (!segid_mark_lock(tag, true, &mark))
 		PG_RETURN_BOOL(false);

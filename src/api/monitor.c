@@ -247,7 +247,7 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 	segid_mark_parse(&tuple, description, &mark);
 	ReleaseTupleDesc(description);
 	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_lineage_change(&mark)));
-	segid_row_add(&row, BoolGetDatum(segid_mark_holds(&mark) != 0));
+	segid_row_add(&row, BoolGetDatum(segid_mark_hold_reasons(&mark) != 0));
 	return segid_row_result(fcinfo, &row);
 }
 

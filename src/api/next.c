@@ -107,7 +107,7 @@ Datum
 segid_next_batched(PG_FUNCTION_ARGS)
 {
 	if (unlikely(fcinfo->flinfo->fn_extra == NULL))
-		segid_check_original(fcinfo);
+		segid_check_replaced_function(fcinfo);
 	return segid_next(fcinfo);
 }
 

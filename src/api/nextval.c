@@ -81,7 +81,7 @@ segid_nextval_batched(PG_FUNCTION_ARGS)
 	if (sequence != NULL)
 		PG_RETURN_INT64(segid_slice_step(&sequence->slice));
 	if (fcinfo->flinfo->fn_extra == NULL)
-		segid_check_original(fcinfo);
+		segid_check_replaced_function(fcinfo);
 	return draw_slowly(fcinfo, get_func_nargs(PG_GETARG_OID(1)) > 1);
 }
 
@@ -160,7 +160,7 @@ segid_sequence_state(PG_FUNCTION_ARGS)
 	Relation rel = segid_sequence_peek(PG_GETARG_OID(0));
 	SegidSequenceView view;
 	SegidRow row = {0};
-	SegidPage page;
+	SegidSequencePage page;
 
 	if (rel == NULL)
 		PG_RETURN_NULL();

@@ -44,7 +44,7 @@ segid_administers(PG_FUNCTION_ARGS)
 	SegidObject object;
 
 	PG_RETURN_BOOL(segid_object_find(segid_tag_argument(fcinfo), &object) &&
-				   segid_owner_is(&object.owner, GetUserId()));
+				   segid_has_owner_rights(&object.owner, GetUserId()));
 }
 
 /* Returns true if the role in the second argument may use the tag, counter or prefix. */
@@ -161,7 +161,7 @@ segid_node_rival(PG_FUNCTION_ARGS)
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
 	char *rival = segid_definition_read(tag, &definition)
-					  ? segid_nodes_rival(tag, &definition.shape, definition.node)
+					  ? segid_nodes_find_conflict(tag, &definition.shape, definition.node)
 					  : NULL;
 
 	if (rival == NULL)

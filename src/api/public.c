@@ -31,7 +31,7 @@
 /* A prefix in this backend's cache. "cached" comes first, so that the cache can cast to it. */
 typedef struct Prefix
 {
-	SegidCached cached;
+	SegidCachedObject cached;
 	SegidPublicCodec codec;
 } Prefix;
 
@@ -76,7 +76,7 @@ segid_create_prefix(PG_FUNCTION_ARGS)
 
 /* The cache's callback, which reads a prefix's owner and key. Returns false if there is none. */
 static bool
-load_prefix(SegidCached *cached)
+load_prefix(SegidCachedObject *cached)
 {
 	SegidPublicCodec *codec = &((Prefix *) cached)->codec;
 	const bytea *key;
@@ -102,7 +102,7 @@ static const SegidPublicCodec *
 codec_argument(FunctionCallInfo fcinfo)
 {
 	static SegidObjectCache prefixes = {SEGID_PREFIX, sizeof(Prefix), load_prefix};
-	SegidCached *cached = segid_cached_get(&prefixes, prefix_argument(fcinfo));
+	SegidCachedObject *cached = segid_cached_get(&prefixes, prefix_argument(fcinfo));
 
 	segid_cached_check_user(cached);
 	return &((Prefix *) cached)->codec;

@@ -62,7 +62,7 @@ segid_definition_approve(const char *tag, const char *owner, const char *upstrea
  * writing statement could otherwise use the tag unchecked, for example in RETURNING.
  */
 bool
-segid_definition_is_guarded(const char *tag, const SegidDefinition *definition)
+segid_upstream_owner_is_approved(const char *tag, const SegidDefinition *definition)
 {
 	if (!definition->uncommitted || !segid_kind_of(&definition->shape)->has_upstream)
 		return true;
@@ -122,7 +122,7 @@ void
 segid_mark_inserted(const char *tag)
 {
 	segid_mark_changed(tag);
-	segid_private_begin(tag);
+	segid_private_mark_inserted(tag);
 	segid_catalog_changed();
 }
 
@@ -133,7 +133,7 @@ segid_mark_deleted(const char *tag)
 	SegidName name = segid_tag_name(tag);
 
 	segid_entry_remove(&name);
-	segid_private_suspend(tag);
+	segid_private_mark_deleted(tag);
 	segid_catalog_changed();
 }
 

@@ -25,7 +25,7 @@
 
 /* The object cache's callback for loading a counter. */
 static bool
-load_counter(SegidCached *cached)
+load_counter(SegidCachedObject *cached)
 {
 	SegidCounter *counter = (SegidCounter *) cached;
 	const char *format;
@@ -108,14 +108,14 @@ segid_counter_scope(const SegidCounter *counter, const char *scope, const char *
 				errmsg("counter \"%s\" cannot count on a subscriber", counter->cached.name),
 				errdetail("The publisher gives out the same numbers."),
 				errhint("Draw on the publisher, or finish the cutover."));
-	state = segid_scope_state(&(SegidScope){counter->cached.name, scope, period});
+	state = segid_scope_get(&(SegidScope){counter->cached.name, scope, period});
 
 	/*
 	 * A rollback to a savepoint keeps the count of a counter that is not gapless. If the name now
 	 * belongs to a gapless counter, starting from that count would leave a gap.
 	 */
-	if (counter->definition.gapless && !state->held.locked)
-		state->held.last = 0;
+	if (counter->definition.gapless && !state->own.locked)
+		state->own.last = 0;
 	state->gapless = counter->definition.gapless;
 	return state;
 }
@@ -133,7 +133,7 @@ counts_in_transaction(const SegidCounter *counter, const SegidScopeState *state)
 {
 	SegidScopeRow row;
 
-	return counter->definition.gapless || state->held.locked ||
+	return counter->definition.gapless || state->own.locked ||
 		   (counter->definition.uncommitted && !state->claimed.open &&
 			(!segid_scope_read(&state->scope, &row) || row.mine));
 }

@@ -11,7 +11,7 @@
 /* A counter's cached definition, with what is derived from it. */
 typedef struct SegidCounter
 {
-	SegidCached cached;
+	SegidCachedObject cached;
 	SegidCounterDefinition definition;
 	SegidTemplate format; /* parsed; "{id}" if the definition has none */
 	pg_tz *zone;

@@ -40,15 +40,15 @@ count_for_update(SegidScopeState *state)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 
-	if (subtransaction != TopSubTransactionId && state->held.changed_in != subtransaction)
+	if (subtransaction != TopSubTransactionId && state->own.changed_in != subtransaction)
 	{
 		Undo *undo = MemoryContextAlloc(TopTransactionContext, sizeof(Undo));
 
-		*undo = (Undo){state, subtransaction, state->held};
+		*undo = (Undo){state, subtransaction, state->own};
 		undo_log = segid_scopes_append(undo_log, undo);
 	}
-	state->held.changed_in = subtransaction;
-	return &state->held;
+	state->own.changed_in = subtransaction;
+	return &state->own;
 }
 
 /*
@@ -69,22 +69,22 @@ write_row(SegidScopeState *state, int64 floor, int64 count)
 int64
 segid_gapless_next(SegidScopeState *state, int64 floor)
 {
-	if (state->held.last == PG_INT64_MAX)
+	if (state->own.last == PG_INT64_MAX)
 		return 0;
-	if (state->held.locked)
-		count_for_update(state)->last = Max(state->held.last, floor) + 1;
+	if (state->own.locked)
+		count_for_update(state)->last = Max(state->own.last, floor) + 1;
 	else
 		write_row(state, floor, 1);
-	return state->held.last;
+	return state->own.last;
 }
 
 /* Makes later numbers larger than "past", and locks the scope's row if it is not locked yet. */
 void
 segid_gapless_raise(SegidScopeState *state, int64 past)
 {
-	if (!state->held.locked)
+	if (!state->own.locked)
 		write_row(state, past, 0);
-	else if (past > state->held.last)
+	else if (past > state->own.last)
 		count_for_update(state)->last = past;
 }
 
@@ -97,7 +97,7 @@ segid_gapless_expect(SegidScopeState *state)
 {
 	bool just_added = expected_scopes != NIL && llast(expected_scopes) == state;
 
-	if (state->gapless && !state->held.locked && !just_added)
+	if (state->gapless && !state->own.locked && !just_added)
 		expected_scopes = segid_scopes_append(expected_scopes, state);
 }
 
@@ -132,7 +132,7 @@ segid_gapless_row_written(const SegidScope *scope, int64 last)
 {
 	SegidScopeState *state = segid_scope_find(scope);
 
-	if (state != NULL && state->held.locked && last > state->held.last)
+	if (state != NULL && state->own.locked && last > state->own.last)
 		count_for_update(state)->last = last;
 }
 
@@ -144,7 +144,7 @@ segid_gapless_forget(const char *counter)
 {
 	ListCell *cell;
 
-	foreach (cell, segid_scopes())
+	foreach (cell, segid_scope_states())
 	{
 		SegidScopeState *state = lfirst(cell);
 
@@ -171,8 +171,8 @@ needs_writing(const SegidScopeState *state)
 	SegidCounterDefinition definition;
 	NameData owner;
 
-	return state->held.last > state->held.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
-		   (state->held.locked ||
+	return state->own.last > state->own.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
+		   (state->own.locked ||
 			(segid_counter_read(state->scope.counter, &owner, &definition) && !definition.gapless));
 }
 
@@ -182,7 +182,7 @@ segid_gapless_before_commit(void)
 {
 	ListCell *cell;
 
-	foreach (cell, segid_scopes())
+	foreach (cell, segid_scope_states())
 	{
 		CHECK_FOR_INTERRUPTS();
 		if (needs_writing(lfirst(cell)))
@@ -201,10 +201,10 @@ segid_gapless_roll_back(SubTransactionId subtransaction)
 	while (undo_log != NIL && ((Undo *) llast(undo_log))->subtransaction >= subtransaction)
 	{
 		Undo *undo = llast(undo_log);
-		int64 used = undo->state->gapless ? 0 : undo->state->held.last;
+		int64 used = undo->state->gapless ? 0 : undo->state->own.last;
 
-		undo->state->held = undo->before;
-		undo->state->held.last = Max(undo->before.last, used);
+		undo->state->own = undo->before;
+		undo->state->own.last = Max(undo->before.last, used);
 		undo_log = list_delete_last(undo_log);
 		pfree(undo);
 	}

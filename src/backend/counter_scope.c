@@ -66,7 +66,7 @@ segid_scope_find(const SegidScope *scope)
 
 /* Returns a scope's state, and creates it at the first use. The key's strings are copied. */
 SegidScopeState *
-segid_scope_state(const SegidScope *scope)
+segid_scope_get(const SegidScope *scope)
 {
 	SegidScopeState *state = segid_scope_find(scope);
 	MemoryContext old_context;
@@ -90,7 +90,7 @@ segid_scope_state(const SegidScope *scope)
 
 /* Returns the transaction's SegidScopeStates, in the order of their first use. */
 List *
-segid_scopes(void)
+segid_scope_states(void)
 {
 	return in_order_of_use;
 }

@@ -40,14 +40,14 @@ typedef struct SegidScopeState
 	 */
 	bool expected;
 	int64 last_given; /* the number that segid_counter_next last returned */
-	SegidGaplessCount held;
+	SegidGaplessCount own;
 	SegidClaimedNumbers claimed;
 } SegidScopeState;
 
 extern uint32 segid_scope_hash(const SegidScope *scope);
 extern SegidScopeState *segid_scope_find(const SegidScope *scope);
-extern SegidScopeState *segid_scope_state(const SegidScope *scope);
-extern List *segid_scopes(void);
+extern SegidScopeState *segid_scope_get(const SegidScope *scope);
+extern List *segid_scope_states(void);
 extern List *segid_scopes_append(List *list, void *member);
 extern void segid_scopes_end(void);
 

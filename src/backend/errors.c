@@ -45,7 +45,8 @@ typedef struct Explanation
  * warning.
  */
 void
-segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 after, int64 last)
+segid_warn_of_large_jump(const char *tag, const SegidDefinition *definition, int64 after,
+						 int64 last)
 {
 	int64 left = definition->max_value - after;
 

@@ -12,8 +12,8 @@ extern void segid_check_writable(const char *function);
 extern void segid_check_contiguous(const SegidTag *tag);
 extern void segid_check_not_blocking_worker(const SegidTag *tag);
 extern void segid_check_worker_can_run(void);
-extern void segid_warn_of_leap(const char *tag, const SegidDefinition *definition, int64 after,
-							   int64 last);
+extern void segid_warn_of_large_jump(const char *tag, const SegidDefinition *definition,
+									 int64 after, int64 last);
 extern void segid_report_timeout(const char *what, const char *upstream,
 								 const SegidFailure *failure);
 extern void segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve);

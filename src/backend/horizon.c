@@ -215,7 +215,7 @@ why_no_horizon(Relation rel, const char **hint, int64 *floor)
 	SegidSequence *sequence = segid_sequence_get(RelationGetRelid(rel));
 	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence->oid));
 	Form_pg_sequence options = (Form_pg_sequence) GETSTRUCT(row);
-	uint64 changes = segid_sequence_changes();
+	uint64 changes = segid_sequence_change_count();
 	const char *column;
 
 	*floor = Max(options->seqmin, PG_INT64_MIN + 1) - 1;
@@ -246,7 +246,7 @@ sequence_horizon(Relation rel, Snapshot snapshot, bool polling, SegidHorizon *ho
 	const char *hint;
 	int64 floor;
 	const char *reason = why_no_horizon(rel, &hint, &floor);
-	SegidPage page;
+	SegidSequencePage page;
 
 	if (reason != NULL && polling)
 		report_no_horizon(RelationGetRelationName(rel), reason, hint);

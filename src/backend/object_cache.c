@@ -17,10 +17,10 @@
 
 #define INITIAL_OBJECTS 8
 
-static SegidCached *
+static SegidCachedObject *
 add_object(SegidObjectCache *cache, const char *name)
 {
-	SegidCached *cached = hash_search(cache->table, name, HASH_ENTER, NULL);
+	SegidCachedObject *cached = hash_search(cache->table, name, HASH_ENTER, NULL);
 
 	memset(cached, 0, cache->size);
 	strlcpy(cached->name, name, sizeof(cached->name));
@@ -32,10 +32,10 @@ add_object(SegidObjectCache *cache, const char *name)
  * Returns the named object, or NULL if there is none of this kind. The result reflects the latest
  * committed definition, even in the middle of a transaction.
  */
-SegidCached *
+SegidCachedObject *
 segid_cached_find(SegidObjectCache *cache, const char *name)
 {
-	SegidCached *cached;
+	SegidCachedObject *cached;
 	SegidObject object;
 	uint64 count;
 
@@ -68,10 +68,10 @@ segid_cached_find(SegidObjectCache *cache, const char *name)
 }
 
 /* Like segid_cached_find, but raises an error if there is no such object. */
-SegidCached *
+SegidCachedObject *
 segid_cached_get(SegidObjectCache *cache, const char *name)
 {
-	SegidCached *cached = segid_cached_find(cache, name);
+	SegidCachedObject *cached = segid_cached_find(cache, name);
 
 	if (cached == NULL)
 		segid_object_report_missing(name, cache->kind);
@@ -80,9 +80,9 @@ segid_cached_get(SegidObjectCache *cache, const char *name)
 
 /* Raises an error unless the current user may use the object. A success is remembered. */
 void
-segid_cached_check_user(SegidCached *cached)
+segid_cached_check_user(SegidCachedObject *cached)
 {
 	if (cached->allowed != GetUserId())
-		segid_object_check_user(cached->name, cached->kind, &cached->owner);
+		segid_object_check_may_draw(cached->name, cached->kind, &cached->owner);
 	cached->allowed = GetUserId();
 }

@@ -11,7 +11,7 @@
  * The fields that every cached object has. Each kind embeds this as the first member of its own
  * struct. It is never freed, so callers may keep a pointer to it.
  */
-typedef struct SegidCached
+typedef struct SegidCachedObject
 {
 	char name[SEGID_TAG_SIZE];
 	SegidObjectKind kind;
@@ -20,7 +20,7 @@ typedef struct SegidCached
 	uint64 loaded_at_count;
 	NameData owner;
 	Oid allowed; /* the last user who passed the permission check */
-} SegidCached;
+} SegidCachedObject;
 
 /* The cache for one kind of object. The file that owns the kind declares it as a static. */
 typedef struct SegidObjectCache
@@ -29,12 +29,12 @@ typedef struct SegidObjectCache
 	size_t size; /* of the kind's own struct, which starts out zeroed */
 
 	/* Fills in the owner and the kind's own fields. Returns false if there is no such object. */
-	bool (*load)(SegidCached *cached);
+	bool (*load)(SegidCachedObject *cached);
 	struct HTAB *table; /* created at first use */
 } SegidObjectCache;
 
-extern SegidCached *segid_cached_find(SegidObjectCache *cache, const char *name);
-extern SegidCached *segid_cached_get(SegidObjectCache *cache, const char *name);
-extern void segid_cached_check_user(SegidCached *cached);
+extern SegidCachedObject *segid_cached_find(SegidObjectCache *cache, const char *name);
+extern SegidCachedObject *segid_cached_get(SegidObjectCache *cache, const char *name);
+extern void segid_cached_check_user(SegidCachedObject *cached);
 
 #endif /* SEGID_OBJECT_CACHE_H */

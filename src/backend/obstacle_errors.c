@@ -160,7 +160,7 @@ report_no_node_number(const char *tag, int nodes)
 static void
 report_shared_node_number(const char *tag, const SegidShape *shape, int node)
 {
-	const char *rival = segid_nodes_rival(tag, shape, node);
+	const char *rival = segid_nodes_find_conflict(tag, shape, node);
 
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -96,14 +96,14 @@ record_change(const char *tag, bool deleted)
 
 /* The running subtransaction has inserted a tag's mark. */
 void
-segid_private_begin(const char *tag)
+segid_private_mark_inserted(const char *tag)
 {
 	record_change(tag, false);
 }
 
 /* The running subtransaction has deleted a tag's mark. A rollback makes the tag private again. */
 void
-segid_private_suspend(const char *tag)
+segid_private_mark_deleted(const char *tag)
 {
 	if (find_insertion(tag) != NULL)
 		record_change(tag, true);

@@ -7,8 +7,8 @@
 
 #include "shmem/entry.h"
 
-extern void segid_private_begin(const char *tag);
-extern void segid_private_suspend(const char *tag);
+extern void segid_private_mark_inserted(const char *tag);
+extern void segid_private_mark_deleted(const char *tag);
 extern SegidEntry *segid_private_entry(const char *tag);
 extern void segid_private_serve(const char *tag);
 

@@ -96,7 +96,7 @@ segid_sequence_get(Oid oid)
 
 /* Returns a counter that rises whenever a table, a sequence or a role may have changed. */
 uint64
-segid_sequence_changes(void)
+segid_sequence_change_count(void)
 {
 	return relation_changes + segid_invalidation_count;
 }
@@ -182,7 +182,7 @@ writes_former_identity(Oid sequence)
 bool
 segid_sequence_may_use(SegidSequence *sequence, AclMode rights)
 {
-	uint64 changes = segid_sequence_changes();
+	uint64 changes = segid_sequence_change_count();
 
 	if (pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK ||
 		(sequence->identity_user == GetUserId() && sequence->identity_user_as_of == changes))
@@ -286,7 +286,7 @@ await_wal_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
  * the server's nextval must give the value or raise the error.
  */
 static bool
-draw_buffered(SegidSequence *sequence, SegidPage *page, const SegidProgression *progression,
+draw_buffered(SegidSequence *sequence, SegidSequencePage *page, const SegidProgression *progression,
 			  int64 *value)
 {
 	SegidSlice *slice = &sequence->slice;
@@ -327,7 +327,7 @@ segid_sequence_draw(SegidSequence *sequence, bool for_identity)
 {
 	SegidProgression progression;
 	Relation rel;
-	SegidPage page;
+	SegidSequencePage page;
 	int64 value = 0;
 	bool use_nextval;
 
@@ -349,12 +349,14 @@ segid_sequence_draw(SegidSequence *sequence, bool for_identity)
 		 * The server's nextval does not register this transaction as a writer for the horizon. Do
 		 * that now, under the page's lock, before anyone can see that the value is issued.
 		 */
-		segid_slice_hold(&sequence->slice, segid_source_of(&name), Max(lowest, PG_INT64_MIN + 1));
+		segid_slice_register_writer(&sequence->slice, segid_source_of(&name),
+									Max(lowest, PG_INT64_MIN + 1));
 		segid_page_unlock(&page);
 		use_nextval = true;
 	}
 	if (use_nextval || !draw_buffered(sequence, &page, &progression, &value))
-		value = segid_slice_record(&sequence->slice, nextval_internal(sequence->oid, false));
+		value =
+			segid_slice_set_last_drawn(&sequence->slice, nextval_internal(sequence->oid, false));
 	relation_close(rel, NoLock);
 	return value;
 }

@@ -16,7 +16,7 @@ typedef struct SegidSequence
 	SegidPageWatch watch; /* detects changes to the page; valid while the slice is open */
 	SegidHandle handle;	  /* to the shared buffer; its entry is NULL before the first use */
 
-	/* Results of slow checks, each valid while segid_sequence_changes() equals its "as_of". */
+	/* Results of slow checks, each valid while segid_sequence_change_count() equals its "as_of". */
 	Oid identity_user; /* may write a column that had this sequence as its identity */
 	uint64 identity_user_as_of;
 	uint64 all_served_as_of; /* every column that uses the sequence draws through segid */
@@ -33,7 +33,7 @@ segid_sequence_ready(const SegidSequence *sequence)
 
 extern SegidSequence *segid_sequence_get(Oid oid);
 extern int64 segid_sequence_draw(SegidSequence *sequence, bool for_identity);
-extern uint64 segid_sequence_changes(void);
+extern uint64 segid_sequence_change_count(void);
 extern Relation segid_sequence_peek(Oid oid);
 extern bool segid_sequence_may_use(SegidSequence *sequence, AclMode rights);
 

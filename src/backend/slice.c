@@ -142,7 +142,7 @@ open_slice(SegidSlice *slice)
  * stays below "lowest". A carve does that itself; this is for IDs that come without one.
  */
 void
-segid_slice_hold(SegidSlice *slice, uint64 source, int64 lowest)
+segid_slice_register_writer(SegidSlice *slice, uint64 source, int64 lowest)
 {
 	if (slice->writer_round != segid_writer_round)
 		segid_writer_register(source, lowest);
@@ -160,7 +160,7 @@ segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 		slice->source.generation != handle->generation)
 		return false;
 	if (slice->kept)
-		segid_slice_hold(slice, handle->source, slice->last + slice->stride);
+		segid_slice_register_writer(slice, handle->source, slice->last + slice->stride);
 	open_slice(slice);
 	return true;
 }
@@ -214,7 +214,7 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 
 /* Remembers an ID that came from elsewhere as the last one drawn, and returns it. */
 int64
-segid_slice_record(SegidSlice *slice, int64 id)
+segid_slice_set_last_drawn(SegidSlice *slice, int64 id)
 {
 	segid_slice_close(slice);
 	slice->last = slice->limit = id;

@@ -179,7 +179,7 @@ SegidObstacles
 segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
 {
 	bool is_private = segid_private_entry(tag) != NULL;
-	bool is_guarded = segid_definition_is_guarded(tag, definition);
+	bool is_guarded = segid_upstream_owner_is_approved(tag, definition);
 	bool has_upstream = segid_kind_of(&definition->shape)->has_upstream;
 	bool new_group = definition->group_uncommitted && definition->group > 0;
 	bool new_shape =
@@ -270,8 +270,8 @@ segid_tag_check_user(SegidTag *tag)
 
 	if (list_member_oid(tag->allowed, user))
 		return;
-	if (!segid_owner_is(&tag->definition.owner, user) && !has_grant(tag->name, user))
-		segid_object_check_user(tag->name, SEGID_TAG, &tag->definition.owner);
+	if (!segid_has_owner_rights(&tag->definition.owner, user) && !has_grant(tag->name, user))
+		segid_object_check_may_draw(tag->name, SEGID_TAG, &tag->definition.owner);
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);
 	MemoryContextSwitchTo(old_context);

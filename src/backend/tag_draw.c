@@ -191,6 +191,6 @@ segid_tag_reserve(SegidTag *tag, int64 count)
 	/* Close the slice, so that this connection's later IDs are above the block. */
 	segid_slice_close(&tag->slice);
 	carve_or_wait(tag, &carve);
-	segid_warn_of_leap(tag->name, &tag->definition, carve.first - 1, carve.last);
+	segid_warn_of_large_jump(tag->name, &tag->definition, carve.first - 1, carve.last);
 	return carve.first;
 }

@@ -194,7 +194,7 @@ segid_activity_claims(void)
  * failover, so that it is logged once and not for every tag.
  */
 bool
-segid_activity_is_new_move(Oid marks, int kind)
+segid_activity_is_new_lineage_change(Oid marks, int kind)
 {
 	SegidRoot *root = segid_root();
 	uint64 change = hash_combine64(((uint64) MyDatabaseId << 32) | marks, kind);

@@ -69,6 +69,6 @@ extern SegidMemoryView segid_activity_memory(void);
 
 extern void segid_activity_add_claim(const SegidClaimView *claim);
 extern List *segid_activity_claims(void);
-extern bool segid_activity_is_new_move(Oid marks, int kind);
+extern bool segid_activity_is_new_lineage_change(Oid marks, int kind);
 
 #endif /* SEGID_ACTIVITY_H */

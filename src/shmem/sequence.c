@@ -33,14 +33,14 @@
 
 /* Whether nobody but segid has moved a sequence since its entry's last claim. */
 static bool
-in_step(const SegidEntry *entry, const SegidPage *page)
+in_step(const SegidEntry *entry, const SegidSequencePage *page)
 {
 	return entry->sequence.lsn == page->position.lsn && entry->sequence.lsn != InvalidXLogRecPtr;
 }
 
 /* Whether a slice that was carved under this handle may still be used. */
 bool
-segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page)
+segid_sequence_is_in_step(const SegidHandle *handle, const SegidSequencePage *page)
 {
 	bool result;
 
@@ -55,7 +55,7 @@ segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page)
  * dropped, since the sequence may even have gone down.
  */
 static void
-notice_foreign_change(SegidHandle *handle, const SegidPage *page, int64 increment)
+notice_foreign_change(SegidHandle *handle, const SegidSequencePage *page, int64 increment)
 {
 	SegidEntry *entry = handle->entry;
 	bool was_served = entry->sequence.lsn != InvalidXLogRecPtr;
@@ -82,7 +82,7 @@ notice_foreign_change(SegidHandle *handle, const SegidPage *page, int64 incremen
 
 /* How many values a sequence has left. Sets "next" to the first, if there is any. */
 static int64
-values_left(const SegidPosition *position, const SegidProgression *progression, int64 *next)
+values_left(const SegidSequencePosition *position, const SegidProgression *progression, int64 *next)
 {
 	if (position->is_called &&
 		position->last_value > progression->max_value - progression->increment)
@@ -93,7 +93,7 @@ values_left(const SegidPosition *position, const SegidProgression *progression, 
 
 /* Remembers the LSN of the claim that this backend has just logged, and counts the claim. */
 static void
-record_claim(SegidEntry *entry, const SegidPage *page)
+record_claim(SegidEntry *entry, const SegidSequencePage *page)
 {
 	SegidClaimState *state = segid_claim_state_ensure(entry);
 
@@ -104,7 +104,7 @@ record_claim(SegidEntry *entry, const SegidPage *page)
 
 /* Raises the sequence by a block, which becomes the pending one. False if it has no value left. */
 static bool
-claim_block(SegidEntry *entry, SegidPage *page, const SegidProgression *progression)
+claim_block(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression)
 {
 	int64 next = 0;
 	int64 room = values_left(&page->position, progression, &next);
@@ -125,7 +125,8 @@ claim_block(SegidEntry *entry, SegidPage *page, const SegidProgression *progress
 
 /* Takes just the sequence's next value, as nextval does. Returns false if it has none left. */
 static bool
-take_single(SegidEntry *entry, SegidPage *page, const SegidProgression *progression, int64 *value)
+take_single(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
+			int64 *value)
 {
 	int64 room = values_left(&page->position, progression, value);
 
@@ -191,7 +192,7 @@ carve_durable(SegidEntry *entry, const SegidLimits *limits, SegidCarve *carve)
  * there is one.
  */
 static bool
-take_values(SegidEntry *entry, SegidPage *page, const SegidProgression *progression,
+take_values(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
 			SegidCarve *carve, XLogRecPtr *needs)
 {
 	const SegidBuffer *buffer = &entry->buffer;
@@ -231,8 +232,8 @@ take_values(SegidEntry *entry, SegidPage *page, const SegidProgression *progress
  * could make each new block useless before the caller got a value.
  */
 SegidCarveStatus
-segid_sequence_carve(SegidHandle *handle, SegidPage *page, const SegidProgression *progression,
-					 SegidCarve *carve, XLogRecPtr *needs)
+segid_sequence_carve(SegidHandle *handle, SegidSequencePage *page,
+					 const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs)
 {
 	SegidEntry *entry = handle->entry;
 	SegidCarveStatus status = SEGID_STALE;
@@ -264,7 +265,7 @@ segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_
 
 /* The highest value that may have been issued. Every later one is above it. */
 static int64
-last_issued(const SegidEntry *entry, const SegidPage *page)
+last_issued(const SegidEntry *entry, const SegidSequencePage *page)
 {
 	if (entry != NULL && in_step(entry, page) && segid_buffer_is_primed(&entry->buffer))
 		return entry->buffer.cursor;
@@ -275,7 +276,7 @@ last_issued(const SegidEntry *entry, const SegidPage *page)
 }
 
 SegidSequenceView
-segid_sequence_view(const SegidPage *page)
+segid_sequence_view(const SegidSequencePage *page)
 {
 	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
 	SegidEntry *entry = segid_entry_lock(&name);
@@ -309,7 +310,7 @@ segid_sequence_view(const SegidPage *page)
  * meanwhile, and the entry's lock keeps them from being given back.
  */
 SegidHorizon
-segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling)
+segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot, bool polling)
 {
 	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
 	SegidEntry *entry = segid_entry_lock(&name);

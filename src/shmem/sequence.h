@@ -36,12 +36,13 @@ typedef struct SegidSequenceView
 	bool contended;
 } SegidSequenceView;
 
-extern bool segid_sequence_is_in_step(const SegidHandle *handle, const SegidPage *page);
-extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidPage *page,
+extern bool segid_sequence_is_in_step(const SegidHandle *handle, const SegidSequencePage *page);
+extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidSequencePage *page,
 											 const SegidProgression *progression, SegidCarve *carve,
 											 XLogRecPtr *needs);
 extern void segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out);
-extern SegidSequenceView segid_sequence_view(const SegidPage *page);
-extern SegidHorizon segid_sequence_horizon(const SegidPage *page, Snapshot snapshot, bool polling);
+extern SegidSequenceView segid_sequence_view(const SegidSequencePage *page);
+extern SegidHorizon segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot,
+										   bool polling);
 
 #endif /* SEGID_SHMEM_SEQUENCE_H */

@@ -185,7 +185,7 @@ segid_scope_read(const SegidScope *scope, SegidScopeRow *row)
  * error if another transaction has locked the row or is inserting it.
  */
 int64
-segid_scope_lock_now(const SegidScope *scope)
+segid_scope_lock_nowait(const SegidScope *scope)
 {
 	static SegidStatement statement = {
 		"SELECT last_number FROM segid.counter_numbers"

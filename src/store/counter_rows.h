@@ -57,7 +57,7 @@ extern void segid_counts_lock_for_load(bool of_counts);
 extern int segid_scope_compare(const SegidScope *a, const SegidScope *b);
 extern bool segid_scope_parse(Relation rel, HeapTuple row, SegidScope *scope, int64 *last);
 extern bool segid_scope_read(const SegidScope *scope, SegidScopeRow *row);
-extern int64 segid_scope_lock_now(const SegidScope *scope);
+extern int64 segid_scope_lock_nowait(const SegidScope *scope);
 extern SegidScopeRow segid_scope_add(const SegidScope *scope, int64 floor, int64 count);
 
 #endif /* SEGID_COUNTER_ROWS_H */

@@ -127,7 +127,7 @@ bool
 segid_fence_covers(const SegidMark *mark)
 {
 	SegidFence fence;
-	SegidFenceFile found;
+	SegidFenceReadResult found;
 
 	if (!(mark->fenced || mark->awaits_fence) || !segid_fence_locate(&fence, mark->tag) ||
 		segid_fence_is_in_data_directory())

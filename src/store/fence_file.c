@@ -107,7 +107,7 @@ report_file_error(const char *verb, const char *path)
 }
 
 /* Checks a file's text. Sets "max_id" to its value, or to its format version if that is too new. */
-static SegidFenceFile
+static SegidFenceReadResult
 parse_contents(const SegidFence *fence, const char *data, size_t length, int64 *max_id)
 {
 	const char *line = strstr(data, MAX_ID_LINE);
@@ -128,7 +128,7 @@ parse_contents(const SegidFence *fence, const char *data, size_t length, int64 *
  * Reads a tag's file into "max_id", and reports any trouble in the result instead of raising an
  * error. It needs no lock, since a file is replaced by a rename.
  */
-SegidFenceFile
+SegidFenceReadResult
 segid_fence_file_read(const SegidFence *fence, int64 *max_id)
 {
 	int file = BasicOpenFile(psprintf("%s.fence", fence->path), O_RDONLY | PG_BINARY);

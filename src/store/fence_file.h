@@ -21,17 +21,17 @@ typedef struct SegidFence
 } SegidFence;
 
 /* The outcome of reading a file. */
-typedef enum SegidFenceFile
+typedef enum SegidFenceReadResult
 {
 	SEGID_FENCE_READ,
 	SEGID_FENCE_MISSING,
 	SEGID_FENCE_UNREADABLE, /* errno tells why */
 	SEGID_FENCE_CORRUPT,
 	SEGID_FENCE_TOO_NEW
-} SegidFenceFile;
+} SegidFenceReadResult;
 
 extern bool segid_fence_locate(SegidFence *fence, const char *tag);
-extern SegidFenceFile segid_fence_file_read(const SegidFence *fence, int64 *max_id);
+extern SegidFenceReadResult segid_fence_file_read(const SegidFence *fence, int64 *max_id);
 extern int64 segid_fence_file_require(const SegidFence *fence, bool must_exist);
 extern void segid_fence_file_write(const SegidFence *fence, const char *suffix, int64 max_id);
 extern bool segid_fence_file_lock(int file);

@@ -41,7 +41,7 @@ registered_for_tag(Relation rel, HeapTuple row, const char *tag)
  * here.
  */
 char *
-segid_nodes_rival(const char *tag, const SegidShape *shape, int node)
+segid_nodes_find_conflict(const char *tag, const SegidShape *shape, int node)
 {
 	Relation rel;
 	SegidMark mark;

@@ -7,6 +7,6 @@
 
 #include "store/shape.h"
 
-extern char *segid_nodes_rival(const char *tag, const SegidShape *shape, int node);
+extern char *segid_nodes_find_conflict(const char *tag, const SegidShape *shape, int node);
 
 #endif /* SEGID_NODES_H */

@@ -204,7 +204,7 @@ segid_object_check_name_is_free(const char *name, SegidObjectKind kind)
 
 /* Whether a user has an owner's rights, as superusers and the database's owner always do. */
 bool
-segid_owner_is(const NameData *owner, Oid user)
+segid_has_owner_rights(const NameData *owner, Oid user)
 {
 	Oid role;
 
@@ -259,19 +259,19 @@ segid_object_usable_by(const char *name, const NameData *owner, Oid user)
 	SegidObject latest;
 	NameData grantee;
 
-	if (segid_owner_is(owner, user) || segid_grant_find(name, user, &grantee, NULL))
+	if (segid_has_owner_rights(owner, user) || segid_grant_find(name, user, &grantee, NULL))
 		return true;
 
 	/*
 	 * Read the owner again. A transaction that has committed since the caller read it may have both
 	 * revoked the grant and made the user the owner.
 	 */
-	return segid_object_find(name, &latest) && segid_owner_is(&latest.owner, user);
+	return segid_object_find(name, &latest) && segid_has_owner_rights(&latest.owner, user);
 }
 
 /* Raises an error unless the current user may draw from an object. */
 void
-segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *owner)
+segid_object_check_may_draw(const char *name, SegidObjectKind kind, const NameData *owner)
 {
 	if (!segid_object_usable_by(name, owner, GetUserId()))
 		ereport(ERROR,

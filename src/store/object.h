@@ -28,9 +28,10 @@ extern const char *segid_object_noun(SegidObjectKind kind);
 extern bool segid_object_find(const char *name, SegidObject *object);
 extern void segid_object_report_missing(const char *name, SegidObjectKind kind);
 extern void segid_object_check_name_is_free(const char *name, SegidObjectKind kind);
-extern bool segid_owner_is(const NameData *owner, Oid user);
+extern bool segid_has_owner_rights(const NameData *owner, Oid user);
 extern bool segid_object_usable_by(const char *name, const NameData *owner, Oid user);
-extern void segid_object_check_user(const char *name, SegidObjectKind kind, const NameData *owner);
+extern void segid_object_check_may_draw(const char *name, SegidObjectKind kind,
+										const NameData *owner);
 
 extern void segid_object_lock(const char *name, SegidObjectKind kind);
 extern void segid_object_set_owner(const char *name, const SegidObject *object);

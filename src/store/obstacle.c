@@ -73,7 +73,7 @@ segid_mark_lineage_change(const SegidMark *mark)
 
 /* Returns the reasons, if any, why a tag is held after a restore or a failover. */
 SegidObstacles
-segid_mark_holds(const SegidMark *mark)
+segid_mark_hold_reasons(const SegidMark *mark)
 {
 	SegidLineageChange change = segid_mark_lineage_change(mark);
 
@@ -104,7 +104,7 @@ segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 		   segid_obstacle_if(mark->upstream_behind, SEGID_UPSTREAM_BEHIND) |
 		   segid_obstacle_if(!segid_shape_may_follow(mark->shape, mark->max_id, shape),
 							 SEGID_WRONG_SHAPE) |
-		   segid_mark_holds(mark);
+		   segid_mark_hold_reasons(mark);
 }
 
 /*
@@ -137,7 +137,7 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 	bool subscribed = segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS);
 	bool no_node = nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes);
 	bool other_group = is_of_other_group(definition);
-	bool node_shared = segid_nodes_rival(tag, shape, definition->node) != NULL;
+	bool node_shared = segid_nodes_find_conflict(tag, shape, definition->node) != NULL;
 	bool no_upstream = upstream && !OidIsValid(segid_definition_server(definition));
 	bool no_owner = upstream && !OidIsValid(get_role_oid(NameStr(definition->owner), true));
 

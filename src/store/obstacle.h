@@ -69,7 +69,7 @@ segid_obstacle_if(bool applies, SegidObstacle obstacle)
 
 extern SegidObstacle segid_first_obstacle(SegidObstacles obstacles);
 extern SegidLineageChange segid_mark_lineage_change(const SegidMark *mark);
-extern SegidObstacles segid_mark_holds(const SegidMark *mark);
+extern SegidObstacles segid_mark_hold_reasons(const SegidMark *mark);
 extern SegidObstacles segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape);
 extern SegidObstacles segid_setup_obstacles(const char *tag, const SegidDefinition *definition);
 

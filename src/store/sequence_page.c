@@ -29,13 +29,13 @@ StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(((Relation) NULL)->rd_locator),
 				 "a sequence's WAL record has changed");
 
 static Form_pg_sequence_data
-row_of(SegidPage *page)
+row_of(SegidSequencePage *page)
 {
 	return (Form_pg_sequence_data) GETSTRUCT(&page->row);
 }
 
 static void
-read_position(SegidPage *page)
+read_position(SegidSequencePage *page)
 {
 	page->position.lsn = PageGetLSN(BufferGetPage(page->buffer));
 	page->position.last_value = row_of(page)->last_value;
@@ -44,7 +44,7 @@ read_position(SegidPage *page)
 
 /* Pins a sequence's page, locks it exclusively, and reads its position into "page". */
 void
-segid_page_lock(SegidPage *page, Relation sequence)
+segid_page_lock(SegidSequencePage *page, Relation sequence)
 {
 	Page contents;
 	ItemId item;
@@ -66,7 +66,7 @@ segid_page_lock(SegidPage *page, Relation sequence)
 }
 
 void
-segid_page_unlock(SegidPage *page)
+segid_page_unlock(SegidSequencePage *page)
 {
 	UnlockReleaseBuffer(page->buffer);
 }
@@ -77,7 +77,7 @@ segid_page_unlock(SegidPage *page)
  * temporary.
  */
 void
-segid_page_watch(const SegidPage *page, SegidPageWatch *watch)
+segid_page_watch(const SegidSequencePage *page, SegidPageWatch *watch)
 {
 	watch->lsn_at = (const uint64 *) BufferGetPage(page->buffer);
 	watch->lsn = *watch->lsn_at;
@@ -91,7 +91,7 @@ segid_page_watch(const SegidPage *page, SegidPageWatch *watch)
  * write a record of its own, and so changes the page's LSN.
  */
 void
-segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment)
+segid_page_claim(SegidSequencePage *page, int64 last_value, int64 spare, int64 increment)
 {
 	Form_pg_sequence_data row = row_of(page);
 	XLogRecPtr lsn;
@@ -124,7 +124,7 @@ segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment
  * a plain copy of the row, whose log_cnt counts spare values that no record covers.
  */
 bool
-segid_page_take_spare(SegidPage *page, int64 last_value)
+segid_page_take_spare(SegidSequencePage *page, int64 last_value)
 {
 	Form_pg_sequence_data row = row_of(page);
 

@@ -13,21 +13,21 @@
  * Where a sequence stands. No two WAL records share an LSN, so the page's LSN also tells the
  * sequence's present file from an earlier one.
  */
-typedef struct SegidPosition
+typedef struct SegidSequencePosition
 {
 	XLogRecPtr lsn;
 	int64 last_value;
 	bool is_called;
-} SegidPosition;
+} SegidSequencePosition;
 
 /* A sequence's page, locked exclusively. */
-typedef struct SegidPage
+typedef struct SegidSequencePage
 {
 	Relation sequence;
 	Buffer buffer;
 	HeapTupleData row;
-	SegidPosition position;
-} SegidPage;
+	SegidSequencePosition position;
+} SegidSequencePage;
 
 /*
  * Pointers into a shared buffer, and the values that they had. They let a draw see, with no pin or
@@ -52,10 +52,11 @@ segid_page_is_unchanged(const SegidPageWatch *watch)
 		   memcmp(watch->tag_at, &watch->tag, sizeof(BufferTag)) == 0;
 }
 
-extern void segid_page_lock(SegidPage *page, Relation sequence);
-extern void segid_page_unlock(SegidPage *page);
-extern void segid_page_watch(const SegidPage *page, SegidPageWatch *watch);
-extern void segid_page_claim(SegidPage *page, int64 last_value, int64 spare, int64 increment);
-extern bool segid_page_take_spare(SegidPage *page, int64 last_value);
+extern void segid_page_lock(SegidSequencePage *page, Relation sequence);
+extern void segid_page_unlock(SegidSequencePage *page);
+extern void segid_page_watch(const SegidSequencePage *page, SegidPageWatch *watch);
+extern void segid_page_claim(SegidSequencePage *page, int64 last_value, int64 spare,
+							 int64 increment);
+extern bool segid_page_take_spare(SegidSequencePage *page, int64 last_value);
 
 #endif /* SEGID_SEQUENCE_PAGE_H */

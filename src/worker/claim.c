@@ -138,7 +138,7 @@ log_lineage_change(const SegidRequest *request)
 	int event_kind = 2 * (int) answer->change + answer->fence_covered;
 
 	if (answer->change == SEGID_LINEAGE_SAME ||
-		!segid_activity_is_new_move(request->name.relation, event_kind))
+		!segid_activity_is_new_lineage_change(request->name.relation, event_kind))
 		return;
 	if (answer->fence_covered)
 		ereport(LOG,

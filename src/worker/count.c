@@ -41,7 +41,7 @@ raise_rows(void *piece)
 	{
 		SegidCountChange *change = &request->changes[i];
 		SegidScope scope = {change->counter, change->scope, change->period};
-		int64 stored = segid_scope_lock_now(&scope);
+		int64 stored = segid_scope_lock_nowait(&scope);
 		int64 floor = Max(stored, change->floor);
 		int64 count = Min(change->count, Max(change->limit - floor, 0));
 		SegidScopeRow row = segid_scope_add(&scope, floor, count);
