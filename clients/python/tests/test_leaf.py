@@ -102,6 +102,7 @@ class LeafServerTest(unittest.TestCase):
             ([self.server.conninfo + " dbname=missing"], 'database "missing" does not exist'),
             ([self.server.conninfo + " dbname=template1"], "CREATE EXTENSION segid"),
             (["nonsense"], 'missing "="'),
+            ([self.server.conninfo + " connect_timeout=soon"], "soon"),
             ([self.server.conninfo, "--snowflake=leaf-test"], "no snowflake tag 'leaf-test'"),
             ([self.server.conninfo, "--listen=8080"], "is not HOST:PORT"),
             ([self.server.conninfo, f"--listen=127.0.0.1:{self.port}"], "cannot listen on"),

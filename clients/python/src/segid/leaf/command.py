@@ -64,7 +64,7 @@ def main() -> None:
     try:
         service = Service(options.dsn, options.snowflake)
         _check(service, options.snowflake is not None)
-    except (NoSnowflakeTag, psycopg.Error) as error:
+    except (NoSnowflakeTag, psycopg.Error, ValueError) as error:
         sys.exit(f"segid-leaf: {failures.describe(error).strip()}")
     try:
         web.serve(service, options.listen)
