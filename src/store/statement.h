@@ -7,7 +7,7 @@
 
 #include "executor/spi.h"
 
-#define SEGID_MAX_PARAMETERS 16
+#define SEGID_MAX_PARAMETERS 24
 
 /* A statement on segid's tables. Declare it static, so that it keeps its plan between calls. */
 typedef struct SegidStatement
