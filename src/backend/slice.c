@@ -174,8 +174,8 @@ segid_slice_renew(SegidSlice *slice, bool may_grow)
 						.previous = slice->last};
 
 	/*
-	 * Start again at one ID if the slice was ended from outside. It then shows no demand, and may
-	 * have belonged to a dropped source of the same name.
+	 * Grow only if the last slice was used up. If a change of generation cut it short, its size
+	 * says nothing about this command's needs, so start again at one ID.
 	 */
 	if (may_grow && slice->source.entry != NULL && segid_handle_is_current(&slice->source))
 		carve.count = Max(slice->size, 1);

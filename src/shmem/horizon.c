@@ -64,8 +64,9 @@ first_xid(void)
 }
 
 /*
- * Makes this transaction unlisted (+1), or ends that (-1). At the end, "xid" is its ID, unless it
- * has none or rolled back. Snapshots that cannot see that ID get no horizon.
+ * Counts this transaction among the writers that found no room in the list ("change" is +1), or
+ * takes it out of that count when it ends (-1). No horizon is known while there is such a writer.
+ * If it committed, "xid" is its ID, and snapshots that do not see that commit get none either.
  */
 static void
 count_unlisted(int change, FullTransactionId xid)

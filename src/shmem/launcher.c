@@ -467,7 +467,7 @@ segid_launcher_attach(void)
 						 (long) (FAILED_START_SECONDS * 1000), wait_event);
 		ResetLatch(MyLatch);
 
-		/* With no database there is nothing to report, so a shutdown is met in silence. */
+		/* Exit before CHECK_FOR_INTERRUPTS, which would log a FATAL for an idle worker. */
 		if (ProcDiePending)
 			return InvalidOid;
 		CHECK_FOR_INTERRUPTS();

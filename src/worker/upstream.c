@@ -187,8 +187,8 @@ is_under_way(const Authority *authority, const SegidRequest *request)
 }
 
 /*
- * Returns where a request goes in the queue. A tag that is stuck on the authority takes a second
- * each time, so a request goes ahead of those that follow a failure, unless it does so itself.
+ * Returns where a request goes in the queue. A retry may well fail again, and each failure can
+ * take a second. So a first attempt goes ahead of the retries at the end of the queue.
  */
 static int
 place_in_line(const Authority *authority, const SegidRequest *request)

@@ -10,6 +10,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	JOIN pg_proc p ON (p.tableoid, p.oid) = (d.classid, d.objid)
 	WHERE e.extname = 'segid' AND p.pronamespace = 'segid'::regnamespace
 		AND starts_with(p.proname, prefix) AND p.pronargs = 0 AND p.prorettype = row_type
+		-- An old snapshot still lists a function that an update has dropped. This call does not.
+		AND pg_function_is_visible(p.oid) IS NOT NULL
 	ORDER BY p.proname
 $$;
 COMMENT ON FUNCTION segid.providers IS

@@ -46,4 +46,8 @@ is($s->query(q{SELECT count(*) FROM segid.health WHERE code = 'added'}), 0, 'seg
 $s->query('ALTER EXTENSION segid ADD FUNCTION segid.check_added()');
 is($s->query(q{SELECT count(*) FROM segid.health WHERE code = 'added'}), 1, 'and finds a member by itself');
 
+$reader->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$s->query('ALTER EXTENSION segid DROP FUNCTION segid.check_added(); DROP FUNCTION segid.check_added()');
+is($reader->query('SELECT code FROM segid.health'), 'guard_missing', 'a snapshot from before a check was dropped still reads the view');
+
 done_testing();
