@@ -71,6 +71,37 @@ SET ROLE regress_reader;
 INSERT INTO open_to_all DEFAULT VALUES;
 SELECT segid_next('shop.items_id');
 
+-- They could not spend the sequence's range, so they may not reserve until they get a grant.
+SET ROLE regress_app;
+SELECT * FROM segid_reserve('shop.orders_id', 1000000000);
+SELECT * FROM segid_reserve('shop.items_id', 10);
+SELECT * FROM segid_reserve('shop.open_to_all_id', 10);
+SET ROLE regress_owner;
+CREATE TABLE parts (id serial);
+GRANT USAGE ON SEQUENCE parts_id_seq TO regress_app, regress_column;
+SELECT segid_adopt('parts', 'id'), segid_grant('shop.parts_id', 'regress_app');
+
+-- A later adoption into the same tag takes nothing away.
+CREATE TABLE more_parts (id serial);
+GRANT USAGE ON SEQUENCE more_parts_id_seq TO regress_app;
+SELECT segid_adopt('more_parts', 'id', 'shop.parts_id');
+SET ROLE regress_app;
+SELECT * FROM segid_reserve('shop.parts_id', 10);
+SET ROLE regress_column;
+SELECT * FROM segid_reserve('shop.parts_id', 10);
+
+-- A table's owner that could only use another role's sequence does not get to own the tag.
+RESET ROLE;
+CREATE SEQUENCE lent;
+ALTER SEQUENCE lent OWNER TO regress_reader;
+GRANT USAGE ON SEQUENCE lent TO regress_owner;
+CREATE TABLE borrowed (id bigint DEFAULT nextval('lent'));
+ALTER TABLE borrowed OWNER TO regress_owner;
+SELECT segid_adopt('borrowed', 'id', 'lent');
+SELECT owner_role, grantee, may_reserve FROM segid.tags JOIN segid.grants USING (tag) WHERE tag = 'lent';
+DROP TABLE parts, more_parts, borrowed;
+SELECT segid_drop('shop.parts_id'), segid_drop('lent');
+
 -- segid_sync does not trust rows that a policy has filtered, and leaves others' tags alone.
 RESET ROLE;
 INSERT INTO orders VALUES (2000, 'hidden');

@@ -34,6 +34,7 @@
 
 PG_FUNCTION_INFO_V1(segid_drop);
 PG_FUNCTION_INFO_V1(segid_grant);
+PG_FUNCTION_INFO_V1(segid_grant_draw);
 PG_FUNCTION_INFO_V1(segid_revoke);
 PG_FUNCTION_INFO_V1(segid_advance);
 PG_FUNCTION_INFO_V1(segid_resume_from_fence);
@@ -43,14 +44,14 @@ PG_FUNCTION_INFO_V1(segid_forget);
 PG_FUNCTION_INFO_V1(segid_citus_spread);
 
 static void
-check_owner(const char *name, SegidObjectKind kind, const NameData *owner)
+check_owner(const char *name, SegidObjectKind kind, const SegidRole *owner)
 {
 	if (!segid_has_owner_rights(owner, GetUserId()))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of %s \"%s\"", segid_object_noun(kind), name),
 				errhint("Its owner is \"%s\". The database's owner and superusers may administer it too.",
-						NameStr(*owner)));
+						segid_role_name(owner)));
 }
 
 /* Reads a tag's definition, and raises an error unless the caller may administer the tag. */
@@ -228,8 +229,8 @@ role_argument(FunctionCallInfo fcinfo)
 			   : role;
 }
 
-Datum
-segid_grant(PG_FUNCTION_ARGS)
+static void
+grant(FunctionCallInfo fcinfo, SegidRight right)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	const char *role = role_argument(fcinfo);
@@ -237,8 +238,22 @@ segid_grant(PG_FUNCTION_ARGS)
 	segid_check_writable("segid_grant()");
 	(void) segid_admin_lock_object(tag);
 	(void) get_role_oid_or_public(role);
-	segid_grants_add(tag, role);
+	segid_grants_add(tag, role, right);
 	segid_announce_change(tag);
+}
+
+Datum
+segid_grant(PG_FUNCTION_ARGS)
+{
+	grant(fcinfo, SEGID_RIGHT_RESERVE);
+	PG_RETURN_VOID();
+}
+
+/* For a role that could use a sequence or insert into a table, and so could not spend its range. */
+Datum
+segid_grant_draw(PG_FUNCTION_ARGS)
+{
+	grant(fcinfo, SEGID_RIGHT_DRAW);
 	PG_RETURN_VOID();
 }
 

@@ -60,7 +60,7 @@ static void
 check_upstream(const SegidDefinition *definition)
 {
 	const char *name = NameStr(definition->upstream);
-	Oid owner = get_role_oid(NameStr(definition->owner), false);
+	Oid owner = segid_role_oid(&definition->owner);
 
 	segid_definition_check_upstream(get_foreign_server_oid(name, false), owner);
 }
@@ -74,7 +74,7 @@ new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_
 {
 	SegidDefinition *definition = palloc0(sizeof(SegidDefinition));
 
-	namestrcpy(&definition->owner, GetUserNameFromId(GetUserId(), false));
+	segid_role_set(&definition->owner, GetUserId());
 	definition->start = 1;
 	definition->step = DEFAULT_STEP;
 	definition->max_step = DEFAULT_MAX_STEP;
@@ -125,7 +125,8 @@ static void
 approve_upstream(const char *tag, const SegidDefinition *definition)
 {
 	if (segid_kind_of(&definition->shape)->has_upstream)
-		segid_definition_approve(tag, NameStr(definition->owner), NameStr(definition->upstream));
+		segid_definition_approve(tag, segid_role_oid(&definition->owner),
+								 NameStr(definition->upstream));
 }
 
 /*
@@ -312,18 +313,18 @@ segid_create_snowflake(PG_FUNCTION_ARGS)
  * tag would then connect with the new owner's password.
  */
 static void
-change_owner(NameData *owner, const char *name, SegidObjectKind kind, bool has_upstream)
+change_owner(SegidRole *owner, const char *name, SegidObjectKind kind, bool has_upstream)
 {
 	Oid role = get_role_oid(name, false);
 
-	if (strcmp(name, NameStr(*owner)) != 0 && !member_can_set_role(GetUserId(), role) &&
+	if (role != segid_role_oid(owner) && !member_can_set_role(GetUserId(), role) &&
 		(has_upstream || !object_ownercheck(DatabaseRelationId, MyDatabaseId, GetUserId())))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be able to SET ROLE \"%s\" to give it a %s",
 					   name, segid_object_noun(kind)),
 				errhint("Have a superuser do it."));
-	namestrcpy(owner, name);
+	segid_role_set(owner, role);
 }
 
 /* Returns true if argument "number" is the only one after the tag's name that is not null. */
@@ -397,6 +398,8 @@ segid_alter(PG_FUNCTION_ARGS)
 		check_upstream(&definition);
 
 	segid_definition_update(tag, &definition, segid_description_argument(fcinfo, DESCRIPTION));
+	if (!PG_ARGISNULL(OWNER))
+		segid_object_set_owner(tag, &(SegidObject){SEGID_TAG, definition.owner});
 	approve_upstream(tag, &definition);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();

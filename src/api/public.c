@@ -51,7 +51,7 @@ segid_create_prefix(PG_FUNCTION_ARGS)
 	char *prefix = prefix_argument(fcinfo);
 	bytea *key = PG_ARGISNULL(1) ? NULL : PG_GETARG_BYTEA_PP(1);
 	const char *fault = segid_public_prefix_fault(prefix);
-	NameData owner;
+	SegidRole owner;
 
 	segid_check_may_create("segid_create_prefix()");
 	if (fault != NULL)

@@ -303,7 +303,6 @@ is_repeated(const TriggerData *trigger, const char *tag)
 {
 	SegidDefinition definition;
 	char *role;
-	ListCell *cell;
 
 	if (RelationGetRelid(trigger->tg_relation) == segid_table_oid(SEGID_TAGS))
 	{
@@ -316,10 +315,7 @@ is_repeated(const TriggerData *trigger, const char *tag)
 		return segid_table_fetch(trigger->tg_relation, tag) != NULL;
 
 	role = SPI_getvalue(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), 2);
-	foreach (cell, segid_grants_read(tag))
-		if (role != NULL && strcmp(lfirst(cell), role) == 0)
-			return true;
-	return false;
+	return role != NULL && segid_grant_stored_as(tag, role) != NULL;
 }
 
 /* Skips the insert of a definition or a grant that exists, so that a restore does not fail. */
@@ -364,21 +360,25 @@ static void
 check_upstream_owner(const TriggerData *trigger)
 {
 	char *tag = column_text(trigger, new_row(trigger), "tag");
-	char *owner = column_text(trigger, new_row(trigger), "owner");
 	char *upstream = column_text(trigger, new_row(trigger), "upstream");
-	Oid role = get_role_oid(owner, true);
+	SegidRole owner;
+	SegidRole old_owner;
+	Oid role;
 
 	if (upstream == NULL)
 		return;
+	segid_role_read(trigger->tg_relation, new_row(trigger), &owner);
+	segid_role_read(trigger->tg_relation, trigger->tg_trigtuple, &old_owner);
+	role = segid_role_oid(&owner);
 	if (!member_can_set_role(GetUserId(), role) &&
 		!(has_privs_of_role(GetUserId(), role) && update_keeps(trigger, "tag") &&
-		  update_keeps(trigger, "owner") && update_keeps(trigger, "upstream")))
+		  role == segid_role_oid(&old_owner) && update_keeps(trigger, "upstream")))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must have the privileges of role \"%s\" to write its upstream tag \"%s\"",
-					   owner, tag),
+					   segid_role_name(&owner), tag),
 				errhint("Restore segid.tags as a superuser."));
-	segid_definition_approve(tag, owner, upstream);
+	segid_definition_approve(tag, role, upstream);
 }
 
 /* The AFTER trigger on the tables of definitions and grants. It invalidates cached copies. */

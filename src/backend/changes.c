@@ -36,7 +36,7 @@ static List *changed_entries = NIL;
 typedef struct OwnerApproval
 {
 	char tag[SEGID_TAG_SIZE];
-	NameData owner;
+	Oid owner;
 	NameData upstream;
 } OwnerApproval;
 
@@ -44,13 +44,13 @@ static List *approvals = NIL;
 
 /* Records that the current user was allowed to give a tag this owner and this upstream. */
 void
-segid_definition_approve(const char *tag, const char *owner, const char *upstream)
+segid_definition_approve(const char *tag, Oid owner, const char *upstream)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 	OwnerApproval *approval = palloc(sizeof(OwnerApproval));
 
 	strlcpy(approval->tag, tag, sizeof(approval->tag));
-	namestrcpy(&approval->owner, owner);
+	approval->owner = owner;
 	namestrcpy(&approval->upstream, upstream);
 	approvals = lappend(approvals, approval);
 	MemoryContextSwitchTo(old_context);
@@ -71,7 +71,7 @@ segid_upstream_owner_is_approved(const char *tag, const SegidDefinition *definit
 		const OwnerApproval *approval = list_nth(approvals, i);
 
 		if (strcmp(approval->tag, tag) == 0 &&
-			strcmp(NameStr(approval->owner), NameStr(definition->owner)) == 0 &&
+			approval->owner == segid_role_oid(&definition->owner) &&
 			strcmp(NameStr(approval->upstream), NameStr(definition->upstream)) == 0)
 			return true;
 	}

@@ -169,7 +169,7 @@ static bool
 needs_writing(const SegidScopeState *state)
 {
 	SegidCounterDefinition definition;
-	NameData owner;
+	SegidRole owner;
 
 	return state->own.last > state->own.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
 		   (state->own.locked ||

@@ -18,7 +18,7 @@ typedef struct SegidCachedObject
 
 	/* The later fields are valid only while this equals segid_invalidation_count. */
 	uint64 loaded_at_count;
-	NameData owner;
+	SegidRole owner;
 	Oid allowed; /* the last user who passed the permission check */
 } SegidCachedObject;
 

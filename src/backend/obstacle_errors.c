@@ -194,7 +194,7 @@ segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidO
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("role \"%s\", the owner of tag \"%s\", does not exist",
-					   NameStr(definition->owner), tag),
+					   segid_role_name(&definition->owner), tag),
 				errhint("Give the tag an owner with a user mapping, with segid_alter."));
 
 	Assert(why->state != NULL);

@@ -89,9 +89,9 @@ has_grant(const char *tag, Oid user)
 	SegidCachedRow cached;
 
 	if (find_shared_copy(&cached, SEGID_GRANTS, tag, user) &&
-		segid_grant_covers(&cached.grantee, user))
+		segid_grant_covers(&cached.grant, user, SEGID_RIGHT_DRAW))
 		return true;
-	if (!segid_grant_find(tag, user, &cached.grantee, &cached.stamp))
+	if (!segid_grant_find(tag, user, SEGID_RIGHT_DRAW, &cached.grant, &cached.stamp))
 		return false;
 	segid_cached_row_put(&cached);
 	return true;
@@ -152,7 +152,7 @@ segid_terms_of(const SegidDefinition *definition)
 			.floor = definition->start - 1,
 			.max_value = definition->max_value,
 			.server = segid_definition_server(definition),
-			.owner = has_upstream ? get_role_oid(NameStr(definition->owner), true) : InvalidOid,
+			.owner = has_upstream ? segid_role_oid(&definition->owner) : InvalidOid,
 		},
 	};
 }
@@ -234,6 +234,7 @@ load(SegidTag *tag)
 	tag->may_issue = false;
 	list_free(tag->allowed);
 	tag->allowed = NIL;
+	tag->reserver = InvalidOid;
 
 	/*
 	 * Read the definition once more after attaching. A change that committed between the first read
@@ -275,6 +276,16 @@ segid_tag_check_user(SegidTag *tag)
 	old_context = MemoryContextSwitchTo(cache_context);
 	tag->allowed = lappend_oid(tag->allowed, user);
 	MemoryContextSwitchTo(old_context);
+}
+
+/* Refuses a user who may not reserve IDs of a refreshed tag. */
+void
+segid_tag_check_reserver(SegidTag *tag)
+{
+	segid_tag_check_user(tag);
+	if (tag->reserver != GetUserId())
+		segid_object_check_may_reserve(tag->name, &tag->definition.owner);
+	tag->reserver = GetUserId();
 }
 
 /* Raises an error unless this user may draw from a refreshed tag, here and now. */

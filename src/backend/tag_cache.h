@@ -22,6 +22,7 @@ typedef struct SegidTag
 	SegidDefinition definition;
 	SegidTerms terms;
 	List *allowed; /* users known to have the right to draw */
+	Oid reserver;  /* the last user known to have the right to reserve */
 	int length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } SegidTag;
@@ -30,6 +31,7 @@ extern SegidTag *segid_tag_find(const char *name, int length);
 extern SegidTag *segid_tag_get(const char *name);
 extern void segid_tag_refresh(SegidTag *tag);
 extern void segid_tag_check_user(SegidTag *tag);
+extern void segid_tag_check_reserver(SegidTag *tag);
 extern void segid_tag_check_draw(SegidTag *tag);
 
 extern SegidTerms segid_terms_of(const SegidDefinition *definition);

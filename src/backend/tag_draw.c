@@ -184,7 +184,7 @@ segid_tag_reserve(SegidTag *tag, int64 count)
 
 	segid_check_writable("segid_reserve()");
 	segid_tag_refresh(tag);
-	segid_tag_check_user(tag);
+	segid_tag_check_reserver(tag);
 	segid_check_contiguous(tag);
 	segid_tag_check_draw(tag);
 

@@ -16,7 +16,7 @@ typedef struct SegidCachedRow
 	union
 	{
 		SegidDefinition definition;
-		NameData grantee;
+		SegidGrant grant;
 	};
 } SegidCachedRow;
 

@@ -65,7 +65,7 @@ text_column(Relation rel, HeapTuple row, int number)
  * Returns false if there is no such counter.
  */
 bool
-segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition *definition)
+segid_counter_read(const char *counter, SegidRole *owner, SegidCounterDefinition *definition)
 {
 	Relation rel = segid_table_open(SEGID_COUNTERS);
 	HeapTuple row = segid_table_fetch(rel, counter);
@@ -74,7 +74,7 @@ segid_counter_read(const char *counter, NameData *owner, SegidCounterDefinition 
 	{
 		const char *format = text_column(rel, row, DEFINITIONS_FORMAT);
 
-		*owner = *DatumGetName(segid_table_column(rel, row, DEFINITIONS_OWNER));
+		segid_role_read(rel, row, owner);
 		definition->gapless = DatumGetBool(segid_table_column(rel, row, DEFINITIONS_GAPLESS));
 		definition->calendar.reset =
 			segid_table_option(rel, row, DEFINITIONS_RESET, segid_reset_names);

@@ -9,6 +9,7 @@
 #include "storage/itemptr.h"
 
 #include "algo/period.h"
+#include "store/role.h"
 #include "store/tables.h"
 
 /* In the order of SegidReset, and ended by a null. */
@@ -47,7 +48,7 @@ typedef struct SegidScopeRow
 	bool mine; /* the open transaction has written or locked it */
 } SegidScopeRow;
 
-extern bool segid_counter_read(const char *counter, NameData *owner,
+extern bool segid_counter_read(const char *counter, SegidRole *owner,
 							   SegidCounterDefinition *definition);
 extern bool segid_counter_insert(const char *counter, const char *owner,
 								 const SegidCounterDefinition *definition, const char *description);

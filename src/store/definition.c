@@ -50,7 +50,7 @@ parse_row(Relation rel, HeapTuple row, SegidDefinition *definition)
 	Name upstream = DatumGetName(segid_table_column(rel, row, TAGS_UPSTREAM));
 
 	memset(definition, 0, sizeof(*definition));
-	namestrcpy(&definition->owner, DatumGetCString(segid_table_column(rel, row, TAGS_OWNER)));
+	segid_role_read(rel, row, &definition->owner);
 	definition->start = DatumGetInt64(segid_table_column(rel, row, TAGS_START));
 	definition->step = DatumGetInt64(segid_table_column(rel, row, TAGS_STEP));
 	definition->max_step = DatumGetInt64(segid_table_column(rel, row, TAGS_MAX_STEP));
@@ -190,7 +190,7 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 	NullableDatum arguments[] = {
 		segid_text(tag),
 		segid_text(segid_kind_of(&definition->shape)->mode),
-		segid_text(NameStr(definition->owner)),
+		segid_text(segid_role_name(&definition->owner)),
 		segid_datum(Int64GetDatum(definition->start)),
 		segid_datum(Int64GetDatum(definition->step)),
 		segid_datum(Int64GetDatum(definition->max_step)),
@@ -210,21 +210,20 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 }
 
 /*
- * Writes the columns that segid_alter can change. A null "description" keeps the stored one, and an
- * empty one removes it.
+ * Writes the columns that segid_alter can change, apart from the owner. A null "description" keeps
+ * the stored one, and an empty one removes it.
  */
 void
 segid_definition_update(const char *tag, const SegidDefinition *definition, const char *description)
 {
 	static SegidStatement statement = {
-		"UPDATE segid.tags SET owner = $2, step = $3, max_step = $4, max_value = $5, cache = $6,"
-		" on_clock_rollback = $7,"
-		" description = CASE WHEN $8 THEN $9 ELSE description END WHERE tag = $1",
-		{TEXTOID, TEXTOID, INT8OID, INT8OID, INT8OID, TEXTOID, TEXTOID, BOOLOID, TEXTOID},
+		"UPDATE segid.tags SET step = $2, max_step = $3, max_value = $4, cache = $5,"
+		" on_clock_rollback = $6,"
+		" description = CASE WHEN $7 THEN $8 ELSE description END WHERE tag = $1",
+		{TEXTOID, INT8OID, INT8OID, INT8OID, TEXTOID, TEXTOID, BOOLOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {
 		segid_text(tag),
-		segid_text(NameStr(definition->owner)),
 		segid_datum(Int64GetDatum(definition->step)),
 		segid_datum(Int64GetDatum(definition->max_step)),
 		segid_datum(Int64GetDatum(definition->max_value)),

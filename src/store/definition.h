@@ -38,7 +38,7 @@ typedef struct SegidDefinition
 	int64 max_value;
 	SegidCache cache;
 	SegidClockRollback on_clock_rollback;
-	NameData owner;
+	SegidRole owner;
 	NameData upstream;
 	bool uncommitted; /* the open transaction wrote it */
 

@@ -4,10 +4,11 @@
  *
  * An object is any of the three. Each kind has a table of definitions, whose key is the name, and
  * all share segid.grants. The owner may alter or drop an object, and a grant lets a role draw from
- * it. Roles are stored by name, so that one missing role cannot fail a restore.
+ * it.
  */
 #include "postgres.h"
 
+#include "access/table.h"
 #include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
@@ -20,25 +21,24 @@
 #include "store/object.h"
 #include "store/statement.h"
 
-/* The number of the role's column in segid.grants. */
-#define GRANTS_ROLE 2
-
 /* What differs between the kinds. The two "how_to" texts are hints for errors. */
 typedef struct Kind
 {
 	const char *noun;
 	SegidTable table;
-	int owner_column;
 	const char *how_to_create;
 	const char *how_to_use;
 	SegidStatement lock;
 	SegidStatement set_owner;
+	SegidStatement set_owner_name; /* before version 1.2 */
 	SegidStatement delete;
 } Kind;
 
 /* The SQL of a Kind's statements, for a table and its key column. */
 #define LOCK_SQL(table, key) "SELECT FROM segid." table " WHERE " key " = $1 FOR NO KEY UPDATE"
-#define SET_OWNER_SQL(table, key) "UPDATE segid." table " SET owner = $2 WHERE " key " = $1"
+#define SET_OWNER_SQL(table, key) \
+	"UPDATE segid." table " SET owner = $2, owner_role = $2::segid.role WHERE " key " = $1"
+#define SET_NAME_SQL(table, key) "UPDATE segid." table " SET owner = $2 WHERE " key " = $1"
 #define DELETE_SQL(table, key) \
 	"WITH grants AS (DELETE FROM segid.grants WHERE tag = $1)" \
 	" DELETE FROM segid." table " WHERE " key " = $1"
@@ -47,31 +47,31 @@ static Kind kinds[SEGID_OBJECT_KINDS] = {
 	[SEGID_TAG] = {
 		.noun = "tag",
 		.table = SEGID_TAGS,
-		.owner_column = 3,
 		.how_to_create = "Create it with segid_create, or run segid_sync() to create the tags that column defaults name, above their data.",
 		.how_to_use = "Draw from it with segid_next.",
 		.lock = {LOCK_SQL("tags", "tag"), {TEXTOID}},
 		.set_owner = {SET_OWNER_SQL("tags", "tag"), {TEXTOID, TEXTOID}},
+		.set_owner_name = {SET_NAME_SQL("tags", "tag"), {TEXTOID, TEXTOID}},
 		.delete = {DELETE_SQL("tags", "tag"), {TEXTOID}},
 	},
 	[SEGID_COUNTER] = {
 		.noun = "counter",
 		.table = SEGID_COUNTERS,
-		.owner_column = 2,
 		.how_to_create = "Create it with segid_create_counter. If a column has its numbers already, then run segid_number_column again.",
 		.how_to_use = "Use segid_number, segid_label or segid_advance_counter.",
 		.lock = {LOCK_SQL("counter_definitions", "counter"), {TEXTOID}},
 		.set_owner = {SET_OWNER_SQL("counter_definitions", "counter"), {TEXTOID, TEXTOID}},
+		.set_owner_name = {SET_NAME_SQL("counter_definitions", "counter"), {TEXTOID, TEXTOID}},
 		.delete = {DELETE_SQL("counter_definitions", "counter"), {TEXTOID}},
 	},
 	[SEGID_PREFIX] = {
 		.noun = "prefix",
 		.table = SEGID_PREFIXES,
-		.owner_column = 2,
 		.how_to_create = "Create it with segid_create_prefix. If it has given out IDs before, it needs the same key.",
 		.how_to_use = "Use segid_public or segid_parse.",
 		.lock = {LOCK_SQL("prefixes", "prefix"), {TEXTOID}},
 		.set_owner = {SET_OWNER_SQL("prefixes", "prefix"), {TEXTOID, TEXTOID}},
+		.set_owner_name = {SET_NAME_SQL("prefixes", "prefix"), {TEXTOID, TEXTOID}},
 		.delete = {DELETE_SQL("prefixes", "prefix"), {TEXTOID}},
 	},
 };
@@ -103,7 +103,7 @@ segid_object_find(const char *name, SegidObject *object)
 		if (row != NULL)
 		{
 			object->kind = kind;
-			object->owner = *DatumGetName(segid_table_column(rel, row, kinds[kind].owner_column));
+			segid_role_read(rel, row, &object->owner);
 		}
 		segid_table_close(rel);
 	}
@@ -204,62 +204,20 @@ segid_object_check_name_is_free(const char *name, SegidObjectKind kind)
 
 /* Whether a user has an owner's rights, as superusers and the database's owner always do. */
 bool
-segid_has_owner_rights(const NameData *owner, Oid user)
+segid_has_owner_rights(const SegidRole *owner, Oid user)
 {
-	Oid role;
-
-	if (object_ownercheck(DatabaseRelationId, MyDatabaseId, user))
-		return true;
-	role = get_role_oid(NameStr(*owner), true);
-	return OidIsValid(role) && has_privs_of_role(user, role);
+	return object_ownercheck(DatabaseRelationId, MyDatabaseId, user) ||
+		   segid_role_covers(owner, user);
 }
 
-/* Whether a grant to the role "grantee" lets a user draw. */
-bool
-segid_grant_covers(const NameData *grantee, Oid user)
-{
-	Oid role;
-
-	if (strcmp(NameStr(*grantee), SEGID_PUBLIC) == 0)
-		return true;
-	role = get_role_oid(NameStr(*grantee), true);
-	return OidIsValid(role) && has_privs_of_role(user, role);
-}
-
-/*
- * Looks for a grant that lets a user draw from an object, and sets "grantee" to its role. If
- * "stamp" is not null, it gets what is needed to tell later that the grant's row is unchanged.
- */
-bool
-segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *stamp)
-{
-	Relation rel = segid_table_open(SEGID_GRANTS);
-	HeapTuple found = NULL;
-	ListCell *cell;
-
-	foreach (cell, segid_table_rows(rel, name))
-	{
-		*grantee = *DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE));
-		if (segid_grant_covers(grantee, user))
-		{
-			found = lfirst(cell);
-			break;
-		}
-	}
-	if (found != NULL && stamp != NULL)
-		*stamp = segid_row_stamp(rel, found);
-	segid_table_close(rel);
-	return found != NULL;
-}
-
-/* Whether a user may draw from an object. "owner" is its owner, as the caller has just read it. */
-bool
-segid_object_usable_by(const char *name, const NameData *owner, Oid user)
+/* Whether a user has a right on an object. "owner" is its owner, as the caller has just read it. */
+static bool
+has_right(const char *name, const SegidRole *owner, Oid user, SegidRight right)
 {
 	SegidObject latest;
-	NameData grantee;
+	SegidGrant grant;
 
-	if (segid_has_owner_rights(owner, user) || segid_grant_find(name, user, &grantee, NULL))
+	if (segid_has_owner_rights(owner, user) || segid_grant_find(name, user, right, &grant, NULL))
 		return true;
 
 	/*
@@ -269,16 +227,41 @@ segid_object_usable_by(const char *name, const NameData *owner, Oid user)
 	return segid_object_find(name, &latest) && segid_has_owner_rights(&latest.owner, user);
 }
 
+/* Whether a user may draw from an object. */
+bool
+segid_object_usable_by(const char *name, const SegidRole *owner, Oid user)
+{
+	return has_right(name, owner, user, SEGID_RIGHT_DRAW);
+}
+
+static int
+hint_at_grant(const char *name)
+{
+	return errhint("Have its owner run segid_grant(%s, %s).", quote_literal_cstr(name),
+				   quote_literal_cstr(GetUserNameFromId(GetUserId(), false)));
+}
+
 /* Raises an error unless the current user may draw from an object. */
 void
-segid_object_check_may_draw(const char *name, SegidObjectKind kind, const NameData *owner)
+segid_object_check_may_draw(const char *name, SegidObjectKind kind, const SegidRole *owner)
 {
 	if (!segid_object_usable_by(name, owner, GetUserId()))
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("permission denied for %s \"%s\"", kinds[kind].noun, name),
-				errhint("Have its owner run segid_grant(%s, %s).", quote_literal_cstr(name),
-						quote_literal_cstr(GetUserNameFromId(GetUserId(), false))));
+				hint_at_grant(name));
+}
+
+/* Raises an error unless the current user, who may draw from a tag, may also reserve its IDs. */
+void
+segid_object_check_may_reserve(const char *tag, const SegidRole *owner)
+{
+	if (!has_right(tag, owner, GetUserId(), SEGID_RIGHT_RESERVE))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied to reserve IDs of tag \"%s\"", tag),
+				errdetail("A grant from segid_adopt or segid_sync allows only drawing."),
+				hint_at_grant(tag));
 }
 
 /*
@@ -304,9 +287,15 @@ segid_object_lock(const char *name, SegidObjectKind kind)
 void
 segid_object_set_owner(const char *name, const SegidObject *object)
 {
-	NullableDatum arguments[] = {segid_text(name), segid_text(NameStr(object->owner))};
+	NullableDatum arguments[] = {segid_text(name), segid_text(segid_role_name(&object->owner))};
+	Kind *kind = &kinds[object->kind];
+	Relation rel = segid_table_open(kind->table);
+	bool stores_id = segid_role_columns(rel).id > 0;
 
-	(void) segid_statement_run(&kinds[object->kind].set_owner, arguments, NULL, NULL);
+	/* Keep the lock, so that the extension's update cannot add the column in between. */
+	table_close(rel, NoLock);
+	(void) segid_statement_run(stores_id ? &kind->set_owner : &kind->set_owner_name, arguments,
+							   NULL, NULL);
 }
 
 /*
@@ -338,45 +327,4 @@ segid_object_forget(const char *name)
 
 	return segid_table_exists(SEGID_COUNTERS) &&
 		   segid_statement_run(&statement, &argument, NULL, NULL) > 0;
-}
-
-/* Returns the names of the roles that have a grant on an object. */
-List *
-segid_grants_read(const char *tag)
-{
-	Relation rel = segid_table_open(SEGID_GRANTS);
-	List *roles = NIL;
-	ListCell *cell;
-
-	foreach (cell, segid_table_rows(rel, tag))
-	{
-		Name role = DatumGetName(segid_table_column(rel, lfirst(cell), GRANTS_ROLE));
-
-		roles = lappend(roles, NameStr(*role));
-	}
-	segid_table_close(rel);
-	return roles;
-}
-
-void
-segid_grants_add(const char *tag, const char *role)
-{
-	static SegidStatement statement = {
-		"INSERT INTO segid.grants VALUES ($1, $2) ON CONFLICT DO NOTHING",
-		{TEXTOID, TEXTOID},
-	};
-	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
-
-	(void) segid_statement_run(&statement, arguments, NULL, NULL);
-}
-
-/* Deletes a grant. Returns false if there was none. */
-bool
-segid_grants_remove(const char *tag, const char *role)
-{
-	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2",
-									   {TEXTOID, TEXTOID}};
-	NullableDatum arguments[] = {segid_text(tag), segid_text(role)};
-
-	return segid_statement_run(&statement, arguments, NULL, NULL) > 0;
 }

@@ -5,10 +5,7 @@
 #ifndef SEGID_OBJECT_H
 #define SEGID_OBJECT_H
 
-#include "store/row_stamp.h"
-
-/* The role name in segid.grants that stands for every role. */
-#define SEGID_PUBLIC "public"
+#include "store/grant.h"
 
 typedef enum SegidObjectKind
 {
@@ -21,27 +18,22 @@ typedef enum SegidObjectKind
 typedef struct SegidObject
 {
 	SegidObjectKind kind;
-	NameData owner;
+	SegidRole owner;
 } SegidObject;
 
 extern const char *segid_object_noun(SegidObjectKind kind);
 extern bool segid_object_find(const char *name, SegidObject *object);
 extern void segid_object_report_missing(const char *name, SegidObjectKind kind);
 extern void segid_object_check_name_is_free(const char *name, SegidObjectKind kind);
-extern bool segid_has_owner_rights(const NameData *owner, Oid user);
-extern bool segid_object_usable_by(const char *name, const NameData *owner, Oid user);
+extern bool segid_has_owner_rights(const SegidRole *owner, Oid user);
+extern bool segid_object_usable_by(const char *name, const SegidRole *owner, Oid user);
 extern void segid_object_check_may_draw(const char *name, SegidObjectKind kind,
-										const NameData *owner);
+										const SegidRole *owner);
+extern void segid_object_check_may_reserve(const char *tag, const SegidRole *owner);
 
 extern void segid_object_lock(const char *name, SegidObjectKind kind);
 extern void segid_object_set_owner(const char *name, const SegidObject *object);
 extern void segid_object_delete(const char *name, SegidObjectKind kind);
 extern bool segid_object_forget(const char *name);
-
-extern bool segid_grant_covers(const NameData *grantee, Oid user);
-extern bool segid_grant_find(const char *name, Oid user, NameData *grantee, SegidRowStamp *stamp);
-extern List *segid_grants_read(const char *tag);
-extern void segid_grants_add(const char *tag, const char *role);
-extern bool segid_grants_remove(const char *tag, const char *role);
 
 #endif /* SEGID_OBJECT_H */

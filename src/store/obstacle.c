@@ -139,7 +139,7 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 	bool other_group = is_of_other_group(definition);
 	bool node_shared = segid_nodes_find_conflict(tag, shape, definition->node) != NULL;
 	bool no_upstream = upstream && !OidIsValid(segid_definition_server(definition));
-	bool no_owner = upstream && !OidIsValid(get_role_oid(NameStr(definition->owner), true));
+	bool no_owner = upstream && !OidIsValid(segid_role_oid(&definition->owner));
 
 	return segid_obstacle_if(standby, SEGID_STANDBY) |
 		   segid_obstacle_if(subscribed, SEGID_SUBSCRIBED) |

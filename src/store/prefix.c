@@ -21,7 +21,7 @@
 
 /* Reads a prefix's owner. Returns false if there is no such prefix. */
 bool
-segid_prefix_read_owner(const char *prefix, NameData *owner)
+segid_prefix_read_owner(const char *prefix, SegidRole *owner)
 {
 	SegidObject object;
 

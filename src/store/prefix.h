@@ -5,7 +5,9 @@
 #ifndef SEGID_PREFIX_H
 #define SEGID_PREFIX_H
 
-extern bool segid_prefix_read_owner(const char *prefix, NameData *owner);
+#include "store/role.h"
+
+extern bool segid_prefix_read_owner(const char *prefix, SegidRole *owner);
 extern bytea *segid_prefix_read_key(const char *prefix);
 extern void segid_prefix_check_key(const char *prefix, const bytea *key);
 extern bool segid_prefix_insert(const char *prefix, const char *owner, const bytea *key);

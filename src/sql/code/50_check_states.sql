@@ -45,7 +45,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 				'GRANT USAGE ON FOREIGN SERVER %1$s TO %2$I; '
 				'CREATE USER MAPPING FOR %2$I SERVER %1$s '
 				'OPTIONS (user :''user'', password :''password'');',
-				quote_ident(t.upstream), t.owner)),
+				quote_ident(t.upstream), segid.owner_of(t.tag))),
 		('clock_behind',
 			format('the clock is %s behind its last ID, so it issues nothing',
 				segid.roughly(o.seconds_ahead)),

@@ -106,8 +106,8 @@ $$;
 COMMENT ON FUNCTION segid.create_above IS 'internal: creates a tag whose IDs are above past';
 
 -- Gives a tag the owner and the users of the table or sequence that it was made for. "drawers" are
--- the roles that get a grant, with 0 for PUBLIC. The owner stays as it is if "owner" is null, or if
--- the caller may not give the tag to that role.
+-- the roles that may draw but not reserve, with 0 for PUBLIC. The owner stays as it is if "owner"
+-- is null, or if the caller may not give the tag to that role.
 CREATE OR REPLACE FUNCTION segid.hand_over(tag text, owner oid, drawers oid[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -116,10 +116,10 @@ BEGIN
 			NULL::text, pg_get_userbyid(owner)::text, NULL::text)
 		WHERE owner IS NOT NULL;
 	END IF;
-	PERFORM @extschema@.segid_grant(t.tag, role)
+	PERFORM segid.grant_draw(t.tag, role)
 	FROM (SELECT DISTINCT CASE d WHEN 0 THEN 'public' ELSE pg_get_userbyid(d)::text END
 		FROM unnest(drawers) d) r (role)
-	JOIN segid.tags t ON t.tag = $1 AND t.owner <> role;
+	JOIN segid.tags t ON t.tag = $1 AND segid.owner_of(t.tag) <> role;
 END
 $$;
 COMMENT ON FUNCTION segid.hand_over IS 'internal: gives a tag to an owner, '

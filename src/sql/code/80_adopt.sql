@@ -121,7 +121,7 @@ BEGIN
 			segid.creation_obstacle());
 	ELSIF existing.tag IS NOT NULL AND NOT segid.administers(chosen) THEN
 		PERFORM segid.refuse('insufficient_privilege', failure, format('Tag "%s" belongs to %I.',
-			chosen, existing.owner), 'Name another tag in the third argument.');
+			chosen, segid.owner_of(chosen)), 'Name another tag in the third argument.');
 	END IF;
 	PERFORM segid.require_issuing(chosen, failure);
 END
@@ -177,10 +177,11 @@ COMMENT ON FUNCTION segid.survey_adopted_columns IS
 	'internal: checks the columns that segid_adopt converts, and tells what they need';
 
 -- Checks each sequence that is to be dropped. Returns the highest number that any has issued, the
--- lowest of their limits, and the roles that may draw from them.
+-- lowest of their limits, and the roles that may draw from them. "owner" is their owner, if they
+-- have the same one.
 CREATE OR REPLACE FUNCTION segid.survey_retiring_sequences(
 	sequences regclass[], nodes integer, tables regclass[], failure text,
-	OUT reached bigint, OUT max_value bigint, OUT drawers oid[]
+	OUT reached bigint, OUT max_value bigint, OUT drawers oid[], OUT owner oid
 )
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -188,6 +189,8 @@ DECLARE
 BEGIN
 	reached := 0;
 	drawers := '{}';
+	SELECT min(c.relowner) INTO owner FROM pg_class c WHERE c.oid = ANY (sequences)
+	HAVING count(DISTINCT c.relowner) = 1;
 	FOREACH old IN ARRAY sequences LOOP
 		SELECT greatest(survey_retiring_sequences.reached, s.reached),
 			least(survey_retiring_sequences.max_value, s.max_value)
@@ -404,7 +407,10 @@ BEGIN
 	PERFORM segid.replace_sequences(tables, columns, tops, survey.sequences, chosen);
 	IF existing.tag IS NULL THEN
 		behind := segid.create_above(chosen, past, ceiling);
-		PERFORM segid.hand_over(chosen, named.owner, survey.drawers || retiring.drawers);
+		-- Owning the tag is like owning the sequences. If theirs differ, the caller keeps it.
+		PERFORM segid.hand_over(chosen,
+			CASE survey.sequences WHEN '{}' THEN named.owner ELSE retiring.owner END,
+			survey.drawers || retiring.drawers);
 	ELSE
 		PERFORM segid.hand_over(chosen, NULL, survey.drawers || retiring.drawers);
 		behind := chosen = ANY (segid.tags_to_advance(ARRAY[chosen], ARRAY[past]));

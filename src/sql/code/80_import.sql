@@ -104,7 +104,7 @@ CREATE OR REPLACE FUNCTION segid.require_import_target(
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
 	IF NOT segid.administers(existing.tag) THEN
-		RAISE EXCEPTION 'the tag belongs to %', quote_ident(existing.owner)
+		RAISE EXCEPTION 'the tag belongs to %', quote_ident(segid.owner_of(existing.tag))
 			USING ERRCODE = 'insufficient_privilege', HINT = 'Import it as that role.';
 	ELSIF existing.mode <> 'segment' OR existing.upstream IS NOT NULL
 		OR existing.nodes <> nodes

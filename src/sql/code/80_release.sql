@@ -17,7 +17,7 @@ BEGIN
 			format('Tag "%s" or its mark does not exist.', released), 'Run segid_sync() first.');
 	ELSIF NOT segid.administers(released) THEN
 		PERFORM segid.refuse('insufficient_privilege', failure, format('Tag "%s" belongs to %I.',
-			released, definition.owner), 'Run it as the owner of both.');
+			released, segid.owner_of(released)), 'Run it as the owner of both.');
 	ELSIF status.subscribed OR NOT (status.single_writer OR status.mode = 'striped') THEN
 		PERFORM segid.refuse('feature_not_supported', failure,
 			format('Other servers may issue IDs of tag "%s", and a sequence would run into them.',
@@ -183,13 +183,12 @@ BEGIN
 		END IF;
 	END LOOP;
 	FOR member IN
-		SELECT coalesce(r.oid::regrole::text, 'PUBLIC') AS role
-		FROM (SELECT g.role FROM segid.grants g
-			WHERE g.tag = definition.tag UNION SELECT definition.owner) d
-		LEFT JOIN pg_roles r ON r.rolname = d.role
-		WHERE has_default AND (r.oid IS NOT NULL OR d.role = 'public')
+		SELECT g.role FROM segid.grantees(definition.tag) g WHERE has_default
+		UNION
+		SELECT owner FROM segid.role_name(definition.owner, definition.owner_role) owner
+		WHERE has_default AND owner IS NOT NULL
 	LOOP
-		EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %s', sequence, member.role);
+		EXECUTE format('GRANT USAGE ON SEQUENCE %s TO %I', sequence, member.role);
 	END LOOP;
 END
 $$;

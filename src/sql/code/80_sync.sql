@@ -108,7 +108,7 @@ BEGIN
 			format('It was "%s". Create it as it was.', item.shape)
 		WHEN item.missing THEN 'You may not create tags. ' || segid.creation_obstacle()
 		WHEN NOT segid.administers(tag) THEN
-			format('It belongs to %I. Run segid_sync as that role.', item.owner)
+			format('It belongs to %I. Run segid_sync as that role.', segid.owner_of(tag))
 		WHEN item.on_clock_rollback = 'wait' AND past > coalesce(item.max_id, 0) THEN (
 			SELECT format('The data has an ID from the future, '
 				'and the tag would stop until then. Correct ID %s.', past)
@@ -150,7 +150,7 @@ BEGIN
 			behind AS MATERIALIZED (SELECT DISTINCT unnest(segid.tags_to_advance(array_agg(f.tag),
 				array_agg(f.past))) AS tag FROM found f)
 		SELECT f.*, t.tag IS NULL AS missing, m.tag IS NULL AS no_mark, b.tag IS NOT NULL AS behind,
-			m.shape, m.max_id, t.owner, t.on_clock_rollback,
+			m.shape, m.max_id, t.on_clock_rollback,
 			t.mode = 'segment' AND (t.nodes > 1 OR t.upstream IS NOT NULL) AS shared,
 			coalesce(f.max_value, 9223372036854775807) AS ceiling
 		FROM found f

@@ -85,9 +85,10 @@ BEGIN
 	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s = %L', key, value), '; '))
 	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
 	PERFORM segid.citus_run(format('SELECT segid.citus_receive(%L, %L, %L, %L, %L, %L)', name,
-		(SELECT to_jsonb(t) || jsonb_build_object('max_value', c.max_value)
+		(SELECT to_jsonb(t) || jsonb_build_object('max_value', c.max_value, 'draw_only',
+				ARRAY(SELECT g.role FROM segid.grantees(name) g WHERE NOT g.may_reserve))
 			FROM segid.tags t JOIN segid.citus_tags c USING (tag) WHERE t.tag = name),
-		prefix, ARRAY(SELECT g.role::text FROM segid.grants g WHERE g.tag = name), pasts, mark));
+		prefix, ARRAY(SELECT g.role::text FROM segid.grantees(name) g), pasts, mark));
 	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s TO DEFAULT', key), '; '))
 	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
 END

@@ -35,9 +35,9 @@ BEGIN
 			NULL::text);
 	END IF;
 	UPDATE segid.tags t
-	SET (owner, step, max_step, max_value, cache, on_clock_rollback, description) = (wanted.owner,
-		wanted.step, wanted.max_step, last, wanted.cache, wanted.on_clock_rollback,
-		wanted.description)
+	SET (owner, owner_role, step, max_step, max_value, cache, on_clock_rollback, description) = (
+		wanted.owner, wanted.owner_role, wanted.step, wanted.max_step, last, wanted.cache,
+		wanted.on_clock_rollback, wanted.description)
 	WHERE t.tag = name;
 
 	IF name = ANY (segid.tags_to_advance(ARRAY[name], ARRAY[past])) AND past > 0 THEN
@@ -69,12 +69,15 @@ BEGIN
 				CASE tag ->> 'mode' WHEN 'snowflake' THEN mark END, 0));
 	ELSIF prefix IS NOT NULL THEN
 		PERFORM @extschema@.segid_create_prefix(name, decode(prefix ->> 'key', 'hex'), true);
-		UPDATE segid.prefixes p SET owner = $3 ->> 'owner' WHERE p.prefix = name;
+		UPDATE segid.prefixes p
+		SET owner = $3 ->> 'owner', owner_role = ($3 ->> 'owner_role')::segid.role
+		WHERE p.prefix = name;
 	ELSE
 		PERFORM @extschema@.segid_drop(name, true, true);
 	END IF;
-	DELETE FROM segid.grants g WHERE g.tag = name AND g.role <> ALL (roles);
-	INSERT INTO segid.grants SELECT name, unnest(roles);
+	DELETE FROM segid.grants g WHERE g.tag = name;
+	INSERT INTO segid.grants (tag, role, may_reserve)
+	SELECT name, r, ($2 -> 'draw_only' ? r) IS NOT TRUE FROM unnest(roles) r;
 END
 $$;
 COMMENT ON FUNCTION segid.citus_receive IS

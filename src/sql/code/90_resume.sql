@@ -16,7 +16,7 @@ CREATE OR REPLACE FUNCTION segid.resume_plan(
 LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp SET jit = off
 SET enable_nestloop = off AS $$
 	WITH tags AS MATERIALIZED (
-		SELECT o.tag, o.mode, o.max_id, o.obstacles, o.restored, t.owner, t.nodes,
+		SELECT o.tag, o.mode, o.max_id, o.obstacles, o.restored, t.nodes,
 			o.restored IS NOT NULL
 				OR o.obstacles && '{no_mark,frozen,upstream_behind,fence_lost}' AS needed,
 			NOT m.fenced AND NOT o.subscribed AND current_setting('segid.fence_directory') <> ''
@@ -39,7 +39,7 @@ SET enable_nestloop = off AS $$
 	)
 	SELECT t.tag,
 		CASE WHEN NOT segid.administers(t.tag) THEN
-				format('It belongs to %I. Run segid_resume as that role.', t.owner)
+				format('It belongs to %I. Run segid_resume as that role.', segid.owner_of(t.tag))
 			WHEN NOT t.frozen AND (t.obstacles && '{subscribed}' OR named IS NULL
 				AND (SELECT bool_or(obstacles && '{subscribed}' AND NOT frozen) FROM touched)) THEN
 				'The publisher may still issue it. Freeze the tags there, '

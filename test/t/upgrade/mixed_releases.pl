@@ -40,7 +40,8 @@ for my $direction (map { ([ $_, 'today' ], [ 'today', $_ ]) } @SegidTest::Prefix
 
 	$old->query(q{SELECT segid_grant('order_id', 'shop_backup'); SELECT segid_freeze(tag) FROM segid.tags});
 	$from->wait_for_catchup($database);
-	my $catalog = 'TABLE segid.tags ORDER BY 1; TABLE segid.grants ORDER BY 1, 2; SELECT tag, max_id FROM segid.marks ORDER BY 1; SELECT count(*) FROM orders';
+	my $catalog = q{SELECT to_jsonb(t) - 'owner_role' FROM segid.tags t ORDER BY tag; SELECT tag, role FROM segid.grants ORDER BY 1, 2;
+		SELECT tag, max_id FROM segid.marks ORDER BY 1; SELECT count(*) FROM orders};
 	is($new->query($catalog), $old->query($catalog), "$name: it has every row");
 
 	$new->query("DROP SUBSCRIPTION $database; SELECT segid_thaw(tag) FROM segid.tags WHERE tag <> 'frozen'");

@@ -15,9 +15,10 @@ my $fence = scratch_dir();
 my $old = new_node('old', install_path => $old_prefix, conf => "segid.fence_directory = '$fence'");
 my $s = session($old);
 $s->query(q{
-	CREATE ROLE alice;
+	CREATE ROLE maiden;
 	SELECT segid_create('order_id', step => 100), segid_create('dropped'), segid_create_snowflake('flake', node_bits => 0);
-	SELECT segid_grant('order_id', 'alice');
+	SELECT segid_grant('order_id', 'maiden');
+	ALTER ROLE maiden RENAME TO alice;
 	CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT segid_next('order_id'))});
 my %ids = map { $_ => recorder() } qw(order_id dropped flake);
 $ids{order_id}->add($s->query($INSERT));
@@ -47,7 +48,7 @@ fails_with($s, q{SELECT segid_next('order_id')}, '55000', qr/is held/, 'an upgra
 $s->query(q{SELECT segid_create('dropped'); SELECT segid_advance(tag, 0) FROM segid.tags});
 is_above($ids{order_id}, $s->query($INSERT), 'the column default continues above the old IDs');
 is_above($ids{$_}, draw($s, $_, 300), "so does tag $_") for qw(dropped flake);
-is_above($ids{order_id}, $s->query(q{SET ROLE alice; SELECT segid_next('order_id'); RESET ROLE}), 'a grantee still draws');
+is_above($ids{order_id}, $s->query(q{SET ROLE alice; SELECT segid_next('order_id'); RESET ROLE}), 'a renamed grantee still draws');
 fails_with($s, 'SET session_replication_role = replica; UPDATE segid.marks SET max_id = 0', '55000', qr/cannot lower/, 'the guards are still always on');
 $new->command_like([qw(pg_dump --data-only -d postgres)], qr/^COPY segid[.]marks /m, 'and the marks are still dumped');
 

@@ -50,6 +50,9 @@ my $UNUSUAL = <<~'SQL';
 	CREATE EXTENSION segid SCHEMA "My 模式";
 	SQL
 
+# The transaction that wrote a row, unless the row names a role, which the update ties it to.
+my $WRITER = q{CASE WHEN NOT to_jsonb(t) ?| ''{owner,role}'' THEN xmin END};
+
 my $node;
 my $scratch = scratch_dir();
 
@@ -77,13 +80,14 @@ sub is_same
 }
 
 # The rows of all of the extension's tables, each with that system column.  Nulls are left out, since
-# a table may gain a column.
+# a table may gain a column.  So are the columns for roles, which renamed_roles.pl checks.
 sub rows
 {
 	my ($database, $column) = @_;
 
 	return $node->safe_psql($database, <<~"SQL") . "\n";
-		SELECT format('SELECT %L, $column, jsonb_strip_nulls(to_jsonb(t))::text FROM %s t ORDER BY 3', c.oid::regclass, c.oid::regclass)
+		SELECT format('SELECT %L, $column, jsonb_strip_nulls(to_jsonb(t) - %L::text[])::text FROM %s t ORDER BY 3',
+			c.oid::regclass, '{owner_role,grantee,may_reserve}', c.oid::regclass)
 		FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
 		WHERE c.relkind IN ('r', 'p') ORDER BY 1 \\gexec
 		SQL
@@ -117,7 +121,7 @@ for my $release (@SegidTest::Prefix::RELEASES)
 
 	$prefix->install('today');
 	$node->restart;
-	my ($old, $old_rows, $old_writers) = (describe('updated'), rows('updated', 'NULL'), rows('updated', 'xmin'));
+	my ($old, $old_rows, $old_writers) = (describe('updated'), rows('updated', 'NULL'), rows('updated', $WRITER));
 
 	# The dump is of the old SQL version, whichever library the server has.
 	runs($node, qw(pg_dump --file), "$scratch/old.dump", 'updated');
@@ -137,7 +141,7 @@ for my $release (@SegidTest::Prefix::RELEASES)
 	is_same(describe('unusual_updated'), describe('unusual_fresh'), 'and an updated one in another schema, with default privileges');
 
 	like($old_rows, qr/^segid[.]$_[|]/m, "$release had rows in segid.$_") for qw(tags marks grants nodes), $release eq '1.0' ? () : qw(counter_numbers prefix_keys);
-	is_same(rows('updated', 'xmin'), $old_writers, 'the update writes no row');
+	is_same(rows('updated', $WRITER), $old_writers, 'the update changes no value, and writes only the rows that name a role');
 	is_same(rows('restored', 'NULL'), $old_rows, 'the restore has the same rows');
 	$shop->works_on($node, 'the updated database works');
 	$node->stop;

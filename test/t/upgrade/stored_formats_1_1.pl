@@ -11,7 +11,7 @@ $node->safe_psql('postgres', 'CREATE ROLE shop_owner; CREATE ROLE shop_app');
 $node->safe_psql('postgres', slurp_file('test/fixtures/1.1/dump.sql'));
 my $s = session($node);
 
-is($s->query('SELECT * FROM segid.counter_definitions ORDER BY 1'),
+is($s->query('SELECT counter, owner_role, gapless, reset, time_zone, year_starts, start, format, description FROM segid.counter_definitions ORDER BY 1'),
 	"invoice|shop_owner|t|year|Asia/Shanghai|4|1|INV-{FY}-{id:6}|invoices\nticket|shop_owner|f|never|UTC|1|100||", 'the counters are as they were');
 $s->query(q{INSERT INTO invoices (tenant, issued) VALUES (1, '2026-03-01'), (1, '2027-03-31'), (3, '2026-04-01')});
 is($s->query(q{SELECT id, line, number FROM invoices WHERE id > 4 ORDER BY id; SELECT * FROM segid_gaps('invoices', 'number')}),

@@ -23,8 +23,8 @@ $reader->query('BEGIN; SELECT FROM segid.room');
 fails_with($s, $update, '55P03', qr/lock timeout/, 'the update gives up on a lock');
 $reader->query('COMMIT');
 
-# The update needs segid.marks to itself, but lets the other tables be read.
-$reader->query(q{BEGIN; LOCK segid.tags, segid.grants, segid.nodes IN ACCESS SHARE MODE});
+# The update needs the tables that gain columns to itself, but lets the others be read.
+$reader->query(q{BEGIN; LOCK segid.nodes IN ACCESS SHARE MODE});
 $s->query('ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO app; ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC');
 $s->query("BEGIN; SET LOCAL lock_timeout = '7s'; $update");
 is($s->query('SHOW lock_timeout'), '7s', "the caller's lock_timeout is back");
