@@ -53,6 +53,12 @@ CREATE VIEW renamed AS SELECT 'order' AS biz_tag, 800000 AS max_id, 5 AS step;
 SELECT * FROM segid_import('renamed');
 SELECT segid_next('order');
 
+-- Empty rows are skipped.
+CREATE TABLE sparse (biz_tag text, max_id text, step integer, update_time date DEFAULT now());
+INSERT INTO sparse VALUES (NULL, NULL, NULL), ('coupon', 4001, 2000), ('', ' ', NULL);
+SELECT * FROM segid_import('sparse');
+DROP TABLE sparse;
+
 -- Sources of the wrong shape.
 ALTER TABLE loose ADD "STEP" integer;
 SELECT * FROM segid_import('loose');

@@ -30,6 +30,7 @@
 #include "store/columns.h"
 #include "store/deadline.h"
 #include "store/fence.h"
+#include "store/prefix_uses.h"
 #include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_drop);
@@ -210,6 +211,8 @@ segid_drop(PG_FUNCTION_ARGS)
 		check_tag_unused(tag);
 	if (kind == SEGID_COUNTER && !segid_flag_argument(fcinfo, 2))
 		check_counter_unused(tag);
+	if (kind == SEGID_PREFIX && !segid_flag_argument(fcinfo, 2))
+		segid_prefix_check_unused(tag);
 	segid_object_delete(tag, kind);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();

@@ -11,13 +11,19 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/datum.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "algo/public_id.h"
 #include "api/arguments.h"
 #include "api/cipher.h"
 #include "api/create.h"
+#include "api/public.h"
 #include "backend/object_cache.h"
 #include "base/compat.h"
 #include "store/prefix.h"
@@ -35,9 +41,21 @@ typedef struct Prefix
 	SegidPublicCodec codec;
 } Prefix;
 
+/* What a call site of segid.public_inverses was last given, and its answer. */
+typedef struct LastList
+{
+	const SegidPublicCodec *codec;
+	ArrayType *texts;
+	ArrayType *ids;
+} LastList;
+
+static bool functions_known = false;
+
 PG_FUNCTION_INFO_V1(segid_create_prefix);
 PG_FUNCTION_INFO_V1(segid_public);
 PG_FUNCTION_INFO_V1(segid_parse);
+PG_FUNCTION_INFO_V1(segid_public_inverse);
+PG_FUNCTION_INFO_V1(segid_public_inverses);
 
 static char *
 prefix_argument(FunctionCallInfo fcinfo)
@@ -146,4 +164,128 @@ segid_parse(PG_FUNCTION_ARGS)
 	if (result != SEGID_PARSE_VALID)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(id);
+}
+
+static void
+function_changed(Datum arg, int cache, uint32 hash)
+{
+	functions_known = false;
+}
+
+/* Returns the functions' OIDs. They are remembered, since each look-up by public ID needs them. */
+const SegidPublicFunctions *
+segid_public_functions(void)
+{
+	static SegidPublicFunctions functions;
+	static bool watching = false;
+
+	if (!watching)
+		CacheRegisterSyscacheCallback(PROCOID, function_changed, (Datum) 0);
+	watching = true;
+	if (!functions_known)
+	{
+		functions.write = segid_function_find("segid_public");
+		functions.parse = segid_function_find("segid_parse");
+		functions.inverse = segid_function_find("public_inverse");
+		functions.inverses = segid_function_find("public_inverses");
+		functions_known = true;
+	}
+	return &functions;
+}
+
+/* The inverses reveal what segid_parse does, so a REVOKE on that function must stop them too. */
+static void
+check_may_parse(void)
+{
+	Oid parse = segid_public_functions()->parse;
+
+	if (object_aclcheck(ProcedureRelationId, parse, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_FUNCTION, "segid_parse");
+}
+
+/* Finds the ID for which segid_public gives exactly this text. Returns false if there is none. */
+static bool
+invert(const SegidPublicCodec *codec, Datum public_id, int64_t *id)
+{
+	size_t length = codec->prefix_length + SEGID_PUBLIC_SUFFIX_BYTES;
+	char written[SEGID_MAX_PREFIX_BYTES + SEGID_PUBLIC_SUFFIX_BYTES];
+	SegidParseResult result;
+	const text *given;
+
+	if (toast_raw_datum_size(public_id) != VARHDRSZ + length)
+		return false;
+	given = DatumGetTextPP(public_id);
+	result = segid_public_parse(codec, VARDATA_ANY(given), length, id);
+	if (result == SEGID_PARSE_CIPHER_FAILED ||
+		(result == SEGID_PARSE_VALID && !segid_public_write(codec, *id, written)))
+		segid_report_cipher_failure();
+	return result == SEGID_PARSE_VALID && memcmp(written, VARDATA_ANY(given), length) == 0;
+}
+
+Datum
+segid_public_inverse(PG_FUNCTION_ARGS)
+{
+	int64_t id = 0;
+
+	check_may_parse();
+	if (!invert(codec_argument(fcinfo), PG_GETARG_DATUM(1), &id))
+		PG_RETURN_NULL();
+	PG_RETURN_INT64(id);
+}
+
+/* Returns the IDs of those texts that have one. */
+static ArrayType *
+invert_all(const SegidPublicCodec *codec, ArrayType *texts)
+{
+	Datum *values;
+	bool *nulls;
+	int count;
+	int found = 0;
+
+	deconstruct_array(texts, TEXTOID, -1, false, TYPALIGN_INT, &values, &nulls, &count);
+	for (int i = 0; i < count; i++)
+	{
+		int64_t id = 0;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!nulls[i] && invert(codec, values[i], &id))
+			values[found++] = Int64GetDatum(id);
+	}
+	return construct_array(values, found, INT8OID, sizeof(int64), FLOAT8PASSBYVAL, TYPALIGN_DOUBLE);
+}
+
+static ArrayType *
+copy_array(MemoryContext context, const ArrayType *array)
+{
+	return memcpy(MemoryContextAlloc(context, VARSIZE(array)), array, VARSIZE(array));
+}
+
+/* A filter calls this for every row with the same list, so the last answer is kept. */
+Datum
+segid_public_inverses(PG_FUNCTION_ARGS)
+{
+	const SegidPublicCodec *codec = codec_argument(fcinfo);
+	ArrayType *texts = PG_GETARG_ARRAYTYPE_P(1);
+	MemoryContext context = fcinfo->flinfo->fn_mcxt;
+	LastList *last = fcinfo->flinfo->fn_extra;
+
+	check_may_parse();
+	if (last == NULL || last->codec != codec ||
+		!datumIsEqual(PointerGetDatum(last->texts), PointerGetDatum(texts), false, -1))
+	{
+		LastList *next = MemoryContextAlloc(context, sizeof(LastList));
+
+		next->codec = codec;
+		next->texts = copy_array(context, texts);
+		next->ids = copy_array(context, invert_all(codec, texts));
+		fcinfo->flinfo->fn_extra = next;
+		if (last != NULL)
+		{
+			pfree(last->texts);
+			pfree(last->ids);
+			pfree(last);
+		}
+		last = next;
+	}
+	PG_RETURN_ARRAYTYPE_P(copy_array(CurrentMemoryContext, last->ids));
 }

@@ -27,13 +27,18 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "commands/copy.h"
 #include "miscadmin.h"
+#include "pgstat.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
+#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "api/cipher.h"
 #include "api/triggers.h"
 #include "backend/counter_gapless.h"
 #include "store/prefix.h"
@@ -48,6 +53,70 @@ static bool
 is_readable_by_public(Oid table)
 {
 	return pg_class_aclcheck(table, ACL_ID_PUBLIC, ACL_SELECT) == ACLCHECK_OK;
+}
+
+/* Returns the process of a pg_dump that is reading this database, or zero. */
+static int
+find_dump(void)
+{
+	/* A dump that was given another application_name is known by the way it spells COPY. */
+	static SegidStatement statement = {
+		"SELECT pid FROM pg_stat_activity"
+		" WHERE datname = current_database() AND backend_xmin IS NOT NULL"
+		" AND pid <> pg_backend_pid()"
+		" AND (application_name = 'pg_dump' OR query LIKE 'COPY % TO stdout;') LIMIT 1"};
+	TupleDesc description;
+	HeapTuple row;
+	bool isnull;
+
+	pgstat_clear_backend_activity_snapshot();
+	if (segid_statement_run(&statement, NULL, &row, &description) == 0)
+		return 0;
+	return DatumGetInt32(heap_getattr(row, 1, description, &isnull));
+}
+
+/*
+ * Waits until no dump is running. pg_dump does not lock an extension's tables in advance, so no
+ * lock on them would wait for it, and it would fail when it came to the closed table. Waiting for
+ * every older snapshot instead would deadlock with any query that waits for the caller's locks.
+ */
+static void
+wait_for_dumps(void)
+{
+	for (int pid = find_dump(); pid != 0; pid = find_dump())
+	{
+		const PGPROC *process = BackendPidGetProc(pid);
+		VirtualTransactionId transaction;
+
+		CHECK_FOR_INTERRUPTS();
+		if (process == NULL)
+			continue;
+		GET_VXID_FROM_PGPROC(transaction, *process);
+		if (!VirtualTransactionIdIsValid(transaction))
+			continue;
+		ereport(NOTICE,
+				errmsg("waiting for the dump in process %d to finish", pid),
+				errdetail("The first counter or prefix closes a table that the dump may still have to read."));
+		(void) VirtualXactLock(transaction, true);
+	}
+}
+
+static void
+report_copy_without_line(void *state)
+{
+	errcontext("COPY of prefixes or their keys");
+}
+
+/*
+ * COPY adds the line that it is loading to every error and notice, whatever the cause. This stops
+ * that for the rest of the running COPY, if there is one. A subscription's first copy is one too.
+ */
+static void
+hide_copied_lines(void)
+{
+	for (ErrorContextCallback *entry = error_context_stack; entry != NULL; entry = entry->previous)
+		if (entry->callback == CopyFromErrorCallback)
+			entry->callback = report_copy_without_line;
 }
 
 /*
@@ -68,10 +137,14 @@ segid_keep_secret(PG_FUNCTION_ARGS)
 	bool of_keys = table == segid_table_oid(SEGID_PREFIX_KEYS);
 	bool has_secrets = of_keys || table == segid_table_oid(SEGID_COUNTER_NUMBERS);
 
+	/* The trigger does this too, but a restore may have disabled it. */
+	if (of_keys)
+		hide_copied_lines();
 	if (has_secrets && is_readable_by_public(table))
 	{
 		if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) != ACLCHECK_OK)
 			aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_TABLE, get_rel_name(table));
+		wait_for_dumps();
 		LockRelationOid(table, AccessExclusiveLock);
 		if (is_readable_by_public(table))
 			(void) segid_statement_run(of_keys ? &keys : &counts, NULL, NULL, NULL);
@@ -163,11 +236,14 @@ Datum
 segid_guard_key(PG_FUNCTION_ARGS)
 {
 	const char *const danger = "Every public ID that was given out would stop working.";
-	const TriggerData *trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_PREFIX_KEYS));
-	HeapTuple row = trigger->tg_trigtuple;
+	const TriggerData *trigger;
+	HeapTuple row;
 	Datum prefix;
 	Datum key;
 
+	hide_copied_lines();
+	trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_PREFIX_KEYS));
+	row = trigger->tg_trigtuple;
 	if (segid_statement_is_running())
 		return PointerGetDatum(row);
 	if (TRIGGER_FIRED_BY_UPDATE(trigger->tg_event))
@@ -180,8 +256,13 @@ segid_guard_key(PG_FUNCTION_ARGS)
 
 	prefix = segid_table_column(trigger->tg_relation, row, 1);
 	key = segid_table_column(trigger->tg_relation, row, 2);
+
+	/* The table's constraints would refuse these rows too, but their errors quote the row. */
 	if (prefix == (Datum) 0 || key == (Datum) 0)
-		return PointerGetDatum(row);
+		ereport(ERROR,
+				errcode(ERRCODE_NOT_NULL_VIOLATION),
+				errmsg("a row of segid.prefix_keys needs both a prefix and a key"));
+	segid_check_key_length(VARSIZE_ANY_EXHDR(DatumGetByteaPP(key)));
 	segid_prefix_check_key(TextDatumGetCString(prefix), DatumGetByteaPP(key));
 	return PointerGetDatum(segid_prefix_read_key(TextDatumGetCString(prefix)) == NULL ? row : NULL);
 }

@@ -43,7 +43,10 @@ segid_prefix_read_key(const char *prefix)
 	return key;
 }
 
-/* Raises an error if the prefix already has a key other than this one. */
+/*
+ * Raises an error if the prefix already has a key other than this one. The statement is kept out of
+ * the log, since it may spell the key out, as in a dump that was made with --inserts.
+ */
 void
 segid_prefix_check_key(const char *prefix, const bytea *key)
 {
@@ -55,7 +58,8 @@ segid_prefix_check_key(const char *prefix, const bytea *key)
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("prefix \"%s\" has another key", prefix),
 				errdetail("A new key would change every public ID that it has given out."),
-				errhint("If it has given out none, erase its key with segid_drop and segid_forget."));
+				errhint("If it has given out none, erase its key with segid_drop and segid_forget."),
+				errhidestmt(true));
 }
 
 /*

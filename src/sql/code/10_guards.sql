@@ -55,3 +55,7 @@ COMMENT ON FUNCTION segid.guard_key IS 'internal: keeps a prefix''s key from cha
 CREATE OR REPLACE FUNCTION segid.keep_secret(secrets regclass) RETURNS boolean
 	AS 'MODULE_PATHNAME', 'segid_keep_secret' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.keep_secret IS 'internal: closes a table of secrets to PUBLIC';
+
+CREATE OR REPLACE FUNCTION segid.guard_drop() RETURNS event_trigger
+	AS 'MODULE_PATHNAME', 'segid_guard_drop' LANGUAGE C;
+COMMENT ON FUNCTION segid.guard_drop IS 'internal: keeps the keys from going with the extension';

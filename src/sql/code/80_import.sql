@@ -6,7 +6,8 @@ COMMENT ON FUNCTION segid.read_as_text IS
 	'internal: some columns of each row, read without running anyone''s code as someone else';
 
 -- Finds the source's columns by name. Every value comes back as text, so that an error can name a
--- bad one along with its row. CosId's table has other names, and no step.
+-- bad one along with its row. CosId's table has other names, and no step. A row in which every
+-- field is null or blank, as a spreadsheet leaves behind, is skipped.
 CREATE OR REPLACE FUNCTION segid.import_rows(
 	source regclass, OUT tag text, OUT max_id text, OUT step text, OUT begin_id text,
 	OUT delta text, OUT remainder text, OUT description text
@@ -44,7 +45,8 @@ BEGIN
 	RETURN QUERY
 	SELECT r[places[1]], r[places[2]], CASE places[3] WHEN 0 THEN '1000' ELSE r[places[3]] END,
 		r[places[4]], r[places[5]], r[places[6]], r[places[7]]
-	FROM segid.read_as_text(source, columns) r;
+	FROM segid.read_as_text(source, columns) r
+	WHERE array_to_string(r, '') ~ '\S';
 END
 $$;
 COMMENT ON FUNCTION segid.import_rows IS
