@@ -73,7 +73,7 @@ free_entry(SegidEntry *entry)
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	segid_entry_discard_locked(entry);
 	segid_claim_state_free(entry);
-	segid_free(entry->long_key, strlen(segid_entry_key(entry)) + 1);
+	segid_free(entry->long_key, SEGID_CELL_SIZE);
 	*link = entry->next_in_bucket;
 	entry->long_key = InvalidDsaPointer;
 	entry->database = InvalidOid;
@@ -149,16 +149,23 @@ provide_free_entry(SegidRoot *root)
 	root->free_count++;
 }
 
-/* Copies a key into shared memory, evicting other entries with long keys until it fits. */
+/* Copies a key into shared memory, in place of a cold entry's long key if there is no room. */
 static dsa_pointer
 store_long_key(SegidRoot *root, const char *key)
 {
-	size_t size = strlen(key) + 1;
-	dsa_pointer stored;
+	dsa_pointer stored = segid_allocate_key();
 
-	while (!DsaPointerIsValid(stored = segid_allocate_key(size)))
-		evict(root, segid_coldest_entry(true));
-	memcpy(segid_at(stored), key, size);
+	if (!DsaPointerIsValid(stored))
+	{
+		SegidEntry *cold = segid_coldest_entry(true);
+
+		if (cold != NULL)
+			evict(root, cold);
+		stored = segid_allocate_key_anyway();
+	}
+	if (!DsaPointerIsValid(stored))
+		report_no_memory();
+	strlcpy(segid_at(stored), key, SEGID_CELL_SIZE);
 	return stored;
 }
 

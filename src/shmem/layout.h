@@ -360,7 +360,8 @@ segid_entry_key(const SegidEntry *entry)
 extern dsa_pointer segid_allocate(size_t size);
 extern void segid_free(dsa_pointer pointer, size_t size);
 extern dsa_pointer segid_allocate_entry(void);
-extern dsa_pointer segid_allocate_key(size_t size);
+extern dsa_pointer segid_allocate_key(void);
+extern dsa_pointer segid_allocate_key_anyway(void);
 extern SegidEntry *segid_coldest_entry(bool with_long_key);
 extern SegidClaimState *segid_claim_state(const SegidEntry *entry);
 extern SegidClaimState *segid_claim_state_ensure(SegidEntry *entry);

@@ -2,10 +2,13 @@
  * memory.c
  *		Keeping shared memory within segid.max_memory.
  *
- * Most of the memory is in "cells" of one size, each of which is an entry or an entry's claim state
- * (its requests and statistics). When memory is full, the claim states of "cold" entries, those not
- * used lately, are evicted first, which loses only statistics. After that whole entries are
- * evicted, which leaves a gap in their IDs.
+ * Most of the memory is in "cells", each of which is an entry, an entry's claim state (its requests
+ * and statistics), or a key that is too long for its entry. They have one size, since the allocator
+ * could not reuse the room of one size for another.
+ *
+ * When memory is full, the claim states of "cold" entries, those not used lately, are evicted
+ * first, which loses only statistics. After that whole entries are evicted, which leaves a gap in
+ * their IDs.
  */
 #include "postgres.h"
 
@@ -20,8 +23,10 @@
 #define FIXED_BYTES (INT64CONST(1024) * 1024)
 #define COUNTED_SHARE 0.94
 
-/* Long keys may exceed the budget by this much, so that one fits even if cells have used it all. */
+/* Long keys may exceed the budget by this much, so that some fit if entries have used it all. */
 #define KEY_ALLOWANCE (INT64CONST(128) * 1024)
+
+StaticAssertDecl(SEGID_TAG_SIZE <= SEGID_CELL_SIZE, "a key must fit in a cell");
 
 /* One cell in this many is reserved for claim states. An entry cannot ask for IDs without one. */
 #define CELLS_PER_RESERVED 16
@@ -238,11 +243,30 @@ segid_allocate_entry(void)
 	return DsaPointerIsValid(cell) || spare <= 0 ? cell : evict_claim_state();
 }
 
-/* Returns memory for a long key, or an invalid pointer if the caller must evict another first. */
+/*
+ * Returns a zeroed cell for a long key, evicting a spare claim state if need be. An invalid pointer
+ * means that the caller must evict another long key instead.
+ */
 dsa_pointer
-segid_allocate_key(size_t size)
+segid_allocate_key(void)
 {
-	if (!fits((int64) size) && spare_claim_states() > 0)
-		segid_free(evict_claim_state(), SEGID_CELL_SIZE);
-	return fits((int64) size - KEY_ALLOWANCE) ? segid_allocate(size) : InvalidDsaPointer;
+	dsa_pointer cell = fits(SEGID_CELL_SIZE) ? segid_allocate(SEGID_CELL_SIZE) : InvalidDsaPointer;
+
+	if (!DsaPointerIsValid(cell) && spare_claim_states() > 0)
+		cell = evict_claim_state();
+	if (!DsaPointerIsValid(cell) && fits(SEGID_CELL_SIZE - KEY_ALLOWANCE))
+		cell = segid_allocate(SEGID_CELL_SIZE);
+	return cell;
+}
+
+/*
+ * Returns a cell whatever the budget says, or an invalid pointer. Entries are never given back, so
+ * after segid.max_memory has been lowered they may exceed the budget for good.
+ */
+dsa_pointer
+segid_allocate_key_anyway(void)
+{
+	dsa_pointer cell = segid_allocate(SEGID_CELL_SIZE);
+
+	return DsaPointerIsValid(cell) ? cell : evict_claim_state();
 }

@@ -34,4 +34,32 @@ $ids{$_}->is_unique("no ID of $_ came twice") for sort keys %ids;
 is($ids{hot}->max, $ids{hot}->count, 'a hot tag is never evicted');
 mends($s, 'memory_full|warning|', qr/tags in use were evicted/, 'full memory');
 
+# Names of every length find room, in memory that short ones have filled.
+sub draws_long_names
+{
+	my ($name) = @_;
+	my $tags = q{SELECT segid_next(tag) FROM segid.tags WHERE description = '9999'};
+
+	is(try_sql($s, "$tags; $tags")->{sqlstate}, '00000', "long names evict cold tags $name");
+	my $ids = recorder();
+	$ids->add($s->query(q{SELECT segid_next(repeat('y', 255)) FROM generate_series(1, 3)}));
+	return is($ids->max, draw($s, 'y' x 255) - 1, 'and keep their ranges while they are in use');
+}
+
+my $SHORT = q{SELECT count(segid_next(tag)) FROM segid.tags WHERE length(tag) < 32};
+$s->query(q{SELECT segid_create(repeat('y', n), description => '9999') FROM generate_series(32, 255) n});
+$node->restart;
+$s = session($node);
+$s->query($SHORT);
+draws_long_names('at the limit');
+
+$s->query(q{ALTER SYSTEM SET segid.max_memory = '64MB'});
+$node->restart;
+$s = session($node);
+$s->query($SHORT);
+$s->query('ALTER SYSTEM RESET segid.max_memory');
+$node->reload;
+poll_sql($s, 'SHOW segid.max_memory', '2MB');
+draws_long_names('after the limit was lowered');
+
 done_testing();
