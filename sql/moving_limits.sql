@@ -79,6 +79,8 @@ DROP TABLE region, joins;
 CREATE TABLE offsets (id bigserial);
 INSERT INTO offsets VALUES (DEFAULT), (1000000000);
 SELECT segid_adopt('offsets', 'id');
+ALTER SEQUENCE offsets_id_seq MAXVALUE 999999999;
+SELECT segid_next(segid_adopt('offsets', 'id'));
 DROP TABLE offsets;
 
 -- Only this server's mark can be advanced from here.

@@ -146,9 +146,10 @@ BEGIN
 					'Run it as a role that has the privileges of both owners.');
 			ELSIF wanted.relkind = 'S' THEN
 				-- LOCK does not accept a sequence. This command changes nothing, but takes a lock
-				-- that blocks nextval.
-				EXECUTE format('ALTER SEQUENCE %s CACHE %s', wanted.name, (
-					SELECT s.seqcache FROM pg_sequence s WHERE s.seqrelid = wanted.name));
+				-- that blocks nextval. Most others would give it a new file, which
+				-- segid.require_no_setback takes for a sign of a restart.
+				EXECUTE format('ALTER SEQUENCE %s OWNER TO %s', wanted.name,
+					wanted.relowner::regrole);
 			ELSIF wanted.top THEN
 				EXECUTE format('LOCK TABLE %s IN ACCESS EXCLUSIVE MODE', wanted.name);
 			END IF;

@@ -17,6 +17,7 @@ teardown
 
 session admin
 step a_begin	{ BEGIN; }
+step a_unused	{ DO $$ BEGIN PERFORM setval('t_id_seq', 1, false); END $$; }
 step a_adopt	{ SELECT segid_adopt('t', 'id'); }
 step a_release	{ SELECT segid_release('t', 'id'); }
 step a_lose		{ ALTER TABLE t ALTER id SET DEFAULT segid_next('lost'); }
@@ -45,9 +46,12 @@ step w_block
 step w_reserve	{ SELECT last_id - first_id + 1 AS reserved FROM segid_reserve('t_id', 1000000); }
 
 # Adoption waits for open writers, and starts above what they did.
-permutation w_begin w_explicit a_adopt w_commit w_insert
+permutation a_unused w_begin w_explicit a_adopt w_commit w_insert
 permutation w_begin w_nextval a_adopt w_nextval w_commit w_insert
-permutation w_begin w_copy a_adopt w_commit w_insert
+permutation a_unused w_begin w_copy a_adopt w_commit w_insert
+
+# Or it refuses, if they have left a used sequence behind its data.
+permutation w_begin w_explicit a_adopt w_commit
 
 # A writer that waited gets its ID from whichever won.
 permutation a_begin a_adopt w_insert a_commit w_insert
