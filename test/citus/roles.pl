@@ -1,0 +1,30 @@
+# A Citus worker gives each right to the same role as the coordinator, whatever it is called now.
+
+use strict;
+use warnings;
+use SegidTest;
+use SegidTest::Citus;
+use Test::More;
+
+my $cluster = SegidTest::Citus->new(1, '');
+my $s = session($cluster->coordinator);
+my ($worker) = map { session($_) } $cluster->workers;
+my $USERS = q{
+	SELECT string_agg(rolname || ':' || n, ' ' ORDER BY rolname, n) FROM pg_roles, unnest('{t,p}'::text[]) n
+	WHERE rolname IN ('boss', 'chief', 'clerk', 'teller') AND segid.may_draw(n, oid)};
+
+$s->query(q{CREATE EXTENSION segid; CREATE ROLE boss; CREATE ROLE clerk; SELECT segid_create('t'), segid_create_prefix('p');
+	SELECT segid_alter(n, owner => 'boss'), segid_grant(n, 'clerk') FROM unnest('{t,p}'::text[]) n});
+$s->query('ALTER ROLE boss RENAME TO chief; ALTER ROLE clerk RENAME TO teller; CREATE ROLE boss; CREATE ROLE clerk');
+is($worker->query($USERS), 'chief:p chief:t teller:p teller:t', 'renamed roles keep their rights');
+$s->query('SELECT segid_distribute()');
+is($worker->query($USERS), 'chief:p chief:t teller:p teller:t', 'also when the rights are sent again');
+$s->query('DROP ROLE chief, teller; CREATE ROLE chief; CREATE ROLE teller; SELECT segid_distribute()');
+is($worker->query($USERS), '', 'new roles get nothing of dropped ones');
+
+$s->query(q{CREATE TABLE orders (id bigserial); GRANT USAGE ON SEQUENCE orders_id_seq TO clerk, teller;
+	SELECT segid_adopt('orders', 'id'); SELECT segid_grant('orders_id', 'teller')});
+is($worker->query(q{SELECT grantee, may_reserve FROM segid.grants WHERE tag = 'orders_id' AND role IN ('clerk', 'teller') ORDER BY role}),
+	"clerk|f\nteller|t", 'only an explicit grant lets a role reserve');
+
+done_testing();
