@@ -77,6 +77,17 @@ SELECT c.*, query FROM unnest(ARRAY[
 	'SELECT * FROM shown WHERE public_id = ALL (ARRAY[%1$L, ''x''])',
 	'SELECT * FROM shown FULL JOIN shown_lines USING (public_id)']) query, compare(query) c;
 
+-- Under a collation that ignores case, more than one text matches.
+DO $$
+BEGIN
+	CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
+	ASSERT (SELECT item FROM shown WHERE public_id = 'ORD_HMKBVB53J3J0CN' COLLATE caseless) = 'item 1';
+	DROP COLLATION caseless;
+EXCEPTION WHEN feature_not_supported THEN
+	-- This server was built without ICU.
+END
+$$;
+
 -- Parameters of a generic plan, and writes through the view.
 SET plan_cache_mode = force_generic_plan;
 PREPARE one (varchar) AS SELECT item FROM shown WHERE public_id = $1;

@@ -10,6 +10,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "api/citus.h"
 #include "backend/slice.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
@@ -24,6 +25,7 @@ _PG_init(void)
 {
 	segid_settings_init();
 	segid_tables_init();
+	segid_citus_plans_init();
 	segid_slices_init();
 	segid_transaction_init();
 	if (process_shared_preload_libraries_in_progress)

@@ -25,9 +25,11 @@
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "store/expression.h"
+#include "store/prefix.h"
 #include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_citus_run);
+PG_FUNCTION_INFO_V1(segid_citus_send_key);
 PG_FUNCTION_INFO_V1(segid_citus_state);
 
 /*
@@ -52,26 +54,70 @@ segid_citus_report_event(const char *name, const char *event, const char *value)
 	segid_definition_changed(name);
 }
 
-/*
- * Runs a command on every other node, as part of the current distributed transaction. Only a
- * superuser on the coordinator may call it.
- *
- * It calls a C function of Citus that has no SQL name. The public run_command_on_workers will not
- * do: it commits at once, and cannot see an extension that this transaction has created.
- */
-Datum
-segid_citus_run(PG_FUNCTION_ARGS)
+static void
+check_may_send(void)
 {
-	const char *const symbol = "execute_command_on_remote_nodes_as_user";
-	PGFunction run;
-
 	if (!superuser() || segid_citus_group() != 0)
 		ereport(ERROR,
 				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("this function is only for segid itself, on a Citus coordinator"));
-	run = (PGFunction) load_external_function("$libdir/citus", symbol, true, NULL);
-	return DirectFunctionCall2(run, PG_GETARG_DATUM(0),
-							   CStringGetTextDatum(GetUserNameFromId(GetUserId(), false)));
+}
+
+/*
+ * Runs a command on every other node, as part of the current distributed transaction.
+ *
+ * It calls a C function of Citus that has no SQL name. The public run_command_on_workers will not
+ * do: it commits at once, and cannot see an extension that this transaction has created.
+ *
+ * Citus has separate connections for each role, and the command needs a superuser's. If the session
+ * is one's, use those, so that its later statements see what the command has done.
+ */
+static void
+run_on_other_nodes(const char *command)
+{
+	const char *const symbol = "execute_command_on_remote_nodes_as_user";
+	PGFunction run = (PGFunction) load_external_function("$libdir/citus", symbol, true, NULL);
+	Oid user = superuser_arg(GetSessionUserId()) ? GetSessionUserId() : GetUserId();
+
+	(void) DirectFunctionCall2(run, CStringGetTextDatum(command),
+							   CStringGetTextDatum(GetUserNameFromId(user, false)));
+}
+
+Datum
+segid_citus_run(PG_FUNCTION_ARGS)
+{
+	check_may_send();
+	run_on_other_nodes(TextDatumGetCString(PG_GETARG_DATUM(0)));
+	PG_RETURN_VOID();
+}
+
+/*
+ * Gives the other nodes a prefix's key. This is in C so that the key is no value in a statement
+ * here, where a printed plan would show it. There it is part of a command's text, so that node logs
+ * nothing and sends no notice while it runs, whichever setting or module would have.
+ */
+Datum
+segid_citus_send_key(PG_FUNCTION_ARGS)
+{
+	const char *prefix = TextDatumGetCString(PG_GETARG_DATUM(0));
+	const bytea *key;
+	const char *spelled;
+
+	check_may_send();
+	key = segid_prefix_read_key(prefix);
+	if (key == NULL)
+		PG_RETURN_VOID();
+	spelled = DatumGetCString(DirectFunctionCall1(byteaout, PointerGetDatum(key)));
+	run_on_other_nodes("SET LOCAL log_min_messages = panic; SET LOCAL client_min_messages = error;"
+					   " SET LOCAL track_activities = off;"
+					   " SET LOCAL pg_stat_statements.track = none");
+	run_on_other_nodes(psprintf("INSERT INTO segid.prefix_keys VALUES (%s, %s)",
+								quote_literal_cstr(prefix), quote_literal_cstr(spelled)));
+	run_on_other_nodes("SET LOCAL log_min_messages TO DEFAULT;"
+					   " SET LOCAL client_min_messages TO DEFAULT;"
+					   " SET LOCAL track_activities TO DEFAULT;"
+					   " SET LOCAL pg_stat_statements.track TO DEFAULT");
+	PG_RETURN_VOID();
 }
 
 /* Returns this node's group, or null unless it is in a Citus cluster that has workers. */

@@ -7,5 +7,6 @@
 
 extern void segid_citus_report_event(const char *name, const char *event, const char *value);
 extern void segid_citus_check_new_default(Oid function);
+extern void segid_citus_plans_init(void);
 
 #endif /* SEGID_API_CITUS_H */

@@ -165,7 +165,7 @@ segid_object_report_missing(const char *name, SegidObjectKind kind)
 				errmsg("%s \"%s\" does not exist on this Citus worker", kinds[kind].noun, name),
 				kind == SEGID_COUNTER
 					? errhint("Counters are on the coordinator. Draw there, with INSERT ... VALUES or COPY.")
-					: errhint("Run SELECT * FROM segid_distribute() on the coordinator."));
+					: errhint("Run SELECT * FROM segid_distribute() on the coordinator. If this transaction has created it, commit first."));
 	match = near_match(name, kind);
 	ereport(ERROR,
 			errcode(ERRCODE_UNDEFINED_OBJECT),

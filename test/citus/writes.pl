@@ -99,7 +99,11 @@ $served->is_unique('a bigserial that was attached first works on every node');
 $s->query(q{CREATE TABLE narrow (tenant integer, id serial); SELECT segid_attach('narrow'); SELECT create_distributed_table('narrow', 'tenant')});
 is($s->query('INSERT INTO narrow VALUES (1) RETURNING id'), 1, 'a serial works on the coordinator');
 fails_with($workers[0], 'INSERT INTO narrow VALUES (1)', 'XX000', qr/not supported/, 'Citus refuses it on a worker');
-fails_with($s, 'INSERT INTO narrow SELECT tenant FROM source', '2200H', 'and a statement that is pushed down stops');
+my $narrow = recorder();
+$narrow->add(session($cluster->coordinator)->query("INSERT INTO narrow SELECT $_ RETURNING id"))
+  for 'tenant FROM source', 'other FROM source', 'tenant FROM source WHERE tenant = 1', '1 FROM kinds LIMIT 9', 'tenant FROM source GROUP BY 1';
+is($narrow->count, 910, 'INSERT ... SELECT works on the coordinator, in the first query of a connection');
+$narrow->is_unique('with no value twice');
 fails_with($s, "SELECT segid_horizon('$_')", '55000', qr/Citus cluster/, "$_ has no horizon") for qw(order_id served_id_seq);
 
 $s->query(q{SELECT segid_create_counter('n', gapless => true); CREATE TABLE counted (tenant integer, n bigint DEFAULT segid_number('n'));
@@ -108,12 +112,14 @@ is($s->query('INSERT INTO counted VALUES (1), (2); SELECT sum(n) FROM counted'),
 fails_with($s, 'INSERT INTO counted SELECT tenant FROM source', '42704', qr/Counters are on the coordinator/, 'and refuses on a worker');
 
 $s->query(q{SELECT segid_create_prefix('ord'), segid_grant('ord', 'app')});
+$s->query(q{CREATE VIEW shown AS SELECT segid_public('ord', id) AS public_id, item FROM orders});
 my $public = $s->query(q{SELECT segid_public('ord', 1)});
 is(session(($cluster->workers)[2], user => 'app')->query(q{SELECT segid_public('ord', 1)}), $public, 'a prefix gives the same text on a worker');
 is($s->query("SELECT item FROM orders WHERE id = segid_parse('ord', '$public'); SELECT segid_public('ord', id) FROM orders WHERE item = 'tea'"),
 	"tea\n$public", 'and works in distributed queries');
-my $key = $s->query(q{SELECT encode(key, 'hex') FROM segid.prefix_keys});
-is(scalar(grep { slurp_file($_->logfile) =~ /$key/ } $cluster->coordinator, $cluster->workers), 0, 'its key is in no log');
+is($_->query("SELECT item FROM shown WHERE public_id = '$public'; SELECT item FROM shown WHERE public_id IN ('$public', upper('$public'))"),
+	"tea\ntea", 'and so does a view') for $s, $workers[0];
+fails_with($s, 'DROP EXTENSION segid', '2BP01', qr/key of prefix/, 'its key is kept');
 
 my $small = recorder();
 my $book = runbook('citus.md#A tag with a small range', q{host 'coordinator'} => "host '127.0.0.1', port '${\ $cluster->coordinator->port}'", q{dbname 'app'} => q{dbname 'postgres'},
@@ -127,7 +133,7 @@ $small->is_unique("the manual's steps give it to every node");
 
 is(problems($s) =~ s/^(?:narrower_than_column|mixed_use).*\n?//mgr, '', 'health is empty');
 is(scalar(() = runbook('citus.md#The status of all nodes')->sql($s) =~ /\|order_id\|/g), 4, "the manual's query shows every node");
-$s->query(q{SELECT segid_drop('flake'), segid_forget('flake'), segid_drop('ord')});
+$s->query(q{DROP VIEW shown; SELECT segid_drop('flake'), segid_forget('flake'), segid_drop('ord')});
 is(on_workers(q{SELECT (SELECT count(*) FROM segid.marks WHERE tag = 'flake') + (SELECT count(*) FROM segid.prefixes)}), '0 0 0', 'a drop reaches every node');
 $ids->is_unique('no ID came twice in all of this');
 note('IDs recorded: ' . ($ids->count + $serial->count + $served->count + $small->count));

@@ -6,6 +6,10 @@ CREATE OR REPLACE FUNCTION segid.citus_run(command text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_run' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.citus_run IS 'internal: runs a command on the other nodes';
 
+CREATE OR REPLACE FUNCTION segid.citus_send_key(prefix text) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_send_key' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.citus_send_key IS 'internal: gives the other nodes a prefix''s key';
+
 CREATE OR REPLACE FUNCTION segid.citus_spread(name text, pasts text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_spread' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.citus_spread IS
@@ -69,28 +73,38 @@ $$;
 COMMENT ON FUNCTION segid.citus_take_share IS
 	'internal: records a tag as shared, and returns its mark if it was not before';
 
--- Has every worker call segid.citus_receive with the tag or prefix as it is now. A prefix's secret
--- key is part of that command's text, so the workers' statement logging is off while it runs.
+-- What is sent to a worker is visible only over that connection until the commit. So have Citus use
+-- one connection for each node from here on, as it does after creating a type. If the transaction
+-- has used a Citus table it may have several already, and Citus would then refuse other commands.
+CREATE OR REPLACE FUNCTION segid.citus_keep_connections() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	PERFORM set_config('citus.multi_shard_modify_mode', 'sequential', true)
+	WHERE current_setting('citus.multi_shard_modify_mode') <> 'sequential' AND NOT EXISTS (
+		SELECT FROM pg_locks l JOIN pg_dist_partition p ON p.logicalrelid = l.relation
+		WHERE l.pid = pg_backend_pid());
+END
+$$;
+COMMENT ON FUNCTION segid.citus_keep_connections IS
+	'internal: lets the rest of the transaction see what was sent to the workers';
+
+-- Has every worker call segid.citus_receive with the tag or prefix as it is now. Citus's own log of
+-- commands is off, since one of them has a prefix's key.
 CREATE OR REPLACE FUNCTION segid.citus_send(name text, pasts jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.log_remote_commands = off AS $$
 DECLARE
 	mark bigint := (SELECT segid.citus_take_share(t.tag) FROM segid.tags t WHERE t.tag = name);
-	quiet CONSTANT jsonb := '{"log_statement": "none", "log_min_duration_statement": "-1",
-		"log_min_duration_sample": "-1", "log_min_error_statement": "panic",
-		"track_activities": "off"}';
 	prefix jsonb := (
-		SELECT to_jsonb(p) || jsonb_build_object('key', encode(k.key, 'hex'))
+		SELECT to_jsonb(p)
 		FROM segid.prefixes p JOIN segid.prefix_keys k USING (prefix) WHERE p.prefix = name);
 BEGIN
-	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s = %L', key, value), '; '))
-	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
+	PERFORM segid.citus_keep_connections();
+	PERFORM segid.citus_send_key(name) WHERE prefix IS NOT NULL;
 	PERFORM segid.citus_run(format('SELECT segid.citus_receive(%L, %L, %L, %L, %L, %L)', name,
 		(SELECT to_jsonb(t) || jsonb_build_object('max_value', c.max_value, 'draw_only',
 				ARRAY(SELECT g.role FROM segid.grantees(name) g WHERE NOT g.may_reserve))
 			FROM segid.tags t JOIN segid.citus_tags c USING (tag) WHERE t.tag = name),
 		prefix, ARRAY(SELECT g.role::text FROM segid.grantees(name) g), pasts, mark));
-	PERFORM segid.citus_run(string_agg(format('SET LOCAL %s TO DEFAULT', key), '; '))
-	FROM jsonb_each_text(quiet) HAVING prefix IS NOT NULL;
 END
 $$;
 COMMENT ON FUNCTION segid.citus_send IS

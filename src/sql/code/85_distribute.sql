@@ -68,7 +68,8 @@ BEGIN
 			coalesce((pasts ->> segid.citus_group()::text)::bigint,
 				CASE tag ->> 'mode' WHEN 'snowflake' THEN mark END, 0));
 	ELSIF prefix IS NOT NULL THEN
-		PERFORM @extschema@.segid_create_prefix(name, decode(prefix ->> 'key', 'hex'), true);
+		-- The key has come before, from segid.citus_send_key.
+		PERFORM @extschema@.segid_create_prefix(name, NULL::bytea, true);
 		UPDATE segid.prefixes p
 		SET owner = $3 ->> 'owner', owner_role = ($3 ->> 'owner_role')::segid.role
 		WHERE p.prefix = name;

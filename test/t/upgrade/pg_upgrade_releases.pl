@@ -42,6 +42,7 @@ for my $release (@SegidTest::Prefix::RELEASES, 'today')
 		is($s->query(q{SELECT * FROM segid.health WHERE code = 'restored'}), '', "$release: the manual's step clears the warning") or diag $report;
 		$shop->works_on($new, "$release: after that step");
 	}
+	fails_with(session($new, db => 'latest'), 'DROP EXTENSION segid', '2BP01', qr/key of prefix/, "$release: the key is guarded") if $release ne '1.0';
 	$_->stop for $new, $authority;
 }
 

@@ -144,6 +144,7 @@ for my $release (@SegidTest::Prefix::RELEASES)
 	is_same(rows('updated', $WRITER), $old_writers, 'the update changes no value, and writes only the rows that name a role');
 	is_same(rows('restored', 'NULL'), $old_rows, 'the restore has the same rows');
 	$shop->works_on($node, 'the updated database works');
+	fails_with(session($node, db => 'updated'), 'DROP EXTENSION segid', '2BP01', qr/key of prefix/, 'and guards its key') if $release ne '1.0';
 	$node->stop;
 }
 
