@@ -11,11 +11,12 @@
 #include "miscadmin.h"
 
 #include "api/citus.h"
-#include "backend/slice.h"
+#include "api/hooks.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
 #include "shmem/area.h"
 #include "shmem/launcher.h"
+#include "store/stand_ins.h"
 #include "store/tables.h"
 
 PG_MODULE_MAGIC;
@@ -26,7 +27,8 @@ _PG_init(void)
 	segid_settings_init();
 	segid_tables_init();
 	segid_citus_plans_init();
-	segid_slices_init();
+	segid_stand_ins_init();
+	segid_hooks_init();
 	segid_transaction_init();
 	if (process_shared_preload_libraries_in_progress)
 	{

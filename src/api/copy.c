@@ -27,6 +27,7 @@
 
 #include "api/citus.h"
 #include "api/copy.h"
+#include "api/hooks.h"
 #include "store/tables.h"
 
 PG_FUNCTION_INFO_V1(segid_next_support);
@@ -77,6 +78,7 @@ hide_volatility(const SupportRequestSimplify *request, const char *twin_name)
 	if (!may_execute(twin) || !may_execute(F_NEXTVAL) || !may_execute(F_INT8UP))
 		return NULL;
 
+	segid_hooks_note_twin(twin);
 	original = oid_constant(INTERNALOID, sizeof(Datum), call->funcid);
 	no_sequence = oid_constant(REGCLASSOID, sizeof(Oid), InvalidOid);
 	twin_call = makeFuncExpr(twin, INT8OID, list_make2(source, original), InvalidOid,

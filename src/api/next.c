@@ -14,6 +14,7 @@
 
 #include "api/arguments.h"
 #include "api/copy.h"
+#include "backend/lastval.h"
 #include "backend/tag_draw.h"
 #include "store/deadline.h"
 
@@ -86,6 +87,8 @@ draw_slowly(FunctionCallInfo fcinfo)
 	}
 	id = ready ? segid_slice_step(&tag->slice) : segid_tag_draw(tag);
 	segid_deadline_end();
+	segid_lastval_note_tag();
+	segid_lastval_watch();
 	PG_RETURN_INT64(id);
 }
 
@@ -94,9 +97,10 @@ segid_next(PG_FUNCTION_ARGS)
 {
 	SegidTag *tag = fcinfo->flinfo->fn_extra;
 
-	if (likely(tag != NULL && segid_slice_ready(&tag->slice)))
-		PG_RETURN_INT64(segid_slice_step(&tag->slice));
-	return draw_slowly(fcinfo);
+	if (unlikely(tag == NULL || !segid_slice_ready(&tag->slice)))
+		return draw_slowly(fcinfo);
+	segid_lastval_note_tag();
+	PG_RETURN_INT64(segid_slice_step(&tag->slice));
 }
 
 /*

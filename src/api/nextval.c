@@ -2,9 +2,9 @@
  * nextval.c
  *		The functions that draw from a sequence, and those behind the view segid.sequences.
  *
- * segid_nextval serves an ordinary sequence from a buffer in shared memory. A backend takes a slice
- * of that buffer, which is a run of values for its own use. The fast path here only steps through
- * the slice; backend/sequence.c does everything else.
+ * segid_nextval is called by name, and segid.served_nextval stands in for nextval under
+ * segid.serve_sequences. The fast path here only steps through a slice, which is a run of values
+ * that this backend has taken; backend/sequence.c does everything else.
  */
 #include "postgres.h"
 
@@ -15,43 +15,57 @@
 #include "utils/rel.h"
 
 #include "api/copy.h"
+#include "api/plans.h"
 #include "api/row.h"
 #include "backend/sequence.h"
+#include "backend/sequence_position.h"
 #include "store/sequence_uses.h"
+#include "store/stand_ins.h"
 
 PG_FUNCTION_INFO_V1(segid_nextval);
 PG_FUNCTION_INFO_V1(segid_nextval_batched);
+PG_FUNCTION_INFO_V1(segid_served_nextval);
+PG_FUNCTION_INFO_V1(segid_checked_lastval);
 PG_FUNCTION_INFO_V1(segid_currval);
+PG_FUNCTION_INFO_V1(segid_sequences_are_served);
+PG_FUNCTION_INFO_V1(segid_advance_sequence);
 PG_FUNCTION_INFO_V1(segid_sequence_uses);
 PG_FUNCTION_INFO_V1(segid_tables_of_sequence);
 PG_FUNCTION_INFO_V1(segid_sequence_state);
 
 /*
- * Returns the sequence if its slice can give the next value at once, and otherwise NULL. Each call
- * site remembers in fn_extra the sequence that it last drew from. For a column default that is
- * always the right one, so there is no lookup.
+ * Returns the sequence that a call names if the call site last drew from it too, and otherwise
+ * NULL. For a column default that is always so after the first row.
  */
 static inline SegidSequence *
-ready_sequence(FunctionCallInfo fcinfo)
+remembered_sequence(FunctionCallInfo fcinfo)
 {
 	SegidSequence *sequence = fcinfo->flinfo->fn_extra;
 
-	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0) &&
-				  segid_sequence_ready(sequence))
-			   ? sequence
-			   : NULL;
+	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0)) ? sequence : NULL;
 }
 
 /*
  * Draws when the fast path cannot. It is not inlined, so the fast path saves no registers for it.
  */
 static pg_noinline Datum
-draw_slowly(FunctionCallInfo fcinfo, bool for_identity)
+draw_slowly(FunctionCallInfo fcinfo, SegidCaller caller)
 {
-	SegidSequence *sequence = segid_sequence_get(PG_GETARG_OID(0));
+	SegidSequence *sequence = remembered_sequence(fcinfo);
 
-	fcinfo->flinfo->fn_extra = sequence;
-	PG_RETURN_INT64(segid_sequence_draw(sequence, for_identity));
+	if (sequence == NULL)
+		fcinfo->flinfo->fn_extra = sequence = segid_sequence_get(PG_GETARG_OID(0));
+	PG_RETURN_INT64(segid_sequence_draw(sequence, caller));
+}
+
+static inline Datum
+draw(FunctionCallInfo fcinfo, SegidCaller caller)
+{
+	SegidSequence *sequence = remembered_sequence(fcinfo);
+
+	if (likely(sequence != NULL && segid_sequence_ready(sequence, caller)))
+		PG_RETURN_INT64(segid_sequence_step(sequence));
+	return draw_slowly(fcinfo, caller);
 }
 
 /*
@@ -61,11 +75,7 @@ draw_slowly(FunctionCallInfo fcinfo, bool for_identity)
 Datum
 segid_nextval(PG_FUNCTION_ARGS)
 {
-	SegidSequence *sequence = ready_sequence(fcinfo);
-
-	if (sequence != NULL)
-		PG_RETURN_INT64(segid_slice_step(&sequence->slice));
-	return draw_slowly(fcinfo, PG_NARGS() > 1);
+	return draw(fcinfo, PG_NARGS() > 1 ? SEGID_ATTACHED_IDENTITY : SEGID_ATTACHED);
 }
 
 /*
@@ -76,31 +86,58 @@ segid_nextval(PG_FUNCTION_ARGS)
 Datum
 segid_nextval_batched(PG_FUNCTION_ARGS)
 {
-	SegidSequence *sequence = ready_sequence(fcinfo);
+	static Oid form = InvalidOid;
+	static SegidCaller caller = SEGID_ATTACHED;
 
-	if (sequence != NULL)
-		PG_RETURN_INT64(segid_slice_step(&sequence->slice));
-	if (fcinfo->flinfo->fn_extra == NULL)
+	if (unlikely(fcinfo->flinfo->fn_extra == NULL))
 		segid_check_replaced_function(fcinfo);
-	return draw_slowly(fcinfo, get_func_nargs(PG_GETARG_OID(1)) > 1);
+	if (unlikely(form != PG_GETARG_OID(1)))
+	{
+		caller = get_func_nargs(PG_GETARG_OID(1)) > 1 ? SEGID_ATTACHED_IDENTITY : SEGID_ATTACHED;
+		form = PG_GETARG_OID(1);
+	}
+	return draw(fcinfo, caller);
 }
 
-/* Returns the value that this connection last drew from the sequence with segid_nextval. */
+/* Stands in for nextval, or for the draw of an identity column; see plans.c. */
+Datum
+segid_served_nextval(PG_FUNCTION_ARGS)
+{
+	bool is_identity = segid_stands_for_identity(fcinfo->flinfo->fn_expr);
+
+	return draw(fcinfo, is_identity ? SEGID_IDENTITY : SEGID_NEXTVAL);
+}
+
+/* Stands in for lastval. */
+Datum
+segid_checked_lastval(PG_FUNCTION_ARGS)
+{
+	segid_lastval_check();
+	return lastval(fcinfo);
+}
+
+/* Returns currval, also to a user who may only write the sequence's former identity column. */
 Datum
 segid_currval(PG_FUNCTION_ARGS)
 {
 	SegidSequence *sequence = segid_sequence_get(PG_GETARG_OID(0));
-	int64 value;
 
-	if (!segid_sequence_may_use(sequence, ACL_SELECT | ACL_USAGE))
+	if (!segid_may_use_identity(sequence->oid, ACL_SELECT | ACL_USAGE, &sequence->identity_right,
+								segid_sequence_change_count()))
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence->oid));
-	if (!segid_slice_last_drawn(&sequence->slice, &value))
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("this connection has not drawn from sequence \"%s\" with segid_nextval yet",
-					   get_rel_name(sequence->oid)),
-				errhint("Behind a connection pooler, use INSERT ... RETURNING instead."));
-	PG_RETURN_INT64(value);
+	PG_RETURN_INT64(segid_session_currval(sequence->oid));
+}
+
+Datum
+segid_sequences_are_served(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(segid_serves_sequences());
+}
+
+Datum
+segid_advance_sequence(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_BOOL(segid_sequence_advance(PG_GETARG_OID(0), PG_GETARG_INT64(1)));
 }
 
 /* Lists the ways in which a table's columns draw from sequences. See SegidUse for the fields. */
@@ -164,9 +201,11 @@ segid_sequence_state(PG_FUNCTION_ARGS)
 
 	if (rel == NULL)
 		PG_RETURN_NULL();
-	segid_page_lock(&page, rel);
+	segid_page_pin(&page, rel);
+	segid_page_lock(&page);
 	view = segid_sequence_view(&page);
 	segid_page_unlock(&page);
+	segid_page_unpin(&page);
 	relation_close(rel, AccessShareLock);
 
 	segid_row_add(&row, Int64GetDatum(view.reached));
@@ -179,6 +218,6 @@ segid_sequence_state(PG_FUNCTION_ARGS)
 	segid_row_add(&row, Float8GetDatum(view.wait_seconds));
 	segid_row_add(&row, Int64GetDatum(view.timeouts));
 	segid_row_add(&row, Int64GetDatum(view.foreign_draws));
-	segid_row_add(&row, BoolGetDatum(view.contended));
+	segid_row_add(&row, BoolGetDatum(false)); /* "contended", which release 1.1 declared */
 	return segid_row_result(fcinfo, &row);
 }

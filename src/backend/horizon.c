@@ -30,7 +30,9 @@
 #include "backend/horizon.h"
 #include "backend/private_tag.h"
 #include "backend/sequence.h"
+#include "backend/sequence_position.h"
 #include "store/sequence_uses.h"
+#include "store/stand_ins.h"
 
 /* Stale answers are dropped each time the list is about to reach a multiple of this length. */
 #define ANSWERS_PER_CLEANUP 256
@@ -225,11 +227,17 @@ why_no_horizon(Relation rel, const char **hint, int64 *floor)
 	if (options->seqcache > 1 && (!RelationIsPermanent(rel) || options->seqmin < 1))
 		return "The server's nextval serves it, and with CACHE above 1 that gives values out of order.";
 
+	if (segid_serves_sequences() && options->seqcache == 1)
+		return NULL;
+
 	/* Finding the columns takes catalog scans, so repeat it only after a change. */
 	if (sequence->all_served_as_of == changes)
 		return NULL;
 	column = column_bypassing_segid(sequence->oid);
-	*hint = "Run segid_attach on the sequence, with identity => true if that is an identity column.";
+	if (segid_serves_sequences())
+		*hint = "Set its CACHE to 1 with ALTER SEQUENCE, so that segid serves it.";
+	else
+		*hint = "Turn on segid.serve_sequences, or run segid_attach on the sequence.";
 	if (column != NULL)
 		return psprintf("Column %s draws from it without segid.", column);
 	sequence->all_served_as_of = changes;
@@ -252,9 +260,11 @@ sequence_horizon(Relation rel, Snapshot snapshot, bool polling, SegidHorizon *ho
 		report_no_horizon(RelationGetRelationName(rel), reason, hint);
 	if (reason != NULL)
 		return false;
-	segid_page_lock(&page, rel);
+	segid_page_pin(&page, rel);
+	segid_page_lock(&page);
 	*horizon = segid_sequence_horizon(&page, snapshot, polling);
 	segid_page_unlock(&page);
+	segid_page_unpin(&page);
 	if (horizon->unknown)
 		horizon->value = floor;
 	return true;

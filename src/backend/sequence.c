@@ -1,67 +1,95 @@
 /*
  * sequence.c
- *		Drawing from an ordinary sequence through segid's buffer.
+ *		Drawing from an ordinary sequence.
  *
- * segid claims a block of values at a time by advancing the sequence itself, and buffers the block
- * in shared memory (shmem/sequence.c). A backend carves a slice, a run of values for its own use,
- * from that buffer, and then draws from the slice with no lock.
+ * A command's first draw opens the sequence: it makes the checks of nextval, and pins the page.
+ * The first draws take one value each from the page (shmem/sequence.c). A command that goes on
+ * drawing takes slices, which are runs of values for its own use. A slice is stored where the
+ * server keeps a session's cached values (store/sequence_session.c), so it acts like a CACHE that
+ * lasts for one command, and currval is always the server's own.
  *
- * Anyone else who moves the sequence, as with setval, changes the LSN of its page. So the fast
- * path, segid_sequence_ready, checks that the LSN is still the one that was seen under the page's
- * lock. This file is the slow path. It makes the same checks as nextval, and leaves to the server's
- * own nextval the sequences that the buffer cannot serve.
+ * While a slice is in use, last_value is at its end. The unused tail is given back when the command
+ * ends, and before this session reads last_value or runs a utility statement. That is skipped if
+ * another session has looked at the sequence meanwhile, since it may have acted on what it saw.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/xact.h"
-#include "access/xlog.h"
-#include "catalog/pg_authid.h"
 #include "catalog/pg_sequence.h"
-#include "catalog/pg_type.h"
 #include "commands/sequence.h"
 #include "storage/lmgr.h"
 #include "utils/hsearch.h"
-#include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 #include "utils/syscache.h"
 
 #include "backend/sequence.h"
+#include "backend/slice.h"
 #include "base/invalidation.h"
 #include "shmem/wal.h"
-#include "store/sequence_uses.h"
-#include "store/statement.h"
 
 #define INITIAL_SEQUENCES 16
+
+/* Each open sequence pins a buffer, so a command that draws from more closes them all. */
+#define MAX_OPEN 8
+
+/*
+ * A tail that cannot be given back is a gap. So an ordinary statement takes no slice, and in a
+ * larger one a slice is a small share of what was taken before it.
+ */
+#define SINGLE_DRAWS 64
+#define SLICE_SHARES 8
+#define MAX_SLICE 4096
 
 static HTAB *sequences = NULL;		/* SegidSequence by OID */
 static uint64 relation_changes = 0; /* counts relcache invalidations */
 
-/*
- * The relcache callback; an invalid OID means every relation. ALTER SEQUENCE and TRUNCATE can move
- * a sequence to a new file and leave the old page's LSN as it was, so send the next draw through
- * the slow path.
- */
+static SegidSequence *open_sequences[MAX_OPEN];
+static int open_count = 0;
+
+/* segid_writer_round of the last transaction that could read last_value. It takes no slices. */
+static uint64 reading_round = 0;
+
+/* Sends the next draw from a sequence through the slow path. */
+static void
+suspend(const SegidSequence *sequence)
+{
+	if (segid_last_source == sequence)
+		segid_last_source = NULL;
+}
+
+/* The relcache callback; an invalid OID means every relation. */
 static void
 relation_changed(Oid relation)
+{
+	relation_changes++;
+	for (int i = 0; i < open_count; i++)
+	{
+		if (!OidIsValid(relation) || open_sequences[i]->oid == relation)
+		{
+			open_sequences[i]->is_stale = true;
+			suspend(open_sequences[i]);
+		}
+	}
+}
+
+/* Called when the server frees its records. */
+static void
+records_discarded(void)
 {
 	SegidSequence *sequence;
 	HASH_SEQ_STATUS scan;
 
-	relation_changes++;
-	if (OidIsValid(relation))
-	{
-		sequence = hash_search(sequences, &relation, HASH_FIND, NULL);
-		if (sequence != NULL)
-			segid_slice_suspend(&sequence->slice);
-		return;
-	}
 	hash_seq_init(&scan, sequences);
 	while ((sequence = hash_seq_search(&scan)) != NULL)
-		segid_slice_suspend(&sequence->slice);
+	{
+		sequence->record = NULL;
+		sequence->is_stale = true;
+		suspend(sequence);
+	}
 }
 
 /* Returns this backend's state for a sequence, and creates it at the first use. */
@@ -78,6 +106,7 @@ segid_sequence_get(Oid oid)
 		sequences =
 			hash_create("segid sequences", INITIAL_SEQUENCES, &options, HASH_ELEM | HASH_BLOBS);
 		segid_watch_relations(relation_changed);
+		segid_session_on_discard(records_discarded);
 	}
 	sequence = hash_search(sequences, &oid, HASH_FIND, NULL);
 	if (sequence != NULL)
@@ -101,158 +130,151 @@ segid_sequence_change_count(void)
 	return relation_changes + segid_invalidation_count;
 }
 
-/*
- * Opens a sequence for the monitoring views, without waiting. Returns NULL if it is gone or locked,
- * if the user may not know how far it has got, or if its page cannot be read here: it is another
- * session's temporary sequence, or an unlogged one on a standby.
- */
-Relation
-segid_sequence_peek(Oid oid)
+/* Drops what is left of a slice, and gives it back to the sequence if nobody can tell. */
+static void
+end_slice(SegidSequence *sequence)
 {
-	Relation rel;
+	SegidSessionRecord *record = sequence->record;
+	SegidSequencePage *page = &sequence->page;
+	XLogRecPtr lsn = page->position.lsn;
+	int64 end = sequence->slice_end;
+	int64 unused;
 
-	if (!ConditionalLockRelationOid(oid, AccessShareLock))
-		return NULL;
-	rel = try_relation_open(oid, NoLock);
-	if (rel != NULL && rel->rd_rel->relkind == RELKIND_SEQUENCE && !RELATION_IS_OTHER_TEMP(rel) &&
-		(RelationIsPermanent(rel) || !RecoveryInProgress()) &&
-		(pg_class_aclcheck(oid, GetUserId(), ACL_SELECT | ACL_USAGE) == ACLCHECK_OK ||
-		 has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
-		return rel;
-	if (rel != NULL)
-		relation_close(rel, NoLock);
-	UnlockRelationOid(oid, AccessShareLock);
-	return NULL;
+	/* This session's own setval or nextval may have ended the slice already. */
+	sequence->slice_end = 0;
+	if (end == 0 || record == NULL || record->cached != end || record->current == end)
+		return;
+	unused = (end - record->current) / record->increment;
+	record->cached = record->current;
+
+	segid_page_lock(page);
+	segid_sequence_settle(&sequence->handle, page, record->current, unused,
+						  sequence->unread && !segid_page_had_readers(page) &&
+							  page->position.lsn == lsn && page->position.last_value == end);
+	segid_page_unlock(page);
 }
 
-/*
- * Whether the current user may write a column, directly or by inserting through a view or a rule.
- */
-static bool
-may_write_column(Oid table, AttrNumber column)
-{
-	static SegidStatement through_views = {
-		"SELECT FROM segid.writers($1) writer"
-		" WHERE writer = 0 OR pg_has_role($2, writer, 'USAGE') LIMIT 1",
-		{OIDOID, OIDOID},
-	};
-	Oid user = GetUserId();
-	NullableDatum arguments[] = {
-		segid_datum(ObjectIdGetDatum(table)),
-		segid_datum(ObjectIdGetDatum(user)),
-	};
-
-	return pg_class_aclcheck(table, user, ACL_INSERT | ACL_UPDATE) == ACLCHECK_OK ||
-		   pg_attribute_aclcheck(table, column, user, ACL_UPDATE) == ACLCHECK_OK ||
-		   segid_statement_run(&through_views, arguments, NULL, NULL) > 0;
-}
-
-/* Whether the current user may write a column that had the sequence as its identity. */
-static bool
-writes_former_identity(Oid sequence)
-{
-	SegidNextvals nextvals = segid_nextvals();
-	AttrNumber column;
-	Oid root = segid_sequence_table(sequence, &column);
-	List *tables = OidIsValid(root) ? lcons_oid(root, segid_sequence_tables(sequence)) : NIL;
-	ListCell *table_cell;
-
-	foreach (table_cell, tables)
-	{
-		Oid table = lfirst_oid(table_cell);
-		ListCell *cell;
-
-		foreach (cell, segid_table_uses(table, &nextvals))
-		{
-			const SegidUse *use = lfirst(cell);
-
-			if (use->sequence == sequence && use->served &&
-				OidIsValid(segid_identity_root(table, use)) && may_write_column(table, use->column))
-				return true;
-		}
-	}
-	return false;
-}
-
-/*
- * Whether the current user has one of "rights" on a sequence, or needs none. An identity column
- * needs no right on its sequence, and that must stay true after segid_attach has turned the
- * identity into a default. So the right to write such a column is enough.
- */
-bool
-segid_sequence_may_use(SegidSequence *sequence, AclMode rights)
-{
-	uint64 changes = segid_sequence_change_count();
-
-	if (pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK ||
-		(sequence->identity_user == GetUserId() && sequence->identity_user_as_of == changes))
-		return true;
-	if (!writes_former_identity(sequence->oid))
-		return false;
-	sequence->identity_user = GetUserId();
-	sequence->identity_user_as_of = changes;
-	return true;
-}
-
-/*
- * Whether the buffer cannot serve a sequence, because it cycles, descends, is not WAL-logged, or
- * has a file that is not committed yet. Also fills in "progression".
- */
-static bool
-needs_server_nextval(Relation rel, SegidProgression *progression)
-{
-	HeapTuple row = SearchSysCache1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
-	Form_pg_sequence options;
-	bool cycles;
-
-	if (!HeapTupleIsValid(row))
-		elog(ERROR, "cache lookup failed for sequence %u", RelationGetRelid(rel));
-	options = (Form_pg_sequence) GETSTRUCT(row);
-	*progression = (SegidProgression){options->seqincrement, options->seqmax, options->seqcache};
-	cycles = options->seqcycle;
-	ReleaseSysCache(row);
-
-	/*
-	 * If this transaction made the sequence's file, a rollback would undo the claim while its
-	 * values stayed in the buffer.
-	 */
-	return cycles || progression->increment < 0 || !RelationIsPermanent(rel) ||
-		   rel->rd_createSubid != InvalidSubTransactionId ||
-		   rel->rd_firstRelfilelocatorSubid != InvalidSubTransactionId;
-}
-
-/*
- * Opens a sequence with the lock and the checks of nextval. As there, the lock belongs to the top
- * transaction, so a rollback to a savepoint does not release it. "for_identity" says that the call
- * is the default of a former identity column.
- */
-static Relation
-open_sequence(SegidSequence *sequence, bool for_identity)
+/* Closes every open sequence. It reads no catalog, so it can run while a transaction ends. */
+void
+segid_sequences_close(void)
 {
 	ResourceOwner owner = CurrentResourceOwner;
+
+	while (open_count > 0)
+	{
+		SegidSequence *sequence = open_sequences[--open_count];
+
+		suspend(sequence);
+		sequence->is_open = false;
+		sequence->user = InvalidOid;
+		if (sequence->native)
+			continue;
+		end_slice(sequence);
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		segid_page_unpin(&sequence->page);
+		CurrentResourceOwner = owner;
+	}
+}
+
+/* Called when the rest of this transaction may read a sequence's last_value. */
+void
+segid_sequences_expect_read(void)
+{
+	reading_round = segid_writer_round;
+	segid_sequences_close();
+}
+
+/* Raises the error that nextval would, unless the current user may draw in this way. */
+static void
+check_rights(SegidSequence *sequence, SegidCaller caller)
+{
 	AclMode rights = ACL_USAGE | ACL_UPDATE;
+	bool allowed = true;
+
+	if (caller == SEGID_ATTACHED_IDENTITY)
+		allowed = segid_may_use_identity(sequence->oid, rights, &sequence->identity_right,
+										 segid_sequence_change_count());
+	else if (caller != SEGID_IDENTITY)
+		allowed = pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK;
+	if (!allowed)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence->oid));
+}
+
+/*
+ * Reads a sequence's definition. Returns false if segid cannot serve it, because it cycles,
+ * descends, is not WAL-logged, or has a file that a rollback would remove.
+ */
+static bool
+read_definition(SegidSequence *sequence, Relation rel)
+{
+	HeapTuple row = SearchSysCache1(SEQRELID, ObjectIdGetDatum(sequence->oid));
+	Form_pg_sequence options;
+	bool rises;
+
+	if (!HeapTupleIsValid(row))
+		elog(ERROR, "cache lookup failed for sequence %u", sequence->oid);
+	options = (Form_pg_sequence) GETSTRUCT(row);
+	sequence->progression = (SegidProgression){options->seqincrement, options->seqmax};
+	sequence->has_cache = options->seqcache > 1;
+	rises = !options->seqcycle && options->seqincrement > 0;
+	ReleaseSysCache(row);
+
+	return rises && RelationIsPermanent(rel) && rel->rd_createSubid == InvalidSubTransactionId &&
+		   rel->rd_firstRelfilelocatorSubid == InvalidSubTransactionId;
+}
+
+/* Takes nextval's lock. As there, a rollback to a savepoint does not release it. */
+static Relation
+lock_sequence(Oid oid)
+{
+	ResourceOwner owner = CurrentResourceOwner;
 	Relation rel;
-	bool allowed;
 
 	CurrentResourceOwner = TopTransactionResourceOwner;
-	LockRelationOid(sequence->oid, RowExclusiveLock);
+	LockRelationOid(oid, RowExclusiveLock);
 	CurrentResourceOwner = owner;
-	rel = relation_open(sequence->oid, NoLock);
+	rel = relation_open(oid, NoLock);
 	if (rel->rd_rel->relkind != RELKIND_SEQUENCE)
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)));
+	return rel;
+}
 
-	if (for_identity)
-		allowed = segid_sequence_may_use(sequence, rights);
-	else
-		allowed = pg_class_aclcheck(sequence->oid, GetUserId(), rights) == ACLCHECK_OK;
-	if (!allowed)
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, RelationGetRelationName(rel));
+/* Opens a sequence for this command, with the checks of nextval. */
+static void
+open_sequence(SegidSequence *sequence, SegidCaller caller)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+	Relation rel = lock_sequence(sequence->oid);
+
+	check_rights(sequence, caller);
 	if (!rel->rd_islocaltemp)
 		PreventCommandIfReadOnly("nextval()");
 	PreventCommandIfParallelMode("nextval()");
-	return rel;
+	if (sequence->is_open || open_count == MAX_OPEN)
+		segid_sequences_close();
+
+	sequence->native = !read_definition(sequence, rel);
+	if (!sequence->native && sequence->record == NULL)
+		sequence->record = segid_session_record(rel);
+	sequence->native |= sequence->record == NULL;
+	if (!sequence->native)
+	{
+		/* The server drops its cached values when it sees a new file. It must not drop a slice. */
+		if (sequence->record->file != rel->rd_rel->relfilenode)
+			sequence->record->cached = sequence->record->current;
+		sequence->record->file = rel->rd_rel->relfilenode;
+		CurrentResourceOwner = TopTransactionResourceOwner;
+		segid_page_pin(&sequence->page, rel);
+		CurrentResourceOwner = owner;
+	}
+	open_sequences[open_count++] = sequence;
+	sequence->is_open = true;
+	sequence->is_stale = false;
+	sequence->taken = 0;
+	segid_at_command_end(segid_sequences_close);
+	relation_close(rel, NoLock);
 }
 
 /*
@@ -261,7 +283,7 @@ open_sequence(SegidSequence *sequence, bool for_identity)
  * the value is skipped.
  */
 static void
-await_wal_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
+await_wal_record(SegidSequence *sequence, XLogRecPtr lsn)
 {
 	double started;
 	bool durable;
@@ -275,88 +297,158 @@ await_wal_record(SegidSequence *sequence, Relation rel, XLogRecPtr lsn)
 		ereport(ERROR,
 				errcode(ERRCODE_LOCK_NOT_AVAILABLE),
 				errmsg("could not claim values of sequence \"%s\" within %d ms",
-					   RelationGetRelationName(rel), segid_claim_timeout_ms),
+					   get_rel_name(sequence->oid), segid_claim_timeout_ms),
 				errdetail("The claim is waiting for a synchronous standby."),
 				errhint("Bring back a standby that synchronous_standby_names lists."));
 }
 
-/*
- * Draws a value from this backend's slice, or carves a new slice from the shared buffer. The page
- * must be locked, and is unlocked on return. Returns false if the sequence is at its limit, where
- * the server's nextval must give the value or raise the error.
- */
-static bool
-draw_buffered(SegidSequence *sequence, SegidSequencePage *page, const SegidProgression *progression,
-			  int64 *value)
+/* Returns how many values to take next. */
+static int64
+slice_size(const SegidSequence *sequence)
 {
-	SegidSlice *slice = &sequence->slice;
+	if (sequence->taken < SINGLE_DRAWS || reading_round == segid_writer_round)
+		return 1;
+	return Min(sequence->taken / SLICE_SHARES, MAX_SLICE);
+}
+
+/* Takes the next values from the page. Returns false if the server's nextval has to answer. */
+static bool
+carve_values(SegidSequence *sequence, SegidCarve *carve)
+{
+	SegidSequencePage *page = &sequence->page;
 	SegidCarveStatus status = SEGID_STALE;
-	XLogRecPtr wal_needed = InvalidXLogRecPtr;
-	SegidCarve carve;
+	XLogRecPtr needed = InvalidXLogRecPtr;
 
-	/* Continue with the current slice if nobody else has moved the sequence. */
-	if (sequence->handle.entry != NULL && segid_slice_has_more(slice) &&
-		segid_sequence_is_in_step(&sequence->handle, page) &&
-		segid_slice_resume(slice, &sequence->handle))
-	{
-		segid_page_watch(page, &sequence->watch);
-		segid_page_unlock(page);
-		*value = segid_slice_step(slice);
-		return true;
-	}
-
-	carve = segid_slice_renew(slice, true);
 	while (status == SEGID_STALE)
 	{
 		if (sequence->handle.entry == NULL || !segid_handle_is_current(&sequence->handle))
 			sequence->handle = segid_entry_attach_sequence(sequence->oid);
-		status = segid_sequence_carve(&sequence->handle, page, progression, &carve, &wal_needed);
+		segid_page_lock(page);
+		status =
+			segid_sequence_carve(&sequence->handle, page, &sequence->progression, carve, &needed);
+		if (status == SEGID_CARVED && carve->count > 1)
+			sequence->unread = segid_page_watch_readers(page);
+		segid_page_unlock(page);
 	}
-	segid_page_watch(page, &sequence->watch);
-	segid_page_unlock(page);
 	if (status != SEGID_CARVED)
 		return false;
-	await_wal_record(sequence, page->sequence, wal_needed);
-	*value = segid_slice_fill(slice, &sequence->handle, &carve, progression->increment, false);
+	sequence->writer_round = segid_writer_round;
+	sequence->taken += carve->count;
+	await_wal_record(sequence, needed);
 	return true;
 }
 
-/* Returns the next value when segid_sequence_ready is false. */
-int64
-segid_sequence_draw(SegidSequence *sequence, bool for_identity)
+/*
+ * Puts new values into the session's record, with currval just before the first. The caller must
+ * issue that one at once. Returns false if the server's nextval has to answer.
+ */
+static bool
+refill(SegidSequence *sequence)
 {
-	SegidProgression progression;
-	Relation rel;
+	SegidSessionRecord *record = sequence->record;
+	SegidCarve carve = {.count = slice_size(sequence),
+						.register_writer = sequence->writer_round != segid_writer_round};
+
+	/* Values that the server has cached are dropped too, since they would come out of order. */
+	end_slice(sequence);
+	record->cached = record->current;
+	if (!carve_values(sequence, &carve))
+		return false;
+	record->increment = sequence->progression.increment;
+	record->current = carve.first - record->increment;
+	record->cached = carve.last;
+	record->has_current = true;
+	sequence->slice_end = carve.count > 1 ? carve.last : 0;
+	return true;
+}
+
+/*
+ * Registers this transaction as a writer of a sequence, for draws that the server's nextval is
+ * about to make. That is done under the page's lock, before anyone can see such a value as issued.
+ */
+void
+segid_sequence_register_writer(Oid oid)
+{
+	SegidSequence *sequence = segid_sequence_get(oid);
 	SegidSequencePage page;
-	int64 value = 0;
-	bool use_nextval;
+	SegidName name;
+	Relation rel;
+	int64 lowest;
 
-	segid_slice_suspend(&sequence->slice);
-	rel = open_sequence(sequence, for_identity);
-	use_nextval = needs_server_nextval(rel, &progression);
-	segid_page_lock(&page, rel);
-
-	/* The buffer stores only positive values, so the server's nextval gives those below 1. */
-	if (use_nextval || page.position.last_value < (page.position.is_called ? 0 : 1))
-	{
-		SegidName name = segid_sequence_name(sequence->oid);
-		int64 lowest = page.position.last_value;
-
-		if (page.position.is_called && lowest < PG_INT64_MAX)
-			lowest++;
-
-		/*
-		 * The server's nextval does not register this transaction as a writer for the horizon. Do
-		 * that now, under the page's lock, before anyone can see that the value is issued.
-		 */
-		segid_slice_register_writer(&sequence->slice, segid_source_of(&name),
-									Max(lowest, PG_INT64_MIN + 1));
-		segid_page_unlock(&page);
-		use_nextval = true;
-	}
-	if (use_nextval || !draw_buffered(sequence, &page, &progression, &value))
-		value =
-			segid_slice_set_last_drawn(&sequence->slice, nextval_internal(sequence->oid, false));
+	if (sequence->writer_round == segid_writer_round)
+		return;
+	name = segid_sequence_name(oid);
+	rel = lock_sequence(oid);
+	segid_page_pin(&page, rel);
+	segid_page_lock(&page);
+	lowest = page.position.last_value;
+	if (page.position.is_called && lowest < PG_INT64_MAX)
+		lowest++;
+	segid_writer_register(segid_source_of(&name), Max(lowest, PG_INT64_MIN + 1));
+	sequence->writer_round = segid_writer_round;
+	segid_page_unlock(&page);
+	segid_page_unpin(&page);
 	relation_close(rel, NoLock);
+}
+
+/* Leaves a draw to the server's nextval. */
+static int64
+draw_natively(SegidSequence *sequence)
+{
+	int64 value;
+
+	suspend(sequence);
+	if (sequence->writer_round != segid_writer_round)
+		segid_sequence_register_writer(sequence->oid);
+	value = nextval_internal(sequence->oid, false);
+	segid_lastval_note_sequence(NULL);
 	return value;
+}
+
+/* Issues the next value in the session's record through the server, so that lastval follows. */
+static int64
+step_through_server(SegidSequence *sequence)
+{
+	int64 expected = sequence->record->current + sequence->record->increment;
+	int64 value;
+
+	/* After a refill, a cancel would leave currval at a value that this session never drew. */
+	HOLD_INTERRUPTS();
+	value = nextval_internal(sequence->oid, false);
+	RESUME_INTERRUPTS();
+	if (value != expected)
+		elog(ERROR, "the server's record of sequence %u is not as segid expects", sequence->oid);
+	segid_lastval_note_sequence(sequence->is_stale ? NULL : sequence);
+	return value;
+}
+
+/* Returns the next value. It makes every check that segid_sequence_ready leaves out. */
+int64
+segid_sequence_draw(SegidSequence *sequence, SegidCaller caller)
+{
+	bool is_new = sequence->user != GetUserId() || sequence->caller < caller;
+	bool has_slice;
+
+	if (sequence->is_open && is_new)
+		check_rights(sequence, caller);
+	if (!sequence->is_open || sequence->is_stale || XactReadOnly || IsInParallelMode())
+		open_sequence(sequence, caller);
+	if (is_new || sequence->taken == 0)
+		sequence->caller = caller;
+	sequence->user = GetUserId();
+
+	/* Under the setting, a sequence with a CACHE keeps the values that it would have natively. */
+	if (sequence->native ||
+		(sequence->has_cache && (caller == SEGID_IDENTITY || caller == SEGID_NEXTVAL)))
+		return draw_natively(sequence);
+
+	/* A new LSN may be another session's setval, which must take effect at once. */
+	has_slice = sequence->slice_end != 0 && sequence->record->cached == sequence->slice_end &&
+				sequence->record->current != sequence->slice_end &&
+				segid_page_is_unchanged(&sequence->page);
+	if (!has_slice && !refill(sequence))
+		return draw_natively(sequence);
+	if (segid_last_source == sequence)
+		return segid_sequence_step(sequence);
+	return step_through_server(sequence);
 }

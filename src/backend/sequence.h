@@ -1,40 +1,75 @@
 /*
  * sequence.h
- *		Drawing from an ordinary sequence through segid's buffer.
+ *		Drawing from an ordinary sequence.
  */
 #ifndef SEGID_SEQUENCE_H
 #define SEGID_SEQUENCE_H
 
-#include "backend/slice.h"
-#include "shmem/sequence.h"
+#include "miscadmin.h"
 
-/* What this backend knows of a sequence. Never freed, since call sites point to it. */
+#include "backend/lastval.h"
+#include "backend/sequence_rights.h"
+#include "shmem/sequence.h"
+#include "store/sequence_session.h"
+
+/* The ways to ask for a value. They need different rights, and each needs at least those above. */
+typedef enum SegidCaller
+{
+	SEGID_IDENTITY,			 /* an identity column, served through the setting */
+	SEGID_ATTACHED_IDENTITY, /* the default that segid_attach put in an identity's place */
+	SEGID_NEXTVAL,			 /* nextval, served through the setting */
+	SEGID_ATTACHED			 /* segid_nextval */
+} SegidCaller;
+
+/*
+ * What this backend knows of a sequence. Never freed, since call sites point to it. A sequence is
+ * "open" from a command's first draw until the command ends.
+ */
 typedef struct SegidSequence
 {
 	Oid oid;
-	SegidSlice slice;	  /* the values that this backend has taken from the buffer */
-	SegidPageWatch watch; /* detects changes to the page; valid while the slice is open */
-	SegidHandle handle;	  /* to the shared buffer; its entry is NULL before the first use */
+	Oid user;					/* who passed the checks; invalid unless it is open */
+	SegidCaller caller;			/* and for which kind of call */
+	SegidSessionRecord *record; /* has the slice; NULL before the first use and after DISCARD */
+	SegidSequencePage page;		/* pinned while it is open, unless "native" */
 
-	/* Results of slow checks, each valid while segid_sequence_change_count() equals its "as_of". */
-	Oid identity_user; /* may write a column that had this sequence as its identity */
-	uint64 identity_user_as_of;
-	uint64 all_served_as_of; /* every column that uses the sequence draws through segid */
+	bool is_open;
+	bool is_stale;	/* its definition may have changed since it was opened */
+	bool native;	/* only the server's nextval can serve it */
+	bool has_cache; /* its CACHE is above 1 */
+	SegidProgression progression;
+	int64 taken;	 /* how many values this command has taken */
+	int64 slice_end; /* the last of them, if the last carve took several; otherwise zero */
+	bool unread;	 /* nobody else was looking at the page at that carve */
+
+	SegidHandle handle;	 /* its entry is NULL before the first use */
+	uint64 writer_round; /* segid_writer_round when it last registered as a writer */
+	SegidIdentityRight identity_right;
+	uint64 all_served_as_of; /* segid_sequence_change_count() when no column bypassed segid */
 } SegidSequence;
 
-/*
- * The test of the fast path: whether segid_slice_step may give the next value with no more checks.
- */
+/* The test of the fast path: whether segid_sequence_step may be called with no other check. */
 static inline bool
-segid_sequence_ready(const SegidSequence *sequence)
+segid_sequence_ready(const SegidSequence *sequence, SegidCaller caller)
 {
-	return segid_slice_ready(&sequence->slice) && segid_page_is_unchanged(&sequence->watch);
+	return segid_last_source == sequence && sequence->caller >= caller &&
+		   sequence->record->current != sequence->record->cached &&
+		   segid_page_is_unchanged(&sequence->page) && sequence->user == GetUserId();
+}
+
+/* Issues the next value of a slice that has one. */
+static inline int64
+segid_sequence_step(SegidSequence *sequence)
+{
+	sequence->record->current += sequence->record->increment;
+	return sequence->record->current;
 }
 
 extern SegidSequence *segid_sequence_get(Oid oid);
-extern int64 segid_sequence_draw(SegidSequence *sequence, bool for_identity);
+extern int64 segid_sequence_draw(SegidSequence *sequence, SegidCaller caller);
+extern void segid_sequence_register_writer(Oid oid);
+extern void segid_sequences_close(void);
+extern void segid_sequences_expect_read(void);
 extern uint64 segid_sequence_change_count(void);
-extern Relation segid_sequence_peek(Oid oid);
-extern bool segid_sequence_may_use(SegidSequence *sequence, AclMode rights);
 
 #endif /* SEGID_SEQUENCE_H */

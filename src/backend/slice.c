@@ -12,7 +12,6 @@
 #include "postgres.h"
 
 #include "storage/ipc.h"
-#include "tcop/utility.h"
 #include "utils/memutils.h"
 
 #include "backend/slice.h"
@@ -29,7 +28,7 @@ static dlist_head kept_slices = DLIST_STATIC_INIT(kept_slices);
 static bool command_end_registered = false;
 static bool exit_registered = false;
 static uint64 discards = 1;
-static ProcessUtility_hook_type next_utility_hook = NULL;
+static void (*also_at_command_end)(void) = NULL;
 
 /* Moves a slice to one of the two lists, or off both if "list" is null. */
 static void
@@ -86,6 +85,8 @@ segid_slice_close(SegidSlice *slice)
 void
 segid_slices_end(void)
 {
+	if (also_at_command_end != NULL)
+		also_at_command_end();
 	while (!dlist_is_empty(&open_slices))
 	{
 		SegidSlice *slice = dlist_head_element(SegidSlice, link, &open_slices);
@@ -120,18 +121,32 @@ backend_exits(int code, Datum arg)
 		segid_slice_close(dlist_head_element(SegidSlice, link, &kept_slices));
 }
 
-/* Lets the current user draw from a slice on the fast path, until the command ends. */
 static void
-open_slice(SegidSlice *slice)
+watch_for_command_end(void)
 {
 	static MemoryContextCallback command_end = {.func = command_ended};
 
-	move_to(slice, &open_slices);
 	if (!command_end_registered && MessageContext != NULL)
 	{
 		MemoryContextRegisterResetCallback(MessageContext, &command_end);
 		command_end_registered = true;
 	}
+}
+
+/* Has a function called when this command or transaction ends. There is room for only one. */
+void
+segid_at_command_end(void (*callback)(void))
+{
+	also_at_command_end = callback;
+	watch_for_command_end();
+}
+
+/* Lets the current user draw from a slice on the fast path, until the command ends. */
+static void
+open_slice(SegidSlice *slice)
+{
+	move_to(slice, &open_slices);
+	watch_for_command_end();
 	slice->user = GetUserId();
 	slice->stop = slice->limit;
 	slice->discards = discards;
@@ -141,8 +156,8 @@ open_slice(SegidSlice *slice)
  * Registers this transaction as a writer of a source, unless it is one already, so that the horizon
  * stays below "lowest". A carve does that itself; this is for IDs that come without one.
  */
-void
-segid_slice_register_writer(SegidSlice *slice, uint64 source, int64 lowest)
+static void
+register_writer(SegidSlice *slice, uint64 source, int64 lowest)
 {
 	if (slice->writer_round != segid_writer_round)
 		segid_writer_register(source, lowest);
@@ -160,7 +175,7 @@ segid_slice_resume(SegidSlice *slice, const SegidHandle *handle)
 		slice->source.generation != handle->generation)
 		return false;
 	if (slice->kept)
-		segid_slice_register_writer(slice, handle->source, slice->last + slice->stride);
+		register_writer(slice, handle->source, slice->last + slice->stride);
 	open_slice(slice);
 	return true;
 }
@@ -212,16 +227,6 @@ segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve 
 	return slice->last;
 }
 
-/* Remembers an ID that came from elsewhere as the last one drawn, and returns it. */
-int64
-segid_slice_set_last_drawn(SegidSlice *slice, int64 id)
-{
-	segid_slice_close(slice);
-	slice->last = slice->limit = id;
-	slice->discards = discards;
-	return id;
-}
-
 /* The last ID that this client drew. False if it drew none. */
 bool
 segid_slice_last_drawn(const SegidSlice *slice, int64 *id)
@@ -234,31 +239,9 @@ segid_slice_last_drawn(const SegidSlice *slice, int64 *id)
  * Makes DISCARD ALL and DISCARD SEQUENCES forget the last ID drawn. A pooler sends DISCARD between
  * two clients, and the second must not see the first one's ID.
  */
-static void
-watch_for_discard(PlannedStmt *plan, const char *query, bool read_only_tree,
-				  ProcessUtilityContext context, ParamListInfo parameters,
-				  QueryEnvironment *environment, DestReceiver *destination,
-				  QueryCompletion *completion)
-{
-	ProcessUtility_hook_type run = next_utility_hook;
-	const DiscardStmt *discard =
-		IsA(plan->utilityStmt, DiscardStmt) ? (DiscardStmt *) plan->utilityStmt : NULL;
-	bool forgets =
-		discard != NULL && (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
-
-	if (run == NULL)
-		run = standard_ProcessUtility;
-	run(plan, query, read_only_tree, context, parameters, environment, destination, completion);
-	if (forgets)
-	{
-		segid_slices_end();
-		discards++;
-	}
-}
-
 void
-segid_slices_init(void)
+segid_slices_discard(void)
 {
-	next_utility_hook = ProcessUtility_hook;
-	ProcessUtility_hook = watch_for_discard;
+	segid_slices_end();
+	discards++;
 }

@@ -67,12 +67,11 @@ extern bool segid_slice_resume(SegidSlice *slice, const SegidHandle *handle);
 extern SegidCarve segid_slice_renew(SegidSlice *slice, bool may_grow);
 extern int64 segid_slice_fill(SegidSlice *slice, const SegidHandle *handle, const SegidCarve *carve,
 							  int64 stride, bool kept);
-extern void segid_slice_register_writer(SegidSlice *slice, uint64 source, int64 lowest);
-extern int64 segid_slice_set_last_drawn(SegidSlice *slice, int64 id);
 extern void segid_slice_close(SegidSlice *slice);
 extern bool segid_slice_last_drawn(const SegidSlice *slice, int64 *id);
 
-extern void segid_slices_init(void);
+extern void segid_at_command_end(void (*callback)(void));
+extern void segid_slices_discard(void);
 extern void segid_slices_end(void);
 
 #endif /* SEGID_SLICE_H */

@@ -112,6 +112,38 @@ segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *update
 #endif
 }
 
+/* Checks the right to insert into some columns of the one table in a parser's range table. */
+static inline void
+segid_check_insert(ParseState *parser, ParseNamespaceItem *table, Bitmapset *columns)
+{
+#if PG_VERSION_NUM < 160000
+	table->p_rte->requiredPerms = ACL_INSERT;
+	table->p_rte->insertedCols = columns;
+	(void) ExecCheckRTPerms(parser->p_rtable, true);
+#else
+	table->p_perminfo->requiredPerms = ACL_INSERT;
+	table->p_perminfo->insertedCols = columns;
+	(void) ExecCheckPermissions(parser->p_rtable, list_make1(table->p_perminfo), true);
+#endif
+}
+
+/* The length of a COPY's "defexprs". From version 16 it has a place for every column. */
+#if PG_VERSION_NUM < 160000
+#define SEGID_COPY_DEFAULTS(copy) ((copy)->num_defaults)
+#define SEGID_COPY_HAS_PLACE(copy, i) true
+#else
+#define SEGID_COPY_DEFAULTS(copy) (RelationGetDescr((copy)->rel)->natts)
+#define SEGID_COPY_HAS_PLACE(copy, i) (!TupleDescAttr(RelationGetDescr((copy)->rel), i)->attisdropped)
+#endif
+
+/* Whether one of the server's functions reads a sequence's last_value. */
+#if PG_VERSION_NUM < 180000
+#define SEGID_READS_LAST_VALUE(function) ((function) == F_PG_SEQUENCE_LAST_VALUE)
+#else
+#define SEGID_READS_LAST_VALUE(function) \
+	((function) == F_PG_SEQUENCE_LAST_VALUE || (function) == F_PG_GET_SEQUENCE_DATA)
+#endif
+
 /*
  * Tells from WalSndCtl whether synchronous standbys are configured. The minor releases of May 2025
  * replaced a boolean with flags. Those are not set until the checkpointer has started, so until

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "utils/guc.h"
+#include "utils/plancache.h"
 
 #include "base/invalidation.h"
 #include "base/settings.h"
@@ -31,6 +32,7 @@ int segid_segment_duration_ms = DEFAULT_SEGMENT_DURATION_MS;
 double segid_prefetch_at = DEFAULT_PREFETCH_AT;
 int segid_max_workers = DEFAULT_MAX_WORKERS;
 bool segid_log_claims = false;
+bool segid_serve_sequences = false;
 int segid_max_memory_kb = DEFAULT_MAX_MEMORY_KB;
 int segid_node = SEGID_NO_NODE;
 int segid_clock_tolerance_ms = DEFAULT_CLOCK_TOLERANCE_MS;
@@ -118,6 +120,14 @@ assign_node(const char *value, void *extra)
 	segid_catalog_changed();
 }
 
+/* The setting decides what plans call, so the cached ones must be made again. */
+static void
+assign_serve_sequences(bool value, void *extra)
+{
+	if (value != segid_serve_sequences)
+		ResetPlanCache();
+}
+
 static bool
 check_fence_directory(char **value, void **extra, GucSource source)
 {
@@ -165,6 +175,10 @@ define_settings(void)
 							"Each database that claims needs one; with more databases, they take turns.",
 							&segid_max_workers, DEFAULT_MAX_WORKERS, 1, SEGID_MAX_WORKERS,
 							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("segid.serve_sequences",
+							 "Serves every sequence of a database that has the extension.",
+							 "The library must be preloaded.", &segid_serve_sequences, false,
+							 PGC_SUSET, 0, NULL, assign_serve_sequences, NULL);
 	DefineCustomBoolVariable("segid.log_claims",
 							 "Logs each claim.",
 							 NULL, &segid_log_claims, false,

@@ -26,6 +26,7 @@ extern int segid_segment_duration_ms;
 extern double segid_prefetch_at;
 extern int segid_max_workers;
 extern bool segid_log_claims;
+extern bool segid_serve_sequences;
 extern int segid_max_memory_kb;
 extern int segid_node;
 extern int segid_clock_tolerance_ms;

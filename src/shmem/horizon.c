@@ -123,6 +123,19 @@ segid_writer_register(uint64 source, int64 lowest)
 }
 
 /*
+ * Registers this transaction as one that may draw from any source, unseen. No horizon is known
+ * until it ends.
+ */
+void
+segid_writer_register_unlisted(void)
+{
+	if (is_unlisted)
+		return;
+	(void) first_xid();
+	count_unlisted(1, InvalidFullTransactionId);
+}
+
+/*
  * Takes a writer off its bucket's open list and, if "xid" is valid, adds it to the ring. The caller
  * has locked the bucket, and frees the writer.
  */

@@ -33,6 +33,7 @@ typedef struct SegidHorizon
 extern uint64 segid_writer_round;
 
 extern void segid_writer_register(uint64 source, int64 lowest);
+extern void segid_writer_register_unlisted(void);
 extern void segid_writers_end(SegidOutcome outcome);
 extern void segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon);
 

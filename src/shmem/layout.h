@@ -91,18 +91,25 @@ typedef struct SegidTagState
 	uint32 column_max_at; /* when the worker found it, in segid_seconds */
 } SegidTagState;
 
+/* One of segid's WAL records for a sequence, and the last value that it covers. */
+typedef struct SegidLoggedBlock
+{
+	XLogRecPtr lsn;
+	int64 last;
+} SegidLoggedBlock;
+
 /*
  * What only a sequence's entry has. A draw changes it while it has locked the sequence's page as
  * well. A "foreign draw" is one that did not go through segid.
  */
 typedef struct SegidSequenceState
 {
-	/* The LSN of segid's last claim. If the page has another, someone else has moved it. */
-	XLogRecPtr lsn;
-
-	SegidRange pending; /* that claim's block, until it is durable and needed */
+	SegidLoggedBlock latest;
+	SegidLoggedBlock earlier; /* used while the latest is not yet durable */
+	int64 claim_from;		  /* the value at which the next block is claimed */
+	int64 increment;
+	int64 left_at; /* last_value as segid left it */
 	int64 foreign_draws;
-	int32 singles_left; /* how many more values to take one at a time, after a foreign draw */
 } SegidSequenceState;
 
 /* The shared state of one source of IDs. */

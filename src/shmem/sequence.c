@@ -1,18 +1,21 @@
 /*
  * sequence.c
- *		Serving a sequence's values from blocks in shared memory.
+ *		Taking values from a sequence's page, under WAL records that cover many at a time.
  *
- * A served sequence has no row in segid.marks: its own last_value is the mark. A backend claims a
- * block of values by raising that, which needs no transaction and so no worker. The block is
- * "pending" until its WAL record is durable, and then becomes the buffer's current segment.
+ * A served sequence has no buffer of values. Its page is the cursor, so last_value is exact, and
+ * the server's own nextval can draw from it at any time. What the entry remembers is how far
+ * segid's last two WAL records reach. To write one is to "claim" a block. That needs no
+ * transaction, and so no worker.
  *
- * Others can still move the sequence, with nextval or setval. The entry is "in step" while the
- * page's LSN is that of segid's last claim. After such a foreign draw segid takes single values for
- * a while, since each further one would waste a block.
+ * A value is returned only once a record that covers it is durable. The next block is claimed
+ * early, so that it is durable by the time the one before is used up.
+ *
+ * The entry is "in step" while the page's LSN is that of segid's last claim. Otherwise someone else
+ * has logged the sequence, as setval does, and recovery would end with that record.
  */
 #include "postgres.h"
 
-#include "utils/rel.h"
+#include "access/xlog.h"
 
 #include "shmem/layout.h"
 #include "shmem/sequence.h"
@@ -22,236 +25,191 @@
 #define MIN_STEP 32
 #define MAX_STEP 10000000
 
-/* A block is at most this fraction of the values left. A restart loses two blocks, or 0.2%. */
+/* A block is at most this fraction of the values left. A crash loses two blocks, or 0.2%. */
 #define ROOM_SHARES 1000
-
-/* After a foreign draw, this many values are taken singly. One WAL record can cover them all. */
-#define SINGLES 1024
 
 /* The WAL writer may take this long to flush a block. */
 #define FLUSH_SECONDS 0.2
 
-/* Whether nobody but segid has moved a sequence since its entry's last claim. */
 static bool
 in_step(const SegidEntry *entry, const SegidSequencePage *page)
 {
-	return entry->sequence.lsn == page->position.lsn && entry->sequence.lsn != InvalidXLogRecPtr;
+	return entry->sequence.latest.lsn == page->position.lsn &&
+		   page->position.lsn != InvalidXLogRecPtr;
 }
 
-/* Whether a slice that was carved under this handle may still be used. */
-bool
-segid_sequence_is_in_step(const SegidHandle *handle, const SegidSequencePage *page)
+/* The highest value that may have been issued. Every later one is above it. */
+static int64
+last_issued(const SegidSequencePage *page)
 {
-	bool result;
-
-	LWLockAcquire(&handle->entry->lock, LW_SHARED);
-	result = segid_handle_is_current(handle) && in_step(handle->entry, page);
-	LWLockRelease(&handle->entry->lock);
-	return result;
+	return page->position.last_value -
+		   (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
 }
 
 /*
- * Checks whether someone else has moved the sequence. If its page has a new LSN the blocks are
- * dropped, since the sequence may even have gone down.
+ * Checks whether the sequence has moved without segid since segid last left it. Every draw that
+ * segid did not serve shows here, as does a setval.
  */
 static void
-notice_foreign_change(SegidHandle *handle, const SegidSequencePage *page, int64 increment)
+notice_foreign_move(SegidEntry *entry, const SegidSequencePage *page)
 {
-	SegidEntry *entry = handle->entry;
-	bool was_served = entry->sequence.lsn != InvalidXLogRecPtr;
+	SegidSequenceState *state = &entry->sequence;
 
-	/*
-	 * Compare the value too. While segid takes single values, nextval can take one that segid's WAL
-	 * record already covers, and then leaves the LSN as it is.
-	 */
-	if (in_step(entry, page) && entry->buffer.highest == page->position.last_value)
-		return;
+	if (state->latest.lsn != InvalidXLogRecPtr &&
+		(!in_step(entry, page) || state->left_at != page->position.last_value))
+		state->foreign_draws++;
 	if (!in_step(entry, page))
-	{
-		entry->buffer.wasted +=
-			segid_stripe_count(entry->sequence.pending, Max(entry->buffer.stride, 1), 0);
-		segid_entry_discard_locked(entry);
-		handle->generation = pg_atomic_read_u64(&entry->generation);
-		memset(&entry->step, 0, sizeof(entry->step));
-	}
-	entry->buffer.stride = increment;
-	entry->buffer.highest = page->position.last_value;
-	entry->sequence.foreign_draws += was_served;
-	entry->sequence.singles_left = was_served ? SINGLES : 0;
+		state->latest = state->earlier = (SegidLoggedBlock){0};
 }
 
-/* How many values a sequence has left. Sets "next" to the first, if there is any. */
+/* How many values there are above "after", up to "last". */
 static int64
-values_left(const SegidSequencePosition *position, const SegidProgression *progression, int64 *next)
+values_between(int64 after, int64 last, int64 increment)
 {
-	if (position->is_called &&
-		position->last_value > progression->max_value - progression->increment)
-		return 0;
-	*next = position->last_value + (position->is_called ? progression->increment : 0);
-	return (progression->max_value - *next) / progression->increment + 1;
+	return increment == 1 ? last - after : (last - after) / increment;
 }
 
-/* Remembers the LSN of the claim that this backend has just logged, and counts the claim. */
+/* Logs a block that begins above the value "after". */
 static void
-record_claim(SegidEntry *entry, const SegidSequencePage *page)
+claim_block(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
+			int64 after)
 {
-	SegidClaimState *state = segid_claim_state_ensure(entry);
+	SegidSequenceState *state = &entry->sequence;
+	SegidClaimState *claims = segid_claim_state_ensure(entry);
+	int64 room = values_between(after, progression->max_value, progression->increment);
+	SegidStepLimits limits = {MIN_STEP, MAX_STEP, room, segid_segment_duration_ms / 1000.0};
+	int64 step = segid_step_choose(&entry->step, &limits, segid_seconds(), entry->consumed);
+	int64 count = Min(Min(step, Max(room / ROOM_SHARES, MIN_STEP)), room);
 
-	entry->sequence.lsn = page->position.lsn;
-	if (state != NULL)
-		state->counts.claims++;
+	/* Never log less than before, or last_value would fall on a standby. */
+	int64 last = Max(after + count * progression->increment, state->latest.last);
+
+	segid_page_log(page, last);
+	state->earlier = state->latest;
+	state->latest = (SegidLoggedBlock){page->position.lsn, last};
+	state->claim_from = last - (int64) ((1 - segid_prefetch_at) * (double) count) *
+								   progression->increment;
+	state->increment = progression->increment;
+	if (claims != NULL)
+		claims->counts.claims++;
 }
 
-/* Raises the sequence by a block, which becomes the pending one. False if it has no value left. */
+/* Returns the oldest record that covers a value and still counts, or InvalidXLogRecPtr. */
+static XLogRecPtr
+covering_record(const SegidSequenceState *state, int64 value, XLogRecPtr checkpoint)
+{
+	if (value <= state->earlier.last && state->earlier.lsn > checkpoint)
+		return state->earlier.lsn;
+	if (value <= state->latest.last && state->latest.lsn > checkpoint)
+		return state->latest.lsn;
+	return InvalidXLogRecPtr;
+}
+
+/* Whether it is time to claim the next block, now that the sequence has reached "value". */
 static bool
-claim_block(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression)
+runs_low(const SegidEntry *entry, const SegidProgression *progression, int64 value, int64 spare)
 {
-	int64 next = 0;
-	int64 room = values_left(&page->position, progression, &next);
-	SegidStepLimits limits = {Min(Max(MIN_STEP, progression->cache), MAX_STEP), MAX_STEP, room,
-							  segid_segment_duration_ms / 1000.0};
-	int64 count;
+	const SegidSequenceState *state = &entry->sequence;
 
-	if (room == 0)
-		return false;
-	count = Min(segid_step_choose(&entry->step, &limits, segid_seconds(), entry->consumed),
-				Max(room / ROOM_SHARES, 1));
-	entry->sequence.pending = (SegidRange){next - 1, next + (count - 1) * progression->increment};
-	segid_page_claim(page, entry->sequence.pending.last, 0, progression->increment);
-	entry->buffer.highest = page->position.last_value;
-	record_claim(entry, page);
-	return true;
+	return value > state->earlier.last &&
+		   state->latest.last <= progression->max_value - progression->increment &&
+		   (value >= state->claim_from ||
+			(double) spare <= SEGID_STEP_CLAIM_MARGIN * FLUSH_SECONDS * entry->step.rate);
 }
 
-/* Takes just the sequence's next value, as nextval does. Returns false if it has none left. */
-static bool
-take_single(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
-			int64 *value)
-{
-	int64 room = values_left(&page->position, progression, value);
-
-	if (room == 0)
-		return false;
-	if (!in_step(entry, page) || !segid_page_take_spare(page, *value))
-	{
-		segid_page_claim(page, *value, Min(SINGLES, room / ROOM_SHARES), progression->increment);
-		record_claim(entry, page);
-	}
-	entry->buffer.highest = *value;
-	entry->sequence.singles_left--;
-	return true;
-}
-
-/*
- * Takes the first value of the pending block. The block may not be durable yet, so the caller must
- * wait for its WAL record before it returns the value.
- */
-static int64
-take_pending(SegidEntry *entry, int64 residue)
-{
-	SegidBuffer block = {.cursor = entry->sequence.pending.after,
-						 .current = entry->sequence.pending,
-						 .highest = PG_INT64_MAX,
-						 .stride = entry->buffer.stride};
-	SegidLimits limits = {.start = 1, .max_value = PG_INT64_MAX, .residue = residue};
-	SegidCarve carve = {.count = 1};
-
-	(void) segid_buffer_carve(&block, &limits, &carve);
-	entry->sequence.pending.after = carve.first;
-
-	/* Empty the buffer, or a slice could give back lower values, to be issued after this one. */
-	segid_buffer_empty(&entry->buffer);
-	return carve.first;
-}
-
-static bool
-has_pending(const SegidEntry *entry)
-{
-	return entry->sequence.pending.last > entry->sequence.pending.after;
-}
-
-/* Carves from the current block, or else from the pending one if that is durable. */
-static bool
-carve_durable(SegidEntry *entry, const SegidLimits *limits, SegidCarve *carve)
-{
-	SegidBuffer *buffer = &entry->buffer;
-
-	if (segid_buffer_carve(buffer, limits, carve) == SEGID_CARVED)
-		return true;
-	if (!has_pending(entry) || !segid_wal_is_durable(entry->sequence.lsn))
-		return false;
-	buffer->current = entry->sequence.pending;
-	buffer->cursor = buffer->current.after;
-	entry->sequence.pending = (SegidRange){0, 0};
-	return segid_buffer_carve(buffer, limits, carve) == SEGID_CARVED;
-}
-
-/*
- * Takes one value or more, and claims the next block when it is time. Returns false if the sequence
- * has none left. Sets "needs" to a WAL position that must be durable before the value is used, if
- * there is one.
- */
-static bool
+/* Takes values from "carve->first" on, and returns the WAL record that covers them. */
+static XLogRecPtr
 take_values(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
-			SegidCarve *carve, XLogRecPtr *needs)
+			SegidCarve *carve)
 {
-	const SegidBuffer *buffer = &entry->buffer;
-	SegidLimits limits = {.start = 1,
-						  .max_value = progression->max_value,
-						  .residue = page->position.last_value % progression->increment};
+	SegidSequenceState *state = &entry->sequence;
+	int64 increment = progression->increment;
+	XLogRecPtr checkpoint = segid_page_begin_change(page);
+	XLogRecPtr record = covering_record(state, carve->first, checkpoint);
+	int64 covered;
 
-	if (entry->sequence.singles_left > 0)
+	if (record == InvalidXLogRecPtr)
 	{
-		if (!take_single(entry, page, progression, &carve->first))
-			return false;
+		claim_block(entry, page, progression, carve->first);
+		record = state->latest.lsn;
 	}
-	else if (carve_durable(entry, &limits, carve))
-	{
-		if (!has_pending(entry) &&
-			segid_step_wants_next(&entry->step, buffer->current.last - buffer->current.after,
-								  buffer->current.last - buffer->cursor, segid_prefetch_at,
-								  FLUSH_SECONDS * (double) buffer->stride) &&
-			claim_block(entry, page, progression))
-			segid_wal_flush_soon(entry->sequence.lsn);
-		return true;
-	}
-	else if (has_pending(entry) || claim_block(entry, page, progression))
-		carve->first = take_pending(entry, limits.residue);
+	covered = record == state->latest.lsn ? state->latest.last : state->earlier.last;
+
+	/* A caller that has to wait may fail, and would then skip all that it took. */
+	if (carve->count > 1 && segid_wal_is_durable(record))
+		carve->count = Min(carve->count, values_between(carve->first, covered, increment) + 1);
 	else
-		return false;
+		carve->count = 1;
+	carve->last = carve->first + (carve->count - 1) * increment;
 
-	carve->last = carve->first;
-	carve->count = 1;
-	*needs = entry->sequence.lsn;
-	return true;
+	if (runs_low(entry, progression, carve->last, values_between(carve->last, covered, increment)))
+	{
+		claim_block(entry, page, progression, state->latest.last);
+		segid_wal_flush_soon(state->latest.lsn);
+	}
+	segid_page_move(page, carve->last, values_between(carve->last, state->latest.last, increment));
+	state->left_at = carve->last;
+	return record;
 }
 
 /*
- * Carves from a sequence. It never returns SEGID_EMPTY. A caller that must wait for the WAL gets
- * its value first, and the position to wait for in "needs". If it waited first, a busy nextval
- * could make each new block useless before the caller got a value.
+ * Takes one value or more from a sequence, and sets "needs" to the WAL position that must be
+ * durable before they are used. Returns SEGID_AT_LIMIT if the next value is above the sequence's
+ * maximum, or below 1, where differences could overflow. It never returns SEGID_EMPTY.
  */
 SegidCarveStatus
-segid_sequence_carve(SegidHandle *handle, SegidSequencePage *page,
+segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 					 const SegidProgression *progression, SegidCarve *carve, XLogRecPtr *needs)
 {
 	SegidEntry *entry = handle->entry;
+	int64 step = page->position.is_called ? progression->increment : 0;
 	SegidCarveStatus status = SEGID_STALE;
 
-	*needs = InvalidXLogRecPtr;
+	if (last_issued(page) < 0 || page->position.last_value > progression->max_value - step)
+		return SEGID_AT_LIMIT;
+	carve->first = page->position.last_value + step;
+
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
 	if (segid_handle_is_current(handle))
 	{
-		notice_foreign_change(handle, page, progression->increment);
-		if (take_values(entry, page, progression, carve, needs))
-			status = SEGID_CARVED;
-		else
-			status = SEGID_AT_LIMIT;
-	}
-	if (status == SEGID_CARVED)
+		notice_foreign_move(entry, page);
+		*needs = take_values(entry, page, progression, carve);
 		segid_draw_record(handle, carve);
+		entry->issued += carve->count - 1;
+		status = SEGID_CARVED;
+	}
 	LWLockRelease(&entry->lock);
 	return status;
+}
+
+/*
+ * Accounts for the "unused" values of a slice that ended at "used". With "give_back", the page is
+ * locked and still at the slice's end, and is moved back over them.
+ */
+void
+segid_sequence_settle(const SegidHandle *handle, SegidSequencePage *page, int64 used, int64 unused,
+					  bool give_back)
+{
+	SegidEntry *entry = handle->entry;
+
+	if (give_back)
+	{
+		(void) segid_page_begin_change(page);
+		segid_page_move(page, used, unused);
+	}
+	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	if (entry->incarnation == handle->incarnation)
+	{
+		entry->issued -= unused;
+		if (give_back)
+		{
+			entry->consumed -= unused;
+			entry->sequence.left_at = used;
+		}
+		else
+			entry->buffer.wasted += unused;
+	}
+	LWLockRelease(&entry->lock);
 }
 
 /* Adds a wait for the WAL to the sequence's statistics. */
@@ -263,36 +221,23 @@ segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_
 	segid_request_end_wait(&waiter, seconds, timed_out);
 }
 
-/* The highest value that may have been issued. Every later one is above it. */
-static int64
-last_issued(const SegidEntry *entry, const SegidSequencePage *page)
-{
-	if (entry != NULL && in_step(entry, page) && segid_buffer_is_primed(&entry->buffer))
-		return entry->buffer.cursor;
-	if (entry != NULL && in_step(entry, page) && has_pending(entry))
-		return entry->sequence.pending.after;
-	return page->position.last_value -
-		   (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
-}
-
 SegidSequenceView
 segid_sequence_view(const SegidSequencePage *page)
 {
-	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
+	SegidName name = segid_sequence_name(page->sequence);
 	SegidEntry *entry = segid_entry_lock(&name);
-	SegidSequenceView view = {.reached = last_issued(entry, page)};
+	SegidSequenceView view = {.reached = last_issued(page)};
 	const SegidClaimState *state;
 
 	if (entry == NULL)
 		return view;
-	view.in_step = in_step(entry, page);
-	if (view.in_step)
-		view.buffered = (page->position.last_value - view.reached) / entry->buffer.stride;
+	if (in_step(entry, page) && page->position.lsn > GetRedoRecPtr())
+		view.buffered =
+			values_between(view.reached, entry->sequence.latest.last, entry->sequence.increment);
 	view.rate = segid_step_rate(&entry->step, segid_seconds(), entry->consumed);
 	view.issued = entry->issued;
 	view.wasted = entry->buffer.wasted;
 	view.foreign_draws = entry->sequence.foreign_draws;
-	view.contended = entry->sequence.singles_left > 0 || !view.in_step;
 	state = segid_claim_state(entry);
 	if (state != NULL)
 	{
@@ -306,17 +251,17 @@ segid_sequence_view(const SegidSequencePage *page)
 }
 
 /*
- * Works out a sequence's horizon. The caller's lock on the page keeps values from being issued
- * meanwhile, and the entry's lock keeps them from being given back.
+ * Works out a sequence's horizon. The caller's lock on the page keeps values from being issued or
+ * given back meanwhile.
  */
 SegidHorizon
 segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot, bool polling)
 {
-	SegidName name = segid_sequence_name(RelationGetRelid(page->sequence));
+	SegidName name = segid_sequence_name(page->sequence);
 	SegidEntry *entry = segid_entry_lock(&name);
 	SegidHorizon horizon = {0};
 
-	horizon.value = horizon.last_issued = last_issued(entry, page);
+	horizon.value = horizon.last_issued = last_issued(page);
 	segid_writers_limit_horizon(segid_source_of(&name), snapshot, &horizon);
 	if (entry != NULL)
 	{

@@ -1,6 +1,6 @@
 /*
  * sequence.h
- *		Serving a sequence's values from blocks in shared memory.
+ *		Taking values from a sequence's page, under WAL records that cover many at a time.
  *
  * A caller that passes a sequence's page must have locked it.
  */
@@ -12,19 +12,17 @@
 #include "shmem/horizon.h"
 #include "store/sequence_page.h"
 
-/* What a sequence's definition allows. Its values are above zero and rise. */
+/* What a sequence's definition allows. Its values rise. */
 typedef struct SegidProgression
 {
 	int64 increment;
 	int64 max_value;
-	int64 cache;
 } SegidProgression;
 
 typedef struct SegidSequenceView
 {
-	bool in_step; /* segid was the last to move the sequence, so its block is still valid */
 	int64 reached;
-	int64 buffered;
+	int64 buffered; /* values that can be issued with no further WAL record */
 	double rate;
 	int64 issued;
 	int64 wasted;
@@ -33,13 +31,13 @@ typedef struct SegidSequenceView
 	double wait_seconds;
 	int64 timeouts;
 	int64 foreign_draws;
-	bool contended;
 } SegidSequenceView;
 
-extern bool segid_sequence_is_in_step(const SegidHandle *handle, const SegidSequencePage *page);
-extern SegidCarveStatus segid_sequence_carve(SegidHandle *handle, SegidSequencePage *page,
+extern SegidCarveStatus segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 											 const SegidProgression *progression, SegidCarve *carve,
 											 XLogRecPtr *needs);
+extern void segid_sequence_settle(const SegidHandle *handle, SegidSequencePage *page, int64 used,
+								  int64 unused, bool give_back);
 extern void segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out);
 extern SegidSequenceView segid_sequence_view(const SegidSequencePage *page);
 extern SegidHorizon segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot,

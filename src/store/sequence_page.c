@@ -1,10 +1,9 @@
 /*
  * sequence_page.c
- *		Reading and raising the one row of a sequence, as the server's nextval does.
+ *		Reading and moving the one row of a sequence, as the server's nextval does.
  *
- * When segid serves a sequence, it raises the sequence by a block of values at a time, and hands
- * those out from shared memory. The server has no function for that, so this file writes the page
- * itself.
+ * When segid serves a sequence, it takes several values at a time, and covers many more with one
+ * WAL record. The server has no function for either, so this file writes the page itself.
  *
  * None of this is transactional. The WAL record is the server's own, so recovery and standbys need
  * nothing of segid's. The caller must have a lock on the sequence, which keeps its file in place.
@@ -16,16 +15,22 @@
 #include "access/xloginsert.h"
 #include "commands/sequence.h"
 #include "miscadmin.h"
-#include "storage/bufmgr.h"
+#include "storage/buf_internals.h"
 #include "utils/rel.h"
 
-#include "base/compat.h"
 #include "store/sequence_page.h"
 
 /* The number in the special space of a sequence's page. The server's headers do not export it. */
 #define SEQUENCE_MAGIC 0x1717
 
-StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(((Relation) NULL)->rd_locator),
+/*
+ * The most that log_cnt is set to, which is also the server's own limit. CREATE DATABASE and some
+ * forms of ALTER SEQUENCE log a plain copy of the row, and the server's nextval then goes on
+ * trusting a log_cnt that no record covers. A larger number would make that fault larger.
+ */
+#define MAX_LOG_COUNT 32
+
+StaticAssertDecl(sizeof(xl_seq_rec) == sizeof(RelFileLocator),
 				 "a sequence's WAL record has changed");
 
 static Form_pg_sequence_data
@@ -34,112 +39,123 @@ row_of(SegidSequencePage *page)
 	return (Form_pg_sequence_data) GETSTRUCT(&page->row);
 }
 
-static void
-read_position(SegidSequencePage *page)
+/* Pins a sequence's page, on behalf of the current resource owner. */
+void
+segid_page_pin(SegidSequencePage *page, Relation sequence)
 {
-	page->position.lsn = PageGetLSN(BufferGetPage(page->buffer));
-	page->position.last_value = row_of(page)->last_value;
-	page->position.is_called = row_of(page)->is_called;
+	page->sequence = RelationGetRelid(sequence);
+	page->file = sequence->rd_locator;
+	page->buffer = ReadBuffer(sequence, 0);
+	page->contents = BufferGetPage(page->buffer);
 }
 
-/* Pins a sequence's page, locks it exclusively, and reads its position into "page". */
+/* Locks a pinned page exclusively, and reads its position. */
 void
-segid_page_lock(SegidSequencePage *page, Relation sequence)
+segid_page_lock(SegidSequencePage *page)
 {
-	Page contents;
-	ItemId item;
+	Page contents = page->contents;
+	ItemId item = PageGetItemId(contents, FirstOffsetNumber);
 
-	page->sequence = sequence;
-	page->buffer = ReadBuffer(sequence, 0);
 	LockBuffer(page->buffer, BUFFER_LOCK_EXCLUSIVE);
-	contents = BufferGetPage(page->buffer);
-	item = PageGetItemId(contents, FirstOffsetNumber);
 	if (PageIsNew(contents) || *(uint32 *) PageGetSpecialPointer(contents) != SEQUENCE_MAGIC ||
 		!ItemIdIsNormal(item))
 		ereport(ERROR,
 				errcode(ERRCODE_DATA_CORRUPTED),
-				errmsg("the page of sequence \"%s\" is damaged",
-					   RelationGetRelationName(sequence)));
+				errmsg("the page of the sequence with OID %u is damaged", page->sequence));
 	page->row.t_data = (HeapTupleHeader) PageGetItem(contents, item);
 	page->row.t_len = ItemIdGetLength(item);
-	read_position(page);
+	page->position.lsn = PageGetLSN(contents);
+	page->position.last_value = row_of(page)->last_value;
+	page->position.is_called = row_of(page)->is_called;
 }
 
 void
 segid_page_unlock(SegidSequencePage *page)
 {
-	UnlockReleaseBuffer(page->buffer);
+	LockBuffer(page->buffer, BUFFER_LOCK_UNLOCK);
 }
 
-/*
- * Records where a locked page's LSN and buffer tag are, and their values, for
- * segid_page_is_unchanged. The page must be in shared buffers, so the sequence must not be
- * temporary.
- */
 void
-segid_page_watch(const SegidSequencePage *page, SegidPageWatch *watch)
+segid_page_unpin(SegidSequencePage *page)
 {
-	watch->lsn_at = (const uint64 *) BufferGetPage(page->buffer);
-	watch->lsn = *watch->lsn_at;
-	watch->tag_at = &GetBufferDescriptor(page->buffer - 1)->tag;
-	watch->tag = *watch->tag_at;
+	ReleaseBuffer(page->buffer);
+	page->buffer = InvalidBuffer;
 }
 
 /*
- * Moves a locked sequence to "last_value", with a WAL record that also covers "spare" further
- * values. The record is not flushed here. If "spare" is zero, the server's next nextval has to
- * write a record of its own, and so changes the page's LSN.
+ * Must be called on a locked page before it is logged or moved. Returns the position up to which
+ * WAL records no longer count, because recovery may start from a later checkpoint.
+ *
+ * The page is dirtied first, so that a checkpoint which starts after this is sure to write it.
+ */
+XLogRecPtr
+segid_page_begin_change(SegidSequencePage *page)
+{
+	MarkBufferDirty(page->buffer);
+	return GetRedoRecPtr();
+}
+
+/*
+ * Writes a WAL record that makes recovery leave the sequence at "covered". The row stays as it is,
+ * and the record is not flushed.
  */
 void
-segid_page_claim(SegidSequencePage *page, int64 last_value, int64 spare, int64 increment)
+segid_page_log(SegidSequencePage *page, int64 covered)
 {
 	Form_pg_sequence_data row = row_of(page);
-	XLogRecPtr lsn;
 
 	START_CRIT_SECTION();
-	MarkBufferDirty(page->buffer);
-
-	/* Log the row as recovery should leave it, with the spare values used up. */
-	row->last_value = (int64) ((uint64) last_value + (uint64) spare * (uint64) increment);
+	row->last_value = covered;
 	row->is_called = true;
 	row->log_cnt = 0;
 	XLogBeginInsert();
 	XLogRegisterBuffer(0, page->buffer, REGBUF_WILL_INIT);
-	XLogRegisterData((char *) &page->sequence->rd_locator, sizeof(xl_seq_rec));
+	XLogRegisterData((char *) &page->file, sizeof(xl_seq_rec));
 	XLogRegisterData((char *) page->row.t_data, (int) page->row.t_len);
-	lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
-	PageSetLSN(BufferGetPage(page->buffer), lsn);
-
-	row->last_value = last_value;
-	row->log_cnt = spare;
+	page->position.lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
+	PageSetLSN(page->contents, page->position.lsn);
+	row->last_value = page->position.last_value;
+	row->is_called = page->position.is_called;
 	END_CRIT_SECTION();
-	read_position(page);
 }
 
 /*
- * Moves a locked sequence to its next value, "last_value", without writing WAL. Returns false if
- * the last record does not cover that value.
- *
- * The caller must know that segid_page_claim wrote that record. CREATE DATABASE and SET LOGGED log
- * a plain copy of the row, whose log_cnt counts spare values that no record covers.
+ * Sets the sequence's last value, without writing WAL. The last record must cover that value and
+ * "spare" further ones, which the server's nextval may then take with no record of its own.
  */
-bool
-segid_page_take_spare(SegidSequencePage *page, int64 last_value)
+void
+segid_page_move(SegidSequencePage *page, int64 last_value, int64 spare)
 {
 	Form_pg_sequence_data row = row_of(page);
 
-	if (row->log_cnt < 1)
-		return false;
+	row->last_value = page->position.last_value = last_value;
+	row->is_called = page->position.is_called = true;
+	row->log_cnt = Min(spare, MAX_LOG_COUNT);
+}
 
-	/*
-	 * Recovery would not replay a record from before the checkpoint. The page is dirtied first, so
-	 * that a checkpoint which starts after the test is sure to write it.
-	 */
-	MarkBufferDirty(page->buffer);
-	if (page->position.lsn <= GetRedoRecPtr())
-		return false;
-	row->last_value = last_value;
-	row->log_cnt--;
-	read_position(page);
-	return true;
+/*
+ * Starts to watch for other processes that look at a locked page. Returns false if one may be
+ * looking already.
+ *
+ * Whoever reads a sequence pins its buffer, whether or not segid is loaded there, and a pin raises
+ * the buffer's usage count from zero. The count cannot fall again while this backend keeps its own
+ * pin. Further pins by this backend do not raise it.
+ */
+bool
+segid_page_watch_readers(const SegidSequencePage *page)
+{
+	BufferDesc *descriptor = GetBufferDescriptor(page->buffer - 1);
+	uint32 state = LockBufHdr(descriptor);
+
+	UnlockBufHdr(descriptor, state & ~BUF_USAGECOUNT_MASK);
+	return BUF_STATE_GET_REFCOUNT(state) == 1;
+}
+
+/* Whether another process has pinned a locked page since segid_page_watch_readers. */
+bool
+segid_page_had_readers(const SegidSequencePage *page)
+{
+	uint32 state = pg_atomic_read_u32(&GetBufferDescriptor(page->buffer - 1)->state);
+
+	return BUF_STATE_GET_REFCOUNT(state) != 1 || BUF_STATE_GET_USAGECOUNT(state) != 0;
 }

@@ -1,13 +1,15 @@
 /*
  * sequence_page.h
- *		Reading and raising the one row of a sequence, as the server's nextval does.
+ *		Reading and moving the one row of a sequence, as the server's nextval does.
  */
 #ifndef SEGID_SEQUENCE_PAGE_H
 #define SEGID_SEQUENCE_PAGE_H
 
 #include "access/htup.h"
-#include "storage/buf_internals.h"
+#include "storage/bufmgr.h"
 #include "utils/relcache.h"
+
+#include "base/compat.h"
 
 /*
  * Where a sequence stands. No two WAL records share an LSN, so the page's LSN also tells the
@@ -20,43 +22,37 @@ typedef struct SegidSequencePosition
 	bool is_called;
 } SegidSequencePosition;
 
-/* A sequence's page, locked exclusively. */
+/* A sequence's page, pinned. The position is as it was when the page was last locked. */
 typedef struct SegidSequencePage
 {
-	Relation sequence;
+	Oid sequence;
+	RelFileLocator file;
 	Buffer buffer;
+	Page contents;
 	HeapTupleData row;
 	SegidSequencePosition position;
 } SegidSequencePage;
 
 /*
- * Pointers into a shared buffer, and the values that they had. They let a draw see, with no pin or
- * lock, that no WAL has been written for a page since segid_page_watch.
- */
-typedef struct SegidPageWatch
-{
-	const volatile uint64 *lsn_at;
-	uint64 lsn; /* the raw bytes of pd_lsn, which are not an XLogRecPtr */
-	const BufferTag *tag_at;
-	BufferTag tag;
-} SegidPageWatch;
-
-/*
- * Whether a watched page still has the same LSN. Also returns false if the page has left its
- * buffer, since it may then have changed in another.
+ * Whether no WAL has been written for a pinned page since it was last locked. It takes no lock: a
+ * torn read can only make the two differ.
  */
 static inline bool
-segid_page_is_unchanged(const SegidPageWatch *watch)
+segid_page_is_unchanged(const SegidSequencePage *page)
 {
-	return *watch->lsn_at == watch->lsn &&
-		   memcmp(watch->tag_at, &watch->tag, sizeof(BufferTag)) == 0;
+	return PageGetLSN(page->contents) == page->position.lsn;
 }
 
-extern void segid_page_lock(SegidSequencePage *page, Relation sequence);
+extern void segid_page_pin(SegidSequencePage *page, Relation sequence);
+extern void segid_page_lock(SegidSequencePage *page);
 extern void segid_page_unlock(SegidSequencePage *page);
-extern void segid_page_watch(const SegidSequencePage *page, SegidPageWatch *watch);
-extern void segid_page_claim(SegidSequencePage *page, int64 last_value, int64 spare,
-							 int64 increment);
-extern bool segid_page_take_spare(SegidSequencePage *page, int64 last_value);
+extern void segid_page_unpin(SegidSequencePage *page);
+
+extern XLogRecPtr segid_page_begin_change(SegidSequencePage *page);
+extern void segid_page_log(SegidSequencePage *page, int64 covered);
+extern void segid_page_move(SegidSequencePage *page, int64 last_value, int64 spare);
+
+extern bool segid_page_watch_readers(const SegidSequencePage *page);
+extern bool segid_page_had_readers(const SegidSequencePage *page);
 
 #endif /* SEGID_SEQUENCE_PAGE_H */

@@ -25,7 +25,21 @@ COMMENT ON FUNCTION @extschema@.segid_nextval(regclass, text) IS
 CREATE OR REPLACE FUNCTION @extschema@.segid_currval(sequence regclass) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.segid_currval(regclass) IS
-	'the last value that this connection drew from a sequence with segid_nextval';
+	'the last value that this connection drew from a sequence';
+
+-- src/api/plans.c puts these two into plans, in place of nextval and lastval.
+CREATE OR REPLACE FUNCTION segid.served_nextval(regclass) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'segid_served_nextval' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.served_nextval IS 'internal: nextval under segid.serve_sequences';
+
+CREATE OR REPLACE FUNCTION segid.checked_lastval() RETURNS bigint
+	AS 'MODULE_PATHNAME', 'segid_checked_lastval' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.checked_lastval IS 'internal: lastval, or an error after a tag''s draw';
+
+CREATE OR REPLACE FUNCTION segid.serves_sequences() RETURNS boolean
+	AS 'MODULE_PATHNAME', 'segid_sequences_are_served' LANGUAGE C STABLE PARALLEL RESTRICTED;
+COMMENT ON FUNCTION segid.serves_sequences IS
+	'internal: whether segid.serve_sequences is on, and has what it needs';
 
 -- "served" is true for a call of segid_nextval, and "direct" if the column stores the value with at
 -- most a cast. "root" is set for a column that is an identity, or was one before segid_attach: it
@@ -45,6 +59,7 @@ CREATE OR REPLACE FUNCTION segid.sequence_tables(sequence regclass) RETURNS SETO
 COMMENT ON FUNCTION segid.sequence_tables IS 'internal: the tables that may draw from a sequence';
 
 -- "reached" is the last value issued. If none has been, it is the value before the first.
+-- "contended" is always false: the views of release 1.1 have that column, and cannot lose it.
 CREATE OR REPLACE FUNCTION segid.sequence_state(
 	sequence regclass,
 	OUT reached bigint, OUT buffered bigint, OUT rate double precision, OUT issued bigint,

@@ -19,7 +19,7 @@ CREATE OR REPLACE FUNCTION segid.horizon_state(
 COMMENT ON FUNCTION segid.horizon_state IS
 	'internal: the horizon of a tag or of a sequence, and who delays it; null if it has none';
 
--- A sequence is listed if a default calls segid_nextval on it, or if an application has done so.
+-- A sequence is listed if segid serves it, or has drawn from it.
 CREATE OR REPLACE VIEW segid.horizon_overview AS
 SELECT n.name, h.horizon, h.last_issued, h.pid, h.polled,
 	clock_timestamp() - CASE WHEN h.old_prepared
@@ -28,7 +28,7 @@ FROM (
 	SELECT tag, tag, NULL::regclass FROM segid.tags
 	UNION ALL
 	SELECT sequence::text, NULL, sequence FROM segid.sequence_overview
-	WHERE served > 0 OR issued > 0
+	WHERE is_served OR served > 0 OR issued > 0
 ) n (name, tag, sequence)
 CROSS JOIN LATERAL segid.horizon_state(n.tag, n.sequence) h
 WHERE h.horizon IS NOT NULL;

@@ -1,5 +1,20 @@
 -- Health checks and metrics of sequences and horizons. The column "tag" has the sequence's name.
 
+-- Whether an index can serve a plain ORDER BY on a column. indoption 0 is ASC NULLS LAST, and 3 is
+-- DESC NULLS FIRST.
+CREATE OR REPLACE FUNCTION segid.leads_an_index(relation regclass, column_name name) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET enable_nestloop = on AS $$
+	SELECT EXISTS (
+		SELECT FROM pg_index i
+		JOIN pg_attribute a ON (a.attrelid, a.attnum) = (i.indrelid, i.indkey[0])
+		JOIN pg_opclass p ON p.oid = i.indclass[0]
+		JOIN pg_am am ON am.oid = p.opcmethod
+		WHERE i.indrelid = relation AND a.attname = column_name AND i.indisvalid
+			AND i.indpred IS NULL AND i.indoption[0] IN (0, 3) AND am.amname = 'btree'
+			AND p.opcdefault)
+$$;
+COMMENT ON FUNCTION segid.leads_an_index IS 'internal: whether an index keeps a column in order';
+
 CREATE OR REPLACE FUNCTION segid.check_sequences() RETURNS SETOF segid.problem
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	WITH sequences AS MATERIALIZED (
@@ -24,21 +39,59 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 					quote_ident(column_name))
 				|| widen || ' -- locks and rewrites the table'
 			ELSE widen || ' -- unless another server has the range above' END),
-		(served > 0 AND ends_with_type AND narrowest > max_value AND used < 0.75,
+		((served > 0 OR is_served) AND ends_with_type AND narrowest > max_value AND used < 0.75,
 			'narrower_than_column', 'warning',
 			format('it stops at %s, though its columns hold up to %s', max_value, narrowest),
-			widen),
-		-- Report only frequent draws from outside segid. An occasional setval slows nothing.
-		(issued > 0 AND contended AND foreign_draws >= 100, 'mixed_use', 'warning',
-			format('nextval has drawn from it %s times between segid''s draws, so it is no faster '
-				'than a plain sequence', foreign_draws),
-			format('SELECT * FROM @extschema@.segid_attach(%L); '
-				'-- and have applications call segid_nextval', sequence))
+			widen)
 	) p (applies, code, severity, problem, advice)
 	WHERE p.applies
 $$;
 COMMENT ON FUNCTION segid.check_sequences IS
-	'internal: sequences that run out, are narrower than their columns, or are in mixed use';
+	'internal: sequences that run out, or are narrower than their columns';
+
+-- Reports each served sequence that has yet to issue a value that is already stored, in the columns
+-- that the caller may read. With an INCREMENT above 1, a client may own the values up to the next
+-- step, and another server those between the steps. A subscriber's rows are another server's too.
+CREATE OR REPLACE FUNCTION segid.check_sequence_data() RETURNS SETOF segid.problem
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	WITH readable AS MATERIALIZED (
+		SELECT o.sequence, o.reached, o.increment, o.max_value, c.relation, c.column_name,
+			segid.leads_an_index(c.relation, c.column_name) AS indexed
+		FROM segid.sequence_overview o, segid.sequence_columns(o.sequence) c
+		WHERE o.is_served AND o.increment > 0 AND NOT o.cycles AND o.reached >= 0
+			AND has_column_privilege(c.relation::oid, (SELECT attnum FROM pg_attribute
+				WHERE (attrelid, attname) = (c.relation, c.column_name)), 'SELECT')
+			AND c.relation NOT IN (SELECT srrelid FROM pg_subscription_rel)
+	), found AS MATERIALIZED (
+		SELECT *, segid.id_ahead(relation, column_name, indexed, reached, max_value, 1) AS id
+		FROM readable
+	)
+	SELECT DISTINCT ON (sequence) sequence::text, 'critical',
+		format('it has reached %s, and %s.%I already holds %s', reached, relation, column_name, id),
+		segid.advice_call('segid_sync', sequence::text), 'behind_data'
+	FROM found JOIN pg_sequence ON seqrelid = sequence
+	WHERE (id - reached) % increment = 0 OR (id::numeric - seqstart) % increment = 0
+	ORDER BY sequence, id DESC, relation
+$$;
+COMMENT ON FUNCTION segid.check_sequence_data IS
+	'internal: served sequences that would issue a value that their column holds';
+
+CREATE OR REPLACE FUNCTION segid.check_serving() RETURNS SETOF segid.problem
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT NULL, 'warning', 'segid.serve_sequences is on but has no effect: ' || problem, advice,
+		'sequences_not_served'
+	FROM (SELECT string_agg(format('GRANT EXECUTE ON FUNCTION %s TO PUBLIC;', f), ' ')
+		FROM unnest('{pg_catalog.nextval,segid.served_nextval}'::regproc[]) f
+		WHERE NOT has_function_privilege('public', f, 'EXECUTE')) g (grants)
+	CROSS JOIN LATERAL (VALUES
+		(grants IS NOT NULL, 'not every role may call nextval and its stand-in', grants),
+		(grants IS NULL, 'the library is not preloaded',
+			'-- add segid to shared_preload_libraries, and restart the server')
+	) p (applies, problem, advice)
+	WHERE applies AND NOT segid.serves_sequences()
+		AND current_setting('segid.serve_sequences')::boolean
+$$;
+COMMENT ON FUNCTION segid.check_serving IS 'internal: segid.serve_sequences, if it has no effect';
 
 -- Any long transaction keeps a horizon from rising. That matters only if someone polls the horizon,
 -- so only those are reported.

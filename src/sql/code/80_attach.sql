@@ -89,28 +89,6 @@ $$;
 COMMENT ON FUNCTION segid.conversion_columns IS
 	'internal: what segid_attach or segid_detach reports on; "pending" if it is not yet converted';
 
--- pg_depend does not record calls of built-in functions, so this searches the source text or the
--- stored parse tree. Objects with an OID below 16384 are the server's own.
-CREATE OR REPLACE FUNCTION segid.currval_callers() RETURNS SETOF text
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-	SELECT DISTINCT pg_describe_object(class, object, 0)
-	FROM (
-		SELECT tableoid, oid, prosrc || coalesce(prosqlbody::text, '') FROM pg_proc
-		WHERE oid >= 16384 AND pronamespace <> 'segid'::regnamespace AND probin IS NULL
-		UNION ALL
-		SELECT tableoid, oid, adbin::text FROM pg_attrdef
-		UNION ALL
-		SELECT tableoid, oid, ev_action::text FROM pg_rewrite WHERE oid >= 16384
-		UNION ALL
-		SELECT tableoid, oid, typdefaultbin::text FROM pg_type WHERE typtype = 'd'
-	) code (class, object, source)
-	WHERE source ~* (SELECT format('\m(curr|last)val"?\s*\(|:funcid (%s|%s) ',
-		'currval'::regproc::oid, 'lastval'::regproc::oid))
-	ORDER BY 1
-$$;
-COMMENT ON FUNCTION segid.currval_callers IS
-	'internal: the functions, defaults, views and rules that call currval or lastval';
-
 -- Says why a row "c" of segid.conversion_columns is skipped, or returns null. The C functions that
 -- convert a column may still find a reason of their own, once they have locked its table.
 CREATE OR REPLACE FUNCTION segid.conversion_obstacle(
@@ -121,14 +99,16 @@ BEGIN
 	RETURN CASE
 		WHEN NOT c.pending THEN NULL
 		WHEN c.table_name IS NULL THEN
-			'no column draws from it: call segid_nextval in place of nextval'
+			'no default is bound to it: turn on segid.serve_sequences to serve its callers'
 		WHEN NOT c.inside THEN
 			format('it shares the sequence, but is outside the target: %s the sequence', verb)
 		WHEN verb <> 'attach' THEN NULL
 		WHEN c.sequence IS NULL THEN
-			'the default finds its sequence only when it runs: make it nextval(''name'')'
+			'the default finds its sequence only when it runs: turn on segid.serve_sequences'
 		WHEN (SELECT seqcycle OR seqincrement < 0 FROM pg_sequence WHERE seqrelid = c.sequence)
 			THEN 'the sequence cycles or descends, so the server''s nextval would serve it'
+		WHEN c.root IS NOT NULL AND c.identity = 'always' THEN
+			'a default cannot refuse values as GENERATED ALWAYS does: turn on segid.serve_sequences'
 		WHEN c.root IS NOT NULL AND NOT identities THEN
 			'it is an identity column: pass identity => true to make it a serial'
 		END;
@@ -152,8 +132,6 @@ DECLARE
 	last_root regclass;
 	last_column name;
 	root_obstacle text;
-	converted boolean := false;
-	caller text;
 BEGIN
 	IF identities IS NULL OR dry_run IS NULL THEN
 		PERFORM segid.refuse('invalid_parameter_value', 'identity and dry_run must not be null',
@@ -189,19 +167,8 @@ BEGIN
 		action := CASE WHEN obstacle IS NOT NULL THEN 'skipped'
 			WHEN c.pending THEN verb || 'ed' ELSE 'unchanged' END;
 		detail := coalesce(obstacle, detail);
-		converted := converted OR action = 'attached';
 		RETURN NEXT;
 	END LOOP;
-
-	IF converted THEN
-		RAISE NOTICE 'currval and lastval do not see the values of attached columns'
-			USING DETAIL = 'They fail, or return an older value, which belongs to another row.',
-				HINT = 'Read the key with INSERT ... RETURNING, or with segid_currval.';
-		FOR caller IN SELECT segid.currval_callers() LOOP
-			RAISE WARNING '% calls currval or lastval', caller
-				USING HINT = 'If that is for an attached column, use RETURNING or segid_currval.';
-		END LOOP;
-	END IF;
 END
 $$;
 COMMENT ON FUNCTION segid.convert_columns IS 'internal: segid_attach and segid_detach';

@@ -1,18 +1,20 @@
-# segid_nextval never returns a value twice: beside nextval, after a crash with the transaction open,
-# or after a synchronous failover. nextval does in the last two.
+# A served sequence never gives a value twice: beside nextval, after a crash with the transaction open,
+# or after a synchronous failover. A plain one does in the last two.
 
 use strict;
 use warnings;
 use SegidTest;
 use Test::More;
 
-my $node = new_node('primary', conf => "restart_after_crash = on\nmax_worker_processes = 0\nautovacuum = off");
+my $node = new_node('primary', conf => "restart_after_crash = on\nmax_worker_processes = 0\nsession_preload_libraries = segid\nautovacuum = off");
 my $s = session($node);
-my %ids = map { $_ => recorder() } qw(mixed served single native);
+my %ids = map { $_ => recorder() } qw(mixed served single native by_setting);
 
 sub values_sql
 {
 	my ($function, $sequence, $count) = @_;
+	return "SET segid.serve_sequences = on; SELECT nextval('$sequence') FROM generate_series(1, $count); RESET segid.serve_sequences;"
+	  if $sequence eq 'by_setting';
 	return "SELECT $function('$sequence') FROM generate_series(1, $count);";
 }
 
@@ -37,13 +39,13 @@ poll_wait($s, $first, 'advisory') or die 'the draws did not pause';
 $s->query(q{SELECT setval('moved', 7), pg_advisory_unlock(1)});
 is($first->finish->{stdout}, '5000|8', 'a setval acts at once in every connection');
 
-# "single" has just had a foreign draw, so its values come one at a time.
+# A checkpoint voids the block that was logged before it. Sequence "single" is in mixed use.
 sub draw_uncommitted
 {
 	my ($session) = @_;
 
 	$session->query('BEGIN');
-	$ids{$_}->add($session->query(values_sql('segid_nextval', $_, 500))) for qw(served single);
+	$ids{$_}->add($session->query(values_sql('segid_nextval', $_, 500))) for qw(served single by_setting);
 	return $ids{native}->add($session->query(values_sql('nextval', 'native', 500)));
 }
 
@@ -51,11 +53,12 @@ sub goes_on_above
 {
 	my ($session, $fault) = @_;
 
-	is_above($ids{$_}, $session->query(values_sql('segid_nextval', $_, 1)), "$fault: sequence $_ goes on above") for qw(served single);
+	is_above($ids{$_}, $session->query(values_sql('segid_nextval', $_, 1)), "$fault: sequence $_ goes on above") for qw(served single by_setting);
 	return ok(repeats($ids{native}, $session->query(values_sql('nextval', 'native', 500))), "$fault: nextval repeats");
 }
 
 my $TOUCH = q{SELECT segid_nextval('single'), nextval('single'), segid_nextval('single')};
+$ids{$_}->add($s->query(values_sql('segid_nextval', $_, 20_000))) for qw(served by_setting);
 $ids{single}->add($s->query("$TOUCH; CHECKPOINT"));
 my $writer = pause_wal_writer($s);
 draw_uncommitted($first);
@@ -69,19 +72,19 @@ $standby->start;
 make_synchronous($node);
 fails_with($standby, values_sql('segid_nextval', 'served', 1), '25006', 'a standby refuses');
 $ids{single}->add($s->query($TOUCH));
-$ids{served}->add($s->query(values_sql('segid_nextval', 'served', 1)));
+$ids{$_}->add($s->query(values_sql('segid_nextval', $_, 1))) for qw(served by_setting);
 
 $standby->stop('immediate');
 $s->query(q{SET synchronous_commit = off; SET segid.claim_timeout = '50ms'; BEGIN});
 $ids{native}->add($s->query(values_sql('nextval', 'native', 500)));
-for my $sequence (qw(served single))
+for my $sequence (qw(served single by_setting))
 {
 	my $result;
 
 	$s->query('SAVEPOINT a');
 	for (1 .. 10_000)
 	{
-		$result = $s->try_query(values_sql('segid_nextval', $sequence, 10));
+		$result = $s->try_query(values_sql('segid_nextval', $sequence, 100));
 		last if $result->{sqlstate} ne '00000';
 		$ids{$sequence}->add($result->{stdout});
 	}
@@ -98,6 +101,6 @@ $standby->start;
 $standby->promote;
 $standby->safe_psql('postgres', q{ALTER SYSTEM SET synchronous_standby_names = ''; SELECT pg_reload_conf()});
 goes_on_above(session($standby), 'after a synchronous failover');
-$ids{$_}->is_unique("no value of $_ came twice") for qw(served single);
+$ids{$_}->is_unique("no value of $_ came twice") for qw(served single by_setting);
 
 done_testing();

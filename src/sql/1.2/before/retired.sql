@@ -11,6 +11,7 @@ BEGIN
 	FOREACH signature IN ARRAY ARRAY[
 		'check_room()',
 		'column_facts(regclass, name)',
+		'currval_callers()',
 		'doubt(text, regclass, bigint, bigint)',
 		'family(regclass, name, text)',
 		'lock_family(regclass, name, text, text)',

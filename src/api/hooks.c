@@ -1,0 +1,246 @@
+/*
+ * hooks.c
+ *		The server's hooks that segid uses.
+ *
+ * They have two jobs. Under segid.serve_sequences they send draws to segid: see plans.c and
+ * copy_from.c. And whenever the library is loaded, they tell backend/sequence.c and
+ * backend/lastval.c what the session is about to do with sequences that segid would not see.
+ *
+ * An expression that has been set up can run at any time until its transaction ends, as in a cursor
+ * or a PL/pgSQL function. So what the hooks see holds for the rest of the transaction.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/objectaccess.h"
+#include "optimizer/planner.h"
+#include "tcop/utility.h"
+#include "utils/fmgroids.h"
+#include "utils/rel.h"
+
+#include "api/copy_from.h"
+#include "api/hooks.h"
+#include "api/plans.h"
+#include "backend/sequence.h"
+#include "backend/slice.h"
+#include "store/stand_ins.h"
+
+static planner_hook_type next_planner = NULL;
+static ExecutorStart_hook_type next_executor_start = NULL;
+static object_access_hook_type next_object_access = NULL;
+static ProcessUtility_hook_type next_utility = NULL;
+
+/* The twin that copy.c last put into an expression, and the function that was last set up. */
+static Oid latest_twin = InvalidOid;
+static Oid previous_function = InvalidOid;
+
+static PlannedStmt *
+plan_query(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	planner_hook_type plan = next_planner != NULL ? next_planner : standard_planner;
+	PlannedStmt *statement = plan(query, text, options, parameters);
+
+	segid_plan_use_stand_ins(statement);
+	return statement;
+}
+
+/*
+ * Called when this transaction may draw with the server's nextval, from a sequence that is not
+ * known. Under the setting a reader takes every draw for served, so no horizon may pass this one.
+ */
+static void
+expect_unserved_draw(void)
+{
+	segid_lastval_expect_native_draws();
+	if (segid_serves_sequences())
+		segid_writer_register_unlisted();
+}
+
+static bool
+has_identity(Relation table)
+{
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+	{
+		if (TupleDescAttr(RelationGetDescr(table), i)->attidentity != '\0')
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Notes that a statement writes a table. No hook sees an identity column's draw being set up, so
+ * expect one unless it has been replaced. Another extension's plan may hide it from plans.c.
+ */
+static void
+note_write(const PlannedStmt *statement, Oid oid)
+{
+	Relation table;
+
+	segid_note_written_table(oid);
+	if (segid_serves_sequences() && !IsA(statement->planTree, CustomScan))
+		return;
+	table = RelationIdGetRelation(oid);
+	if (!RelationIsValid(table))
+		return;
+	if (has_identity(table))
+		segid_lastval_expect_native_draws();
+	RelationClose(table);
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	if (next_executor_start != NULL)
+		next_executor_start(query, flags);
+	else
+		standard_ExecutorStart(query, flags);
+
+	foreach (cell, query->plannedstmt->rtable)
+	{
+		const RangeTblEntry *entry = lfirst(cell);
+
+		if (entry->rtekind != RTE_RELATION)
+			continue;
+		if (entry->relkind == RELKIND_SEQUENCE)
+			segid_sequences_expect_read();
+		else if (entry->rellockmode == RowExclusiveLock)
+			note_write(query->plannedstmt, entry->relid);
+	}
+}
+
+/* The call of nextval that copy.c puts directly after a twin never runs, and is ignored. */
+void
+segid_hooks_note_twin(Oid twin)
+{
+	latest_twin = twin;
+}
+
+static void
+note_nextval(void)
+{
+	if (OidIsValid(latest_twin) && previous_function == latest_twin)
+		return;
+	if (segid_copy_known_calls > 0)
+		segid_copy_known_calls--;
+	else
+		expect_unserved_draw();
+}
+
+/* Called, among other things, when a call of a function is set up. */
+static void
+access_object(ObjectAccessType access, Oid class, Oid object, int part, void *argument)
+{
+	if (next_object_access != NULL)
+		next_object_access(access, class, object, part, argument);
+	if (access != OAT_FUNCTION_EXECUTE)
+		return;
+
+	if (object == F_NEXTVAL)
+		note_nextval();
+	else if (object == F_LASTVAL)
+		segid_lastval_check();
+	else if (object == F_SETVAL_REGCLASS_INT8 || object == F_SETVAL_REGCLASS_INT8_BOOL)
+		segid_lastval_expect_setval();
+	else if (SEGID_READS_LAST_VALUE(object))
+		segid_sequences_expect_read();
+	previous_function = object;
+}
+
+/*
+ * Runs a COPY FROM and returns true, or else prepares for the server to run it. segid runs it only
+ * if that skips no other extension's hook.
+ */
+static bool
+try_copy(const CopyStmt *statement, const char *text, QueryEnvironment *environment,
+		 QueryCompletion *completion)
+{
+	Relation table = NULL;
+	bool serves = segid_serves_sequences();
+	bool runs;
+
+	/* A standby refuses the lock, and the server has a better error for that. */
+	if (!RecoveryInProgress())
+		table = relation_openrv_extended(statement->relation, RowExclusiveLock, true);
+	if (table == NULL)
+		return false;
+	runs = serves && next_utility == NULL && segid_copy_can_serve(statement, table);
+	if (runs)
+	{
+		ParseState *parser = make_parsestate(NULL);
+		uint64 rows;
+
+		parser->p_sourcetext = text;
+		parser->p_queryEnv = environment;
+		rows = segid_copy_serve(parser, copyObject(statement), table);
+		if (completion != NULL)
+			SetQueryCompletion(completion, CMDTAG_COPY, rows);
+		free_parsestate(parser);
+	}
+	else if (serves)
+		segid_copy_register_writer(statement, table);
+	if (!runs && (has_identity(table) || segid_copy_known_calls > 0))
+		segid_lastval_expect_native_draws();
+	relation_close(table, NoLock);
+	if (runs)
+		CommandCounterIncrement();
+	return runs;
+}
+
+static bool
+discards_sequences(const Node *statement)
+{
+	const DiscardStmt *discard = (const DiscardStmt *) statement;
+
+	return IsA(statement, DiscardStmt) &&
+		   (discard->target == DISCARD_ALL || discard->target == DISCARD_SEQUENCES);
+}
+
+static void
+run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUtilityContext context,
+			ParamListInfo parameters, QueryEnvironment *environment, DestReceiver *destination,
+			QueryCompletion *completion)
+{
+	ProcessUtility_hook_type run = next_utility != NULL ? next_utility : standard_ProcessUtility;
+	Node *statement = plan->utilityStmt;
+	bool discards = discards_sequences(statement);
+	bool copies = IsA(statement, CopyStmt) && ((CopyStmt *) statement)->is_from;
+
+	/* The statement may copy a sequence's page, drop it, or change who may draw from it. */
+	segid_sequences_close();
+
+	/* Adding an identity column draws for the rows that the table has. */
+	if (IsA(statement, AlterTableStmt))
+		segid_lastval_expect_native_draws();
+
+	PG_TRY();
+	{
+		if (!copies || !try_copy((CopyStmt *) statement, text, environment, completion))
+			run(plan, text, read_only_tree, context, parameters, environment, destination,
+				completion);
+	}
+	PG_FINALLY();
+	{
+		segid_copy_known_calls = 0;
+	}
+	PG_END_TRY();
+
+	if (discards)
+		segid_slices_discard();
+}
+
+void
+segid_hooks_init(void)
+{
+	next_planner = planner_hook;
+	planner_hook = plan_query;
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = start_executor;
+	next_object_access = object_access_hook;
+	object_access_hook = access_object;
+	next_utility = ProcessUtility_hook;
+	ProcessUtility_hook = run_utility;
+}

@@ -1,0 +1,102 @@
+/*
+ * sequence_position.c
+ *		Reading and advancing a sequence's position without drawing from it.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/xact.h"
+#include "access/xlog.h"
+#include "catalog/pg_authid.h"
+#include "catalog/pg_sequence.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "backend/sequence.h"
+#include "backend/sequence_position.h"
+
+/*
+ * Opens a sequence for the monitoring views, without waiting. Returns NULL if it is gone or locked,
+ * if the user may not know how far it has got, or if its page cannot be read here: it is another
+ * session's temporary sequence, or an unlogged one on a standby.
+ */
+Relation
+segid_sequence_peek(Oid oid)
+{
+	Relation rel;
+
+	segid_sequences_close();
+	if (!ConditionalLockRelationOid(oid, AccessShareLock))
+		return NULL;
+	rel = try_relation_open(oid, NoLock);
+	if (rel != NULL && rel->rd_rel->relkind == RELKIND_SEQUENCE && !RELATION_IS_OTHER_TEMP(rel) &&
+		(RelationIsPermanent(rel) || !RecoveryInProgress()) &&
+		(pg_class_aclcheck(oid, GetUserId(), ACL_SELECT | ACL_USAGE) == ACLCHECK_OK ||
+		 has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS)))
+		return rel;
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	UnlockRelationOid(oid, AccessShareLock);
+	return NULL;
+}
+
+/* Returns the increment of a sequence that the user may set, and that can be advanced to "past". */
+static int64
+check_advance(Relation rel, int64 past)
+{
+	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
+	Form_pg_sequence options = HeapTupleIsValid(row) ? (Form_pg_sequence) GETSTRUCT(row) : NULL;
+
+	if (pg_class_aclcheck(RelationGetRelid(rel), GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
+		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, RelationGetRelationName(rel));
+	PreventCommandIfReadOnly("segid_sync()");
+	if (options == NULL || options->seqincrement < 0 || past > options->seqmax)
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("\"%s\" is not a sequence that can rise to %lld",
+					   RelationGetRelationName(rel), (long long) past),
+				errhint("Use setval."));
+	return options->seqincrement;
+}
+
+/*
+ * Moves a sequence by whole steps, so that its next value is above "past". Returns false if it is
+ * already. setval would not do: it would lower a sequence that others have drawn further meanwhile.
+ */
+bool
+segid_sequence_advance(Oid oid, int64 past)
+{
+	Relation rel = relation_open(oid, RowExclusiveLock);
+	uint64 increment = (uint64) check_advance(rel, past);
+	SegidSequencePage page;
+	int64 last;
+	bool behind;
+
+	segid_sequences_close();
+
+	/* With a transaction ID, the commit flushes the record and waits for any standby. */
+	(void) GetTopTransactionId();
+	segid_page_pin(&page, rel);
+	segid_page_lock(&page);
+	last = page.position.last_value;
+	behind = past >= last;
+	if (behind)
+	{
+		last = past - (int64) (((uint64) past - (uint64) last) % increment);
+		behind = last > page.position.last_value || !page.position.is_called;
+	}
+	if (behind)
+	{
+		(void) segid_page_begin_change(&page);
+		if (RelationNeedsWAL(rel))
+			segid_page_log(&page, last);
+		segid_page_move(&page, last, 0);
+	}
+	segid_page_unlock(&page);
+	segid_page_unpin(&page);
+	relation_close(rel, behind ? NoLock : RowExclusiveLock);
+	return behind;
+}
