@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use SegidTest;
 use Test::More;
 
-my $node = new_node('main', conf => "segid.serve_sequences = on\npgaudit.log = 'write, function'\npgaudit.log_relation = on");
+my $node = new_node('main', conf => "segid.serve_sequences = on\npgaudit.log = write\npgaudit.log_relation = on");
 my $file = scratch_dir() . '/rows';
 
 write_file($file, "1\n" x 200);
@@ -30,7 +30,7 @@ sub audit
 }
 
 my ($plain) = audit('pgaudit');
-like($plain, qr/public[.]t,INSERT.*public[.]t,COPY/s, 'pgaudit alone logs both statements');
+like($plain, qr/public[.]t,"INSERT.*public[.]t,COPY/s, 'pgaudit alone logs both statements');
 is_deeply([ audit('segid, pgaudit') ], [ $plain, 300 ], 'with segid first it logs the same, and both are served');
 is_deeply([ audit('pgaudit, segid') ], [ $plain, 100 ], 'with segid last it logs the same, and the COPY is left to the server');
 
