@@ -32,6 +32,9 @@ INSERT INTO segid.tags (tag, mode, owner, start, step, max_step, max_value, cach
 SELECT tag, 'segment', current_user, 1, 7, 7, 9999, 'none', 1 FROM unnest('{g, g_loaded, g_bare}'::text[]) tag;
 INSERT INTO segid.grants VALUES ('g', 'public'), ('g_loaded', 'public');
 SELECT tag, step, role FROM segid.tags LEFT JOIN segid.grants USING (tag) WHERE tag IN ('g', 'g_loaded') ORDER BY 1;
+-- Its mark is from nowhere, and its range is too small to leap.
+SELECT pg_temp.refusal($$SELECT segid_next('g_loaded')$$);
+SELECT action FROM segid_resume('g_loaded', nothing_lost => true);
 SELECT segid_next('g_loaded');
 
 -- A definition with no mark issues nothing until someone vouches for a value.

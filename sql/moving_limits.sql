@@ -50,7 +50,7 @@ SELECT segid_adopt('s', 'id');
 COMMIT;
 TABLE mark;
 
--- Whatever clears the warning of a restore says so.
+-- An import and an adoption vouch for nothing, so the warning of a restore stays.
 UPDATE segid.marks SET restored = 'restore' WHERE tag = 's_id';
 UPDATE leaf SET max_id = 9000;
 SELECT * FROM segid_import('leaf');
@@ -58,6 +58,7 @@ UPDATE segid.marks SET restored = 'recovery' WHERE tag = 's_id';
 CREATE TABLE joins (id bigint);
 INSERT INTO joins VALUES (10000);
 SELECT segid_adopt('joins', 'id', 's_id');
+SELECT restored FROM segid.marks WHERE tag = 's_id';
 DROP VIEW mark;
 DROP TABLE s, joins, leaf;
 

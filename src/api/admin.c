@@ -3,9 +3,9 @@
  *		The SQL functions that administer an existing tag, counter or prefix.
  *
  * Tags, counters and prefixes share one set of names, and "object" means any of the three. Drop,
- * grant, revoke and forget take any object. Advance, freeze, thaw and resume take only a tag, and
- * act on its mark: the row of segid.marks that records the highest ID claimed so far. The
- * background worker makes those four changes in a transaction of its own, so the caller's rollback
+ * grant, revoke and forget take any object. Advance, leap, freeze, thaw and resume act
+ * on its mark: the row of segid.marks that records the highest ID claimed so far. The
+ * background worker makes those changes in a transaction of its own, so the caller's rollback
  * does not undo them. The exception is a private tag, one whose mark the open transaction has
  * inserted.
  *
@@ -38,7 +38,10 @@ PG_FUNCTION_INFO_V1(segid_grant);
 PG_FUNCTION_INFO_V1(segid_grant_draw);
 PG_FUNCTION_INFO_V1(segid_revoke);
 PG_FUNCTION_INFO_V1(segid_advance);
+PG_FUNCTION_INFO_V1(segid_vouch);
 PG_FUNCTION_INFO_V1(segid_resume_from_fence);
+PG_FUNCTION_INFO_V1(segid_leap_tag);
+PG_FUNCTION_INFO_V1(segid_acknowledge);
 PG_FUNCTION_INFO_V1(segid_freeze);
 PG_FUNCTION_INFO_V1(segid_thaw);
 PG_FUNCTION_INFO_V1(segid_forget);
@@ -307,8 +310,8 @@ check_advance_target(const char *tag, const SegidDefinition *definition, int64 p
 }
 
 /* Makes every later ID of a tag larger than the argument "past". */
-Datum
-segid_advance(PG_FUNCTION_ARGS)
+static void
+move_past(FunctionCallInfo fcinfo, SegidAction action)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
@@ -330,19 +333,34 @@ segid_advance(PG_FUNCTION_ARGS)
 	 * A partial restore can leave a tag with no mark. The caller states which IDs are in use, so it
 	 * is safe to make a new mark from that.
 	 */
-	if (!has_mark && segid_mark_insert(tag, Max(past, definition.start - 1)))
+	if (!has_mark && segid_mark_insert(tag, definition.start - 1, Max(past, definition.start - 1)))
 		segid_mark_inserted(tag);
 
 	/* For the warning below, measure from the last ID handed out, not the last one claimed. */
 	if (has_mark && segid_activity_entry(segid_tag_entry(tag), NULL, &view) && view.primed)
 		mark.max_id = view.cursor;
-	(void) segid_command(segid_tag_get(tag), SEGID_ADVANCE, past);
+	(void) segid_command(segid_tag_get(tag), action, past);
 	segid_deadline_end();
 	segid_citus_report_event(tag, "advance", psprintf("%lld", (long long) past));
 
 	/* Warn of a huge jump, which cannot be undone. For a private tag a rollback does undo it. */
 	if (has_mark && segid_private_entry(tag) == NULL)
 		segid_warn_of_large_jump(tag, &definition, Max(mark.max_id, definition.start - 1), past);
+}
+
+/* The SQL of versions 1.0 and 1.1 has no other way to end a hold, so there an advance vouches. */
+Datum
+segid_advance(PG_FUNCTION_ARGS)
+{
+	move_past(fcinfo, segid_marks_have_lines() ? SEGID_ADVANCE : SEGID_VOUCH);
+	PG_RETURN_VOID();
+}
+
+/* Advances a tag for segid_resume, whose caller answers for the value. This ends any hold. */
+Datum
+segid_vouch(PG_FUNCTION_ARGS)
+{
+	move_past(fcinfo, SEGID_VOUCH);
 	PG_RETURN_VOID();
 }
 
@@ -362,7 +380,7 @@ run_tag_command(FunctionCallInfo fcinfo, const char *function, SegidAction actio
 	read_administered_tag(tag, &definition);
 	mark = segid_command(segid_tag_get(tag), action, 0);
 	segid_deadline_end();
-	if (action != SEGID_RESUME)
+	if (action == SEGID_FREEZE || action == SEGID_THAW)
 		segid_citus_report_event(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
 	return mark;
 }
@@ -376,6 +394,20 @@ Datum
 segid_resume_from_fence(PG_FUNCTION_ARGS)
 {
 	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_resume()", SEGID_RESUME));
+}
+
+/* Moves a tag to its line, and returns the mark. */
+Datum
+segid_leap_tag(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_leap()", SEGID_LEAP));
+}
+
+/* Takes a tag that needs no other step after a restore out of segid.health. Returns the mark. */
+Datum
+segid_acknowledge(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_resume()", SEGID_ACKNOWLEDGE));
 }
 
 Datum

@@ -12,6 +12,8 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
+#include "executor/spi.h"
 #include "foreign/foreign.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
@@ -20,8 +22,11 @@
 #include "api/arguments.h"
 #include "api/citus.h"
 #include "api/create.h"
+#include "api/outlook.h"
 #include "backend/changes.h"
 #include "backend/errors.h"
+#include "store/columns.h"
+#include "store/leap.h"
 #include "store/replication.h"
 
 #define DEFAULT_STEP 1000
@@ -87,17 +92,17 @@ new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_
 }
 
 /*
- * Inserts the mark of a new tag. If a dropped tag of the same name has left one, the new tag
- * continues above that instead, provided that its shape cannot repeat the old IDs.
+ * Inserts the mark of a new tag, at or above the ID "stored". If a dropped tag of the same name has
+ * left one, the new tag continues above that instead, provided that its shape cannot repeat the old IDs.
  */
 static void
-insert_or_reuse_mark(const char *tag, const SegidDefinition *definition)
+insert_or_reuse_mark(const char *tag, const SegidDefinition *definition, int64 stored)
 {
 	SegidMark mark;
 
 	if (!segid_mark_read(tag, &mark))
 	{
-		if (segid_mark_insert(tag, definition->start - 1))
+		if (segid_mark_insert(tag, definition->start - 1, Max(definition->start - 1, stored)))
 			segid_mark_inserted(tag);
 		return;
 	}
@@ -177,27 +182,61 @@ segid_announce_new(const char *name, SegidObjectKind kind)
 	segid_notice_publications(name);
 }
 
+/*
+ * Returns the highest ID that the columns whose defaults name a new tag hold already, as after a
+ * restore of one table, or zero. The tables are read with the caller's rights.
+ */
+static int64
+highest_stored_id(const char *tag, const SegidDefinition *definition)
+{
+	Oid types[] = {TEXTOID, INT8OID, INT8OID};
+	Datum values[] = {CStringGetTextDatum(tag), Int64GetDatum(definition->start),
+					  Int64GetDatum(definition->max_value)};
+	bool isnull;
+	int64 highest;
+
+	if (!segid_shape_has_line(&definition->shape) || !segid_marks_have_lines() ||
+		segid_columns_of(tag) == NIL)
+		return 0;
+	SPI_connect();
+	if (SPI_execute_with_args("SELECT segid.highest_id_of_new_tag($1, $2, $3)", lengthof(types),
+							  types, values, NULL, false, 1) != SPI_OK_SELECT)
+		elog(ERROR, "could not read the columns of tag \"%s\"", tag);
+	highest = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	SPI_finish();
+	return highest;
+}
+
 /* Checks and stores a new tag. The insert can still find the name taken, by a concurrent create. */
 static void
-create_tag(const char *tag, const SegidDefinition *definition, const char *description,
+create_tag(const char *tag, SegidDefinition *definition, const char *description,
 		   bool if_not_exists)
 {
 	SegidDefinition existing;
+	SegidMark mark;
+	bool exists;
+	int64 stored;
 
 	segid_check_new_name(tag, "tag");
 	check_limits(definition);
 	if (segid_kind_of(&definition->shape)->has_upstream)
 		check_upstream(definition);
 
-	if (segid_definition_read(tag, &existing) ||
-		!segid_definition_insert(tag, definition, description))
+	exists = segid_definition_read(tag, &existing);
+	stored = exists ? 0 : highest_stored_id(tag, definition);
+
+	/* A rollback could not undo raising a mark that a dropped tag has left, so raise the start. */
+	if (stored >= definition->start && segid_mark_read(tag, &mark) && stored > mark.max_id)
+		definition->start = stored + 1;
+	if (exists || !segid_definition_insert(tag, definition, description))
 	{
 		segid_report_existing(tag, SEGID_TAG, if_not_exists);
 		return;
 	}
-	insert_or_reuse_mark(tag, definition);
+	insert_or_reuse_mark(tag, definition, stored);
 	approve_upstream(tag, definition);
 	segid_announce_new(tag, SEGID_TAG);
+	segid_notice_stop(tag);
 }
 
 Datum

@@ -13,6 +13,7 @@
 #include "store/tables.h"
 
 PG_FUNCTION_INFO_V1(segid_tags_in);
+PG_FUNCTION_INFO_V1(segid_names_in);
 PG_FUNCTION_INFO_V1(segid_list_columns);
 PG_FUNCTION_INFO_V1(segid_largest_id);
 PG_FUNCTION_INFO_V1(segid_serial_name);
@@ -33,6 +34,24 @@ segid_tags_in(PG_FUNCTION_ARGS)
 		bool nulls[] = {false, false};
 
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+	}
+	PG_RETURN_VOID();
+}
+
+/* segid.names_in: the same for any function whose first argument is a name, with only the names. */
+Datum
+segid_names_in(PG_FUNCTION_ARGS)
+{
+	ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
+	foreach (cell, segid_calls_in(TextDatumGetCString(PG_GETARG_DATUM(0)), PG_GETARG_OID(1)))
+	{
+		Datum name = CStringGetTextDatum(((SegidCall *) lfirst(cell))->tag);
+		bool isnull = false;
+
+		tuplestore_putvalues(result->setResult, result->setDesc, &name, &isnull);
 	}
 	PG_RETURN_VOID();
 }

@@ -13,7 +13,7 @@
 #include "backend/private_tag.h"
 #include "shmem/activity.h"
 #include "store/fence.h"
-#include "store/mark.h"
+#include "store/leap.h"
 
 PG_FUNCTION_INFO_V1(segid_pin_mark);
 PG_FUNCTION_INFO_V1(segid_raise_pinned_mark);
@@ -36,6 +36,9 @@ segid_pin_mark(PG_FUNCTION_ARGS)
 	segid_admin_lock_tag(tag, &definition);
 	if (!segid_mark_lock(tag, true, &mark))
 		PG_RETURN_NULL();
+
+	/* A restored tag that has not claimed yet may have issued any ID up to its line. */
+	(void) segid_leap_or_stop(&mark, &definition.shape, definition.max_value);
 
 	/* After a restore, the fence file is ahead of the mark until the next claim. */
 	segid_fence_lock(&fence, tag, mark.fenced);

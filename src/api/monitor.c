@@ -21,6 +21,7 @@
 #include "shmem/activity.h"
 #include "shmem/area.h"
 #include "shmem/launcher.h"
+#include "store/leap.h"
 #include "store/replication.h"
 
 PG_FUNCTION_INFO_V1(segid_buffers);
@@ -229,6 +230,19 @@ segid_shortages(PG_FUNCTION_ARGS)
 	return segid_row_result(fcinfo, &row);
 }
 
+static bool
+is_held(const SegidMark *mark)
+{
+	SegidDefinition definition;
+
+	if (segid_mark_hold_reasons(mark) != 0)
+		return true;
+	return mark->tag[0] != '\0' && segid_mark_event(mark) != SEGID_LINEAGE_SAME &&
+		   segid_definition_read(mark->tag, &definition) &&
+		   segid_leap_is_due(mark, &definition.shape) &&
+		   segid_leap_obstacle(mark, &definition.shape, definition.max_value) != SEGID_NO_OBSTACLE;
+}
+
 /*
  * Takes a row of segid.marks, which records where the mark was last raised. Returns whether it has
  * since been through a restore or a recovery, either of which may have lost claims, and whether the
@@ -247,7 +261,7 @@ segid_mark_lineage(PG_FUNCTION_ARGS)
 	segid_mark_parse(&tuple, description, &mark);
 	ReleaseTupleDesc(description);
 	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_lineage_change(&mark)));
-	segid_row_add(&row, BoolGetDatum(segid_mark_hold_reasons(&mark) != 0));
+	segid_row_add(&row, BoolGetDatum(is_held(&mark)));
 	return segid_row_result(fcinfo, &row);
 }
 

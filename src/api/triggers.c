@@ -132,6 +132,7 @@ merge(const SegidMark *local, const SegidMark *incoming)
 
 	merged.max_id = Max(local->max_id, incoming->max_id);
 	merged.version = Max(local->version, incoming->version);
+	merged.line = segid_line_merge(local->line, local->max_id, incoming->line, incoming->max_id);
 	merged.fenced |= local->fenced;
 	merged.awaits_fence |= local->awaits_fence;
 	merged.upstream_behind = local->upstream_behind;
@@ -159,7 +160,7 @@ is_news(const SegidMark *local, const SegidMark *incoming)
 		segid_lineage_change(&incoming->lineage) == SEGID_LINEAGE_SAME)
 		return false;
 	return incoming->frozen != local->frozen || incoming->restored != local->restored ||
-		   incoming->version > local->version ||
+		   incoming->unsettled != local->unsettled || incoming->version > local->version ||
 		   memcmp(&incoming->lineage, &local->lineage, sizeof(SegidLineage)) != 0;
 }
 
@@ -184,6 +185,7 @@ guard_insert(const TriggerData *trigger)
 
 	merged = merge(&local, &incoming);
 	merged.frozen = local.frozen || incoming.frozen;
+	merged.unsettled = Max(local.unsettled, incoming.unsettled);
 	segid_mark_write(&merged);
 
 	/* Discard buffered IDs even if max_id is unchanged: the restored rows may be using them. */

@@ -1,6 +1,6 @@
 /*
  * command.c
- *		Having the worker advance, resume, freeze or thaw a tag.
+ *		Having the worker advance, resume, leap, freeze or thaw a tag.
  *
  * These commands change the tag's mark, and the buffer in shared memory must follow. A rollback
  * could not undo the second part, so like a claim they run in the worker's transaction and not in
@@ -32,6 +32,7 @@ run_command(SegidTag *tag, SegidAction action, int64 past, SegidWait *wait)
 		CHECK_FOR_INTERRUPTS();
 		segid_tag_refresh(tag);
 		operation.floor = tag->terms.operation.floor;
+		operation.max_value = tag->terms.operation.max_value;
 		if (segid_request_command(&tag->handle, &operation, &wait->waiter))
 			return;
 		segid_wait_for_answer(tag, wait);

@@ -23,11 +23,11 @@
 #include "shmem/launcher.h"
 
 /*
- * A reserve or an advance gets a warning if it uses up 1/LEAP_DIVISOR of the tag's remaining IDs.
- * One of fewer than LEAP_MIN_IDS never does.
+ * A reserve or an advance gets a warning if it uses up 1/JUMP_DIVISOR of the tag's remaining IDs.
+ * One of fewer than JUMP_MIN_IDS never does.
  */
-#define LEAP_DIVISOR 10
-#define LEAP_MIN_IDS 1000
+#define JUMP_DIVISOR 10
+#define JUMP_MIN_IDS 1000
 
 /* JavaScript and spreadsheets round any larger integer. */
 #define LARGEST_EXACT_DOUBLE (INT64CONST(1) << 53)
@@ -50,9 +50,9 @@ segid_warn_of_large_jump(const char *tag, const SegidDefinition *definition, int
 {
 	int64 left = definition->max_value - after;
 
-	if (segid_kind_of(&definition->shape)->uses_clock || last - after < LEAP_MIN_IDS || left <= 0)
+	if (segid_kind_of(&definition->shape)->uses_clock || last - after < JUMP_MIN_IDS || left <= 0)
 		return;
-	if (last - after >= left / LEAP_DIVISOR)
+	if (last - after >= left / JUMP_DIVISOR)
 		ereport(WARNING,
 				errmsg("this uses up %.0f%% of the IDs that tag \"%s\" had left",
 					   100.0 * (double) (last - after) / (double) left, tag),
@@ -253,4 +253,18 @@ segid_report_clock(const SegidTag *tag, int64 behind_ms)
 			errdetail("That is more than segid.clock_tolerance (%d ms).", segid_clock_tolerance_ms),
 			errhint("Correct the clock, wait for it, or run segid_alter(%s, on_clock_rollback => 'continue').",
 					quote_literal_cstr(tag->name)));
+}
+
+/* Raises the error for a tag whose line allows "count" more IDs only at a time too far ahead. */
+void
+segid_report_line(const SegidTag *tag, int64 count, int64 rate, int64 ready_ms)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+			count > 1 ? errmsg("tag \"%s\" cannot reserve %lld IDs yet", tag->name, (long long) count)
+					  : errmsg("tag \"%s\" cannot issue another ID yet", tag->name),
+			errdetail("After a leap its IDs rise by at most %lld a second. It will have enough at %s.",
+					  (long long) rate,
+					  timestamptz_to_str((ready_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000)),
+			errhint("Try again then, or ask for fewer. If the server's clock is behind, correct it."));
 }

@@ -18,5 +18,6 @@ extern void segid_report_timeout(const char *what, const char *upstream,
 								 const SegidFailure *failure);
 extern void segid_report_exhausted(const SegidTag *tag, const SegidCarve *carve);
 extern void segid_report_clock(const SegidTag *tag, int64 behind_ms);
+extern void segid_report_line(const SegidTag *tag, int64 count, int64 rate, int64 ready_ms);
 
 #endif /* SEGID_ERRORS_H */

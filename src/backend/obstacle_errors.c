@@ -37,19 +37,40 @@ static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 			"It was stopped with segid_freeze, and another server may have taken it over.",
 			"If no other server issues it, call segid_resume with the tag and nothing_lost => true.",
 		},
+	[SEGID_LEAP_TOO_NARROW] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held after a restore, since its range is too small to leap",
+			"IDs may have been issued that its mark does not show, and its max_value or one of its columns leaves no room to go above them all.",
+			"Call segid_resume with the tag and a past above every ID ever issued. Or widen its columns to bigint and raise its max_value, and it goes on by itself.",
+		},
+	[SEGID_LEAP_PARTITIONED] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held after a restore, since a table is partitioned by ranges of its IDs",
+			"IDs may have been issued that its mark does not show, and a leap above them all would go past the partitions.",
+			"Call segid_resume with the tag and a past above every ID ever issued.",
+		},
+	[SEGID_LEAP_CLOCK_BEHIND] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"is held after a restore, since the clock is behind",
+			"The clock tells how far it must leap, and shows a time before the tag's last claim or before this release was made.",
+			"Correct the server's clock, and the tag goes on by itself.",
+		},
 	[SEGID_HELD] =
 		{
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"is held after a restore",
 			"Its mark comes from another cluster, database or timeline, and segid.hold_after is set.",
-			"Run SELECT * FROM segid_resume(), which releases the tags that an intact fence covers, and says what the others need.",
+			"Run SELECT * FROM segid_resume(), which releases the tags that an intact fence covers, and says what the others need. Or run SELECT * FROM segid_leap().",
 		},
 	[SEGID_FENCE_UNSET] =
 		{
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"is held after a restore without its fence",
 			"Its mark comes from a database that had a fence, and segid.fence_directory is not set here, names another folder, or is inside the data directory.",
-			"Set segid.fence_directory to that folder, and run SELECT * FROM segid_resume().",
+			"On a copy, such as for staging, run SELECT * FROM segid_leap(), which needs no fence. If this database replaces the original, set segid.fence_directory to that folder, and run SELECT * FROM segid_resume().",
 		},
 	[SEGID_WRONG_SHAPE] =
 		{
@@ -71,6 +92,13 @@ static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 			"cannot issue IDs on a subscriber",
 			"Its mark is replicated here from a publisher, which may issue the same IDs.",
 			"To move the tag here, run segid_freeze on the publisher, let the subscription catch up, run segid_resume(nothing_lost => true) here, and drop the subscription.",
+		},
+	[SEGID_ROWS_SUBSCRIBED] =
+		{
+			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
+			"cannot issue IDs while a table that it fills is subscribed",
+			"The publisher of those rows may issue the same IDs.",
+			"Draw on the publisher. To write on both servers, give each a tag with a range or a stripe of its own.",
 		},
 	[SEGID_OTHER_GROUP] =
 		{
@@ -172,8 +200,8 @@ report_shared_node_number(const char *tag, const SegidShape *shape, int node)
 }
 
 /*
- * Raises an obstacle's error. It must not be called for SEGID_EXHAUSTED, SEGID_CLOCK_BEHIND or
- * SEGID_CLAIMS_FAILING, whose errors need more facts and are in errors.c.
+ * Raises an obstacle's error. It must not be called for SEGID_EXHAUSTED, SEGID_CLOCK_BEHIND,
+ * SEGID_AT_LINE or SEGID_CLAIMS_FAILING, whose errors need more facts and are in errors.c.
  */
 void
 segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidObstacle obstacle)
@@ -203,6 +231,16 @@ segid_report_obstacle(const char *tag, const SegidDefinition *definition, SegidO
 			errmsg("tag \"%s\" %s", tag, why->state),
 			why->detail != NULL ? errdetail("%s", why->detail) : 0,
 			errhint("%s", why->hint));
+}
+
+/* Returns an obstacle's error as sentences, for a function that reports on many tags. */
+char *
+segid_describe_obstacle(SegidObstacle obstacle)
+{
+	const ObstacleError *why = &obstacle_errors[obstacle];
+
+	Assert(why->detail != NULL);
+	return psprintf("%s %s", why->detail, why->hint);
 }
 
 /* Raises the error for the first obstacle in a set. Does nothing if the set is empty. */

@@ -11,5 +11,6 @@ extern void segid_check_obstacles(const char *tag, const SegidDefinition *defini
 								  SegidObstacles found);
 extern void segid_report_obstacle(const char *tag, const SegidDefinition *definition,
 								  SegidObstacle obstacle);
+extern char *segid_describe_obstacle(SegidObstacle obstacle);
 
 #endif /* SEGID_OBSTACLE_ERRORS_H */

@@ -41,6 +41,7 @@ struct MarkChange
 	bool deleted;
 	bool claimed;
 	bool fenced;
+	SegidLine line;	   /* as the last request left it */
 	SegidEntry *entry; /* null until it is used */
 };
 
@@ -86,6 +87,7 @@ record_change(const char *tag, bool deleted)
 	change->made_in = GetCurrentSubTransactionId();
 	change->marks = marks;
 	change->deleted = deleted;
+	change->line.base = SEGID_NO_BASE;
 	changes = lappend(changes, change);
 	change->latest->change = change;
 	MemoryContextSwitchTo(old_context);
@@ -137,8 +139,8 @@ read_own_mark(const char *tag, SegidMark *mark)
 }
 
 /*
- * Serves a private tag's requests, as the worker does for other tags. A command is written to the
- * mark at once, but a claim only at the commit.
+ * Serves a private tag's requests, as the worker does for other tags. A command or a leap is
+ * written to the mark at once, but a claim only at the commit.
  */
 void
 segid_private_serve(const char *tag)
@@ -164,9 +166,9 @@ segid_private_serve(const char *tag)
 								  &request->answer))
 		{
 			change->fenced = mark.fenced;
-			if (request->operation.action == SEGID_CLAIM)
-				change->claimed = true;
-			else
+			change->line = mark.line;
+			change->claimed |= request->operation.action == SEGID_CLAIM;
+			if (request->operation.action != SEGID_CLAIM || request->answer.leapt)
 				segid_mark_write(&mark);
 		}
 		segid_request_answer(request);
@@ -183,6 +185,7 @@ write_mark(const MarkChange *change, const SegidEntryView *view)
 	SegidMark mark;
 
 	read_own_mark(tag, &mark);
+	mark.line = segid_line_merge(mark.line, mark.max_id, change->line, mark.max_id);
 	mark.max_id = Max(mark.max_id, view->primed ? view->cursor : view->highest);
 	mark.fenced = change->fenced;
 	if (change->claimed)

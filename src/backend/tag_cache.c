@@ -12,11 +12,16 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "common/hashfn.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "backend/changes.h"
 #include "backend/obstacle_errors.h"
@@ -172,6 +177,44 @@ changes_shape(const char *tag, const SegidDefinition *definition)
 }
 
 /*
+ * Whether a row of segid.tags was committed, and has since been updated or deleted by the open
+ * transaction.
+ */
+static bool
+was_replaced_here(HeapTupleHeader row)
+{
+	return !TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row)) &&
+		   (row->t_infomask & HEAP_XMAX_INVALID) == 0 &&
+		   !HEAP_XMAX_IS_LOCKED_ONLY(row->t_infomask) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetUpdateXid(row));
+}
+
+/*
+ * Whether a definition that the open transaction wrote names another upstream than the committed
+ * one. A claim would raise the mark to that authority's IDs, and after a rollback the old authority
+ * would seem to have gone back.
+ */
+static bool
+changes_upstream(const char *tag, const SegidDefinition *definition)
+{
+	Relation rel = segid_table_open(SEGID_TAGS);
+	TupleDesc description = RelationGetDescr(rel);
+	bool same = false;
+	ListCell *cell;
+
+	foreach (cell, segid_table_scan(rel, tag, SnapshotAny))
+	{
+		HeapTuple row = lfirst(cell);
+		const char *upstream = SPI_getvalue(row, description, SPI_fnumber(description, "upstream"));
+
+		same |= upstream != NULL && strcmp(upstream, NameStr(definition->upstream)) == 0 &&
+				was_replaced_here(row->t_data);
+	}
+	segid_table_close(rel);
+	return !same;
+}
+
+/*
  * Returns the obstacles that come from the open transaction's own changes to a tag, which must be
  * committed or checked before the tag is used.
  */
@@ -184,10 +227,12 @@ segid_transaction_obstacles(const char *tag, const SegidDefinition *definition)
 	bool new_group = definition->group_uncommitted && definition->group > 0;
 	bool new_shape =
 		definition->uncommitted && !is_private && (changes_shape(tag, definition) || new_group);
+	bool new_upstream = has_upstream && (is_private || (definition->uncommitted &&
+														changes_upstream(tag, definition)));
 
 	return segid_obstacle_if(!is_guarded, SEGID_UNGUARDED) |
 		   segid_obstacle_if(new_shape, SEGID_SHAPE_UNCOMMITTED) |
-		   segid_obstacle_if(is_private && has_upstream, SEGID_UPSTREAM_UNCOMMITTED);
+		   segid_obstacle_if(new_upstream, SEGID_UPSTREAM_UNCOMMITTED);
 }
 
 /* Definitions are zeroed before they are filled in, so their padding can be compared too. */

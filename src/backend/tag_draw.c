@@ -13,9 +13,11 @@
 #include "backend/private_tag.h"
 #include "backend/tag_draw.h"
 #include "backend/wait.h"
+#include "shmem/activity.h"
 #include "shmem/area.h"
 #include "shmem/launcher.h"
 #include "store/deadline.h"
+#include "store/leap.h"
 
 /* How often a wait for the clock looks again, since the clock may be corrected at any moment. */
 #define CLOCK_POLL_MS 20
@@ -82,7 +84,7 @@ segid_wait_for_answer(SegidTag *tag, SegidWait *wait)
 	segid_request_sleep(waiter, pause_ms, segid_wait_event());
 }
 
-/* Sleeps for a while on behalf of a snowflake tag whose next ID is ahead of the clock. */
+/* Sleeps for a while on behalf of a tag whose next ID is ahead of the clock. */
 static void
 wait_for_clock(int64 behind_ms)
 {
@@ -104,6 +106,42 @@ wait_for_clock(int64 behind_ms)
 	pgstat_report_wait_end();
 }
 
+/*
+ * Waits until a tag's line has risen enough for the carve. The line lets a tag that has just leapt
+ * issue only so many IDs a second (see algo/line.c). Fails at once if that would take too long.
+ */
+static void
+wait_for_line(SegidTag *tag, const SegidCarve *carve, SegidWait *wait)
+{
+	const SegidDefinition *definition = &tag->definition;
+	int64 needed = carve->block ? carve->count : 1;
+	double deadline = wait->deadline != 0 ? wait->deadline : segid_deadline();
+	SegidEntryView view;
+	SegidMark mark;
+	SegidLine line;
+	int64 ready_ms;
+
+	segid_wait_end(wait);
+	*wait = (SegidWait){.deadline = deadline};
+	if (!segid_mark_read(tag->name, &mark))
+		return;
+	line = segid_mark_line(&mark, &definition->shape, definition->max_value);
+
+	/* A private tag's claims are not in its mark yet. */
+	if (segid_activity_entry(segid_private_entry(tag->name), NULL, &view))
+		mark.max_id = Max(mark.max_id, view.highest);
+	ready_ms = segid_line_reaches(&line, mark.max_id + Min(needed, PG_INT64_MAX - mark.max_id));
+	do
+	{
+		int64 left_ms = Max(ready_ms - segid_line_now(), 1);
+
+		if (segid_seconds() + (double) left_ms / 1000 > deadline)
+			segid_report_line(tag, needed, line.rate, ready_ms);
+		wait_for_clock(left_ms);
+		CHECK_FOR_INTERRUPTS();
+	} while (segid_line_now() < ready_ms);
+}
+
 /* Waits for whatever a carve lacked, or raises its error. */
 static void
 wait_or_raise(SegidTag *tag, SegidCarveStatus status, const SegidCarve *carve, SegidWait *wait)
@@ -114,9 +152,12 @@ wait_or_raise(SegidTag *tag, SegidCarveStatus status, const SegidCarve *carve, S
 		case SEGID_STALE:
 			break;
 		case SEGID_EMPTY:
-			if (wait->waiter.obstacle != SEGID_NO_OBSTACLE)
+			if (wait->waiter.obstacle == SEGID_AT_LINE)
+				wait_for_line(tag, carve, wait);
+			else if (wait->waiter.obstacle != SEGID_NO_OBSTACLE)
 				segid_report_obstacle(tag->name, &tag->definition, wait->waiter.obstacle);
-			segid_wait_for_answer(tag, wait);
+			else
+				segid_wait_for_answer(tag, wait);
 			break;
 		case SEGID_AT_LIMIT:
 			segid_report_exhausted(tag, carve);

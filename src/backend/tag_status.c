@@ -65,7 +65,7 @@ segid_tag_status(const char *tag)
 		return (SegidTagStatus){segid_obstacle_if(true, SEGID_CLAIMS_FAILING)};
 
 	status.obstacles =
-		segid_mark_obstacles(has_mark ? &mark : NULL, &definition.shape) |
+		segid_mark_obstacles(has_mark ? &mark : NULL, &definition.shape, definition.max_value) |
 		segid_setup_obstacles(tag, &definition) | segid_transaction_obstacles(tag, &definition) |
 		segid_obstacle_if(has_mark && !RecoveryInProgress() && segid_fence_was_lost(&mark),
 						  SEGID_FENCE_LOST);

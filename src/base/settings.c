@@ -38,7 +38,8 @@ int segid_node = SEGID_NO_NODE;
 int segid_clock_tolerance_ms = DEFAULT_CLOCK_TOLERANCE_MS;
 
 static char *fence_directory = NULL;
-static int hold_after = SEGID_HOLD_NEVER;
+static int hold_after = SEGID_LINEAGE_NEVER;
+static int leap_after = SEGID_LINEAGE_RECOVERY;
 static char *node_setting = NULL;
 static char *health_ignore = NULL; /* only SQL reads it */
 
@@ -48,8 +49,8 @@ static const char *const protections[] = {"segid.fence_directory", "segid.hold_a
 /* The name of one of them whose configured value this connection has lost, or NULL. */
 static const char *lost_protection = NULL;
 
-static const struct config_enum_entry hold_after_options[] = {
-	{"never", SEGID_HOLD_NEVER, false},
+static const struct config_enum_entry event_options[] = {
+	{"never", SEGID_LINEAGE_NEVER, false},
 	{"restore", SEGID_LINEAGE_RESTORE, false},
 	{"recovery", SEGID_LINEAGE_RECOVERY, false},
 	{NULL, 0, false},
@@ -191,7 +192,12 @@ define_settings(void)
 	DefineCustomEnumVariable("segid.hold_after",
 							 "Stops a restored tag until segid_resume is called.",
 							 "\"restore\" holds tags in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
-							 &hold_after, SEGID_HOLD_NEVER, hold_after_options,
+							 &hold_after, SEGID_LINEAGE_NEVER, event_options,
+							 PGC_SUSET, 0, NULL, NULL, NULL);
+	DefineCustomEnumVariable("segid.leap_after",
+							 "Makes a restored tag leap past every ID that it can have issued.",
+							 "\"restore\" leaps in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
+							 &leap_after, SEGID_LINEAGE_RECOVERY, event_options,
 							 PGC_SUSET, 0, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.node",
 							   "This server's number, for snowflake and striped tags.",
@@ -270,4 +276,14 @@ segid_holds_after(SegidLineageChange change)
 {
 	check_protections();
 	return (int) change >= hold_after;
+}
+
+/*
+ * Returns true if segid.leap_after says to leap after this kind of change. It is not listed as a
+ * protection, since a connection that loses its value falls back to the safest one.
+ */
+bool
+segid_leaps_after(SegidLineageChange change)
+{
+	return (int) change >= leap_after;
 }

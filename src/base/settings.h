@@ -11,14 +11,14 @@
 /*
  * A tag's mark records its lineage: the cluster, database, table and timeline in which it was last
  * raised. This says how the present ones differ. The values are in order of size, because
- * segid.hold_after stops a tag at a given change or any larger one.
+ * segid.hold_after and segid.leap_after act at a given change or any larger one.
  */
 typedef enum SegidLineageChange
 {
 	SEGID_LINEAGE_SAME,
 	SEGID_LINEAGE_RECOVERY, /* the same database on a new timeline */
-	SEGID_LINEAGE_RESTORE,	/* another cluster, database or table */
-	SEGID_HOLD_NEVER		/* only as a value of segid.hold_after */
+	SEGID_LINEAGE_RESTORE,	/* another cluster, database, table or data directory */
+	SEGID_LINEAGE_NEVER		/* only as a value of those settings */
 } SegidLineageChange;
 
 extern int segid_claim_timeout_ms;
@@ -37,5 +37,6 @@ extern void segid_host_name(char *name);
 extern void segid_settings_init(void);
 extern const char *segid_fence_directory(void);
 extern bool segid_holds_after(SegidLineageChange change);
+extern bool segid_leaps_after(SegidLineageChange change);
 
 #endif /* SEGID_SETTINGS_H */

@@ -138,7 +138,7 @@ end_request(SegidMailbox *mailbox, SegidObstacle obstacle, bool failed)
 	mailbox->retry_at = 0;
 
 	/* A block that was too large says nothing about the tag, and must not hold up other callers. */
-	if (obstacle == SEGID_UPSTREAM_EXHAUSTED && !failed)
+	if (segid_block_was_too_large(obstacle, mailbox->block) && !failed)
 		return;
 	mailbox->failures = failed ? Min(mailbox->failures, INT_MAX - 1) + 1 : 0;
 	if (failed || obstacle != SEGID_NO_OBSTACLE)
@@ -183,13 +183,16 @@ carry_out(SegidEntry *entry, const SegidRequest *request)
 			publish_claim(entry, request);
 			break;
 		case SEGID_ADVANCE:
+		case SEGID_VOUCH:
 		case SEGID_RESUME:
 			segid_buffer_skip(&entry->buffer, request->operation.amount);
 			pg_atomic_fetch_add_u64(&entry->generation, 1);
 			break;
+		case SEGID_LEAP:
 		case SEGID_FREEZE:
 			segid_entry_discard_locked(entry);
 			break;
+		case SEGID_ACKNOWLEDGE:
 		case SEGID_THAW:
 			break;
 	}

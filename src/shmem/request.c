@@ -133,9 +133,9 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
 	if (mailbox == NULL)
 		return;
 
-	/* An authority that cannot give someone else's block may still have enough for this call. */
+	/* There may be enough for this call, though there was not for someone else's block. */
 	if (mailbox->answered > waiter->after &&
-		!(mailbox->obstacle == SEGID_UPSTREAM_EXHAUSTED && mailbox->block > needed))
+		!(segid_block_was_too_large(mailbox->obstacle, mailbox->block) && mailbox->block > needed))
 		waiter->obstacle = mailbox->obstacle;
 
 	/* If this call fails, forget the wanted block. Other callers that need one will ask again. */
@@ -148,7 +148,7 @@ segid_request_await_claim(SegidEntry *entry, const SegidTerms *terms, int64 need
 }
 
 /*
- * Posts a command (advance, resume, freeze or thaw) if need be, and returns whether it has been
+ * Posts a command, such as an advance or a freeze, if need be, and returns whether it has been
  * answered. Commands can be repeated safely, so one whose answer was overwritten by another
  * caller's is simply posted again.
  */

@@ -17,7 +17,7 @@
 
 typedef enum SegidMailboxId
 {
-	SEGID_COMMAND_MAILBOX, /* advance, resume, freeze, thaw */
+	SEGID_COMMAND_MAILBOX, /* every SegidAction but a claim */
 	SEGID_CLAIM_MAILBOX,
 	SEGID_MAILBOXES
 } SegidMailboxId;
@@ -75,6 +75,13 @@ typedef struct SegidRequest
 	SegidOffer offer; /* for an upstream tag's claim */
 	SegidAnswer answer;
 } SegidRequest;
+
+/* Whether a claim may have been refused only for the size of the block that it asked for. */
+static inline bool
+segid_block_was_too_large(SegidObstacle obstacle, int64 block)
+{
+	return obstacle == SEGID_UPSTREAM_EXHAUSTED || (obstacle == SEGID_AT_LINE && block > 1);
+}
 
 /* For backends. */
 extern bool segid_request_command(const SegidHandle *handle, const SegidOperation *operation,

@@ -81,7 +81,10 @@ find_calls(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
-	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == search->function)
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_calls, context, 0);
+	if (IsA(node, FuncExpr) && ((FuncExpr *) node)->funcid == search->function &&
+		((FuncExpr *) node)->args != NIL)
 	{
 		const Const *tag = (Const *) segid_without_casts(linitial(((FuncExpr *) node)->args));
 

@@ -13,8 +13,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "access/xlog.h"
-#include "access/xlogrecovery.h"
 #include "catalog/pg_type.h"
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
@@ -30,6 +28,9 @@
 
 /* Before version 1.2, a mark's origin was stored in node_name, after this prefix. */
 #define ORIGIN_PREFIX "origin "
+
+/* Until the update to 1.2 there are no columns for the line, so it is kept in node_name too. */
+#define LINE_PREFIX "line "
 
 enum MarksColumn
 {
@@ -49,6 +50,12 @@ enum MarksColumn
 	MARKS_NODE_NAME,
 	MARKS_AWAITS_FENCE,
 	MARKS_ORIGIN, /* since version 1.2 */
+	MARKS_DIRECTORY,
+	MARKS_BASE,
+	MARKS_RATE,
+	MARKS_RAISED_AT,
+	MARKS_LEAPT,
+	MARKS_UNSETTLED,
 	MARKS_COLUMNS
 };
 
@@ -76,6 +83,12 @@ static const struct
 	[MARKS_NODE_NAME] = {"node_name", TEXTOID},
 	[MARKS_AWAITS_FENCE] = {"awaits_fence", BOOLOID},
 	[MARKS_ORIGIN] = {"origin", TEXTOID},
+	[MARKS_DIRECTORY] = {"directory", INT8OID},
+	[MARKS_BASE] = {"base", INT8OID},
+	[MARKS_RATE] = {"rate", INT8OID},
+	[MARKS_RAISED_AT] = {"raised_at", TIMESTAMPTZOID},
+	[MARKS_LEAPT] = {"leapt", BOOLOID},
+	[MARKS_UNSETTLED] = {"unsettled", TEXTOID},
 };
 
 StaticAssertDecl(MARKS_COLUMNS <= SEGID_MAX_PARAMETERS, "each column needs a parameter");
@@ -135,6 +148,37 @@ take_origin_from_node_name(SegidMark *mark)
 	mark->node_name[0] = '\0';
 }
 
+/* Moves a line out of node_name, where to_columns puts it before the update. */
+static void
+take_line_from_node_name(SegidMark *mark)
+{
+	char *at = mark->node_name + strlen(LINE_PREFIX);
+	SegidLine line;
+
+	if (mark->node != SEGID_NO_NODE ||
+		strncmp(mark->node_name, LINE_PREFIX, strlen(LINE_PREFIX)) != 0)
+		return;
+	line.base = strtoi64(at, &at, 10);
+	line.rate = strtoi64(at, &at, 10);
+	line.at_ms = strtoi64(at, &at, 10);
+	if (line.base >= 0 && line.rate > 0)
+		mark->line = segid_line_merge(mark->line, line.base, line, line.base);
+	mark->node_name[0] = '\0';
+}
+
+static SegidLineageChange
+change_named(Datum value)
+{
+	char name[NAMEDATALEN] = "";
+
+	copy_text(value, name, sizeof(name));
+	if (name[0] == '\0')
+		return SEGID_LINEAGE_SAME;
+	return strcmp(name, segid_lineage_change_name(SEGID_LINEAGE_RECOVERY)) == 0
+			   ? SEGID_LINEAGE_RECOVERY
+			   : SEGID_LINEAGE_RESTORE;
+}
+
 /* Converts a row. A trigger may pass one that has not met the constraints, with nulls anywhere. */
 void
 segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
@@ -142,7 +186,6 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	int count = count_columns(description);
 	Datum values[MARKS_COLUMNS];
 	bool nulls[MARKS_COLUMNS];
-	char restored[NAMEDATALEN] = "";
 
 	for (int i = 0; i < MARKS_COLUMNS; i++)
 	{
@@ -162,16 +205,39 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->lineage.timeline = int64_or_zero(values[MARKS_TIMELINE]);
 	mark->lineage.database = DatumGetObjectId(values[MARKS_DATABASE_OID]);
 	mark->lineage.table = DatumGetObjectId(values[MARKS_TABLE_OID]);
-	copy_text(values[MARKS_RESTORED], restored, sizeof(restored));
-	if (restored[0] != '\0')
-		mark->restored = strcmp(restored, segid_lineage_change_name(SEGID_LINEAGE_RECOVERY)) == 0
-							 ? SEGID_LINEAGE_RECOVERY
-							 : SEGID_LINEAGE_RESTORE;
+	mark->restored = change_named(values[MARKS_RESTORED]);
 	mark->node = nulls[MARKS_NODE] ? SEGID_NO_NODE : DatumGetInt32(values[MARKS_NODE]);
 	copy_text(values[MARKS_NODE_NAME], mark->node_name, sizeof(mark->node_name));
 	mark->awaits_fence = DatumGetBool(values[MARKS_AWAITS_FENCE]);
 	copy_text(values[MARKS_ORIGIN], mark->origin, sizeof(mark->origin));
+	mark->lineage.directory = int64_or_zero(values[MARKS_DIRECTORY]);
+	mark->line.base = nulls[MARKS_BASE] ? SEGID_NO_BASE : DatumGetInt64(values[MARKS_BASE]);
+	mark->line.rate = int64_or_zero(values[MARKS_RATE]);
+	if (!nulls[MARKS_RAISED_AT])
+		mark->line.at_ms = segid_unix_ms(DatumGetTimestampTz(values[MARKS_RAISED_AT]));
+	mark->leapt = DatumGetBool(values[MARKS_LEAPT]);
+	mark->unsettled = change_named(values[MARKS_UNSETTLED]);
 	take_origin_from_node_name(mark);
+	take_line_from_node_name(mark);
+}
+
+static void
+line_to_columns(const SegidMark *mark, int count, NullableDatum *columns)
+{
+	const SegidLine *line = &mark->line;
+	bool known = line->base != SEGID_NO_BASE;
+
+	columns[MARKS_BASE] = segid_datum_if(known, Int64GetDatum(line->base));
+	columns[MARKS_RATE] = segid_datum_if(line->rate != 0, Int64GetDatum(line->rate));
+	columns[MARKS_RAISED_AT] = segid_datum_if(
+		line->at_ms != 0, TimestampTzGetDatum((line->at_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000));
+
+	/* The base is needed only once it no longer follows from the mark, as after a leap. */
+	if (count <= MARKS_RAISED_AT && known && mark->node_name[0] == '\0' &&
+		line->base != segid_line_default_base(mark->max_id))
+		columns[MARKS_NODE_NAME] =
+			segid_text(psprintf(LINE_PREFIX "%lld %lld %lld", (long long) line->base,
+								(long long) line->rate, (long long) line->at_ms));
 }
 
 /* Converts a mark for a table that has the first "count" columns. */
@@ -197,6 +263,11 @@ to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 	columns[MARKS_NODE_NAME] = segid_text(mark->node_name);
 	columns[MARKS_AWAITS_FENCE] = segid_datum(BoolGetDatum(mark->awaits_fence));
 	columns[MARKS_ORIGIN] = segid_text(mark->origin);
+	columns[MARKS_DIRECTORY] =
+		segid_datum_if(lineage->directory != 0, Int64GetDatum(lineage->directory));
+	columns[MARKS_LEAPT] = segid_datum(BoolGetDatum(mark->leapt));
+	columns[MARKS_UNSETTLED] = segid_text(segid_lineage_change_name(mark->unsettled));
+	line_to_columns(mark, count, columns);
 
 	/* The origin must not be lost before the update: it keeps a subscriber from issuing IDs. */
 	if (count <= MARKS_ORIGIN && mark->origin[0] != '\0' &&
@@ -227,6 +298,23 @@ segid_mark_form(const SegidMark *mark, HeapTuple row, TupleDesc description)
 		nulls[i] = columns[i].isnull;
 	}
 	return heap_modify_tuple_by_cols(row, description, count, numbers, values, nulls);
+}
+
+static int
+columns_here(void)
+{
+	Relation rel = segid_table_open(SEGID_MARKS);
+	int count = count_columns(RelationGetDescr(rel));
+
+	segid_table_close(rel);
+	return count;
+}
+
+/* False in a database that has yet to be updated to version 1.2. */
+bool
+segid_marks_have_lines(void)
+{
+	return columns_here() > MARKS_UNSETTLED;
 }
 
 /* Reads a mark, and returns its row or null. */
@@ -269,9 +357,8 @@ segid_mark_locked_by_me(const char *tag)
 	return row != NULL && segid_row_locked_by_me(row);
 }
 
-/* Locks and reads a mark; false if there is none. Without "wait", a locked row is an error. */
-bool
-segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
+static bool
+lock_row(const char *tag, bool wait, SegidMark *mark)
 {
 	static SegidStatement waiting = {"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE",
 									 {TEXTOID}};
@@ -283,11 +370,27 @@ segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
 
 	if (!wait)
 		segid_table_lock_key(SEGID_MARKS);
-	if (segid_statement_run(wait ? &waiting : &skipping, &argument, &row, &description) == 1)
-	{
-		segid_mark_parse(row, description, mark);
+	if (segid_statement_run(wait ? &waiting : &skipping, &argument, &row, &description) != 1)
+		return false;
+	segid_mark_parse(row, description, mark);
+	return true;
+}
+
+/* Locks and reads a mark; false if there is none, or someone else has locked it. */
+bool
+segid_mark_try_lock(const char *tag, SegidMark *mark)
+{
+	return lock_row(tag, false, mark);
+}
+
+/* Locks and reads a mark; false if there is none. Without "wait", a locked row is an error. */
+bool
+segid_mark_lock(const char *tag, bool wait, SegidMark *mark)
+{
+	HeapTuple row;
+
+	if (lock_row(tag, wait, mark))
 		return true;
-	}
 	row = fetch(tag, mark);
 	if (row != NULL)
 		ereport(ERROR,
@@ -326,11 +429,9 @@ update_statement(int count)
 void
 segid_mark_write(const SegidMark *mark)
 {
-	Relation rel = segid_table_open(SEGID_MARKS);
-	int count = count_columns(RelationGetDescr(rel));
+	int count = columns_here();
 	NullableDatum columns[MARKS_COLUMNS];
 
-	segid_table_close(rel);
 	to_columns(mark, count, columns);
 	if (segid_statement_run(update_statement(count), columns, NULL, NULL) != 1)
 		ereport(ERROR,
@@ -358,27 +459,68 @@ segid_mark_read_any_fenced(SegidMark *mark)
 	return found;
 }
 
-/* Inserts a new tag's mark. Returns false, and changes nothing, if the tag has one already. */
-bool
-segid_mark_insert(const char *tag, int64 max_id)
+/* Returns the names of the marks that were last written in another cluster, database or timeline. */
+List *
+segid_marks_of_other_lineage(void)
 {
-	static SegidStatement statement = {
-		"INSERT INTO segid.marks (tag, max_id, system_id, timeline, database_oid, table_oid,"
-		" awaits_fence) VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
-		{TEXTOID, INT8OID, INT8OID, INT8OID, OIDOID, OIDOID, BOOLOID},
-	};
-	SegidLineage here = segid_lineage_here();
-	NullableDatum arguments[] = {
-		segid_text(tag),
-		segid_datum(Int64GetDatum(max_id)),
-		segid_datum(Int64GetDatum(here.system_id)),
-		segid_datum(Int64GetDatum(here.timeline)),
-		segid_datum(ObjectIdGetDatum(here.database)),
-		segid_datum(ObjectIdGetDatum(here.table)),
-		segid_datum(BoolGetDatum(segid_fence_directory()[0] != '\0')),
+	Relation rel = segid_table_open(SEGID_MARKS);
+	List *tags = NIL;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, NULL))
+	{
+		SegidMark mark;
+
+		segid_mark_parse(lfirst(cell), RelationGetDescr(rel), &mark);
+		if (segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME)
+			tags = lappend(tags, pstrdup(mark.tag));
+	}
+	segid_table_close(rel);
+	return tags;
+}
+
+/* Returns the INSERT of the first "count" columns, which takes each as a parameter. */
+static SegidStatement *
+insert_statement(int count)
+{
+	static SegidStatement statements[MARKS_COLUMNS - MARKS_FEWEST_COLUMNS + 1];
+	SegidStatement *statement = &statements[count - MARKS_FEWEST_COLUMNS];
+	StringInfoData sql;
+
+	if (statement->sql != NULL)
+		return statement;
+	initStringInfo(&sql);
+	appendStringInfoString(&sql, "INSERT INTO segid.marks VALUES ($1");
+	for (int i = 1; i < count; i++)
+		appendStringInfo(&sql, ", $%d", i + 1);
+	appendStringInfoString(&sql, ") ON CONFLICT DO NOTHING");
+	for (int i = 0; i < count; i++)
+		statement->types[i] = marks_columns[i].type;
+	statement->sql = MemoryContextStrdup(TopMemoryContext, sql.data);
+	return statement;
+}
+
+/*
+ * Inserts a new tag's mark, with a line that starts at "base". Returns false, and changes nothing,
+ * if the tag has one already. The line's rate is left for the first claim to choose, since Citus
+ * narrows a tag's range just after creating it.
+ */
+bool
+segid_mark_insert(const char *tag, int64 base, int64 max_id)
+{
+	int count = columns_here();
+	NullableDatum columns[MARKS_COLUMNS];
+	SegidMark mark = {
+		.max_id = max_id,
+		.lineage = segid_lineage_here(),
+		.node = SEGID_NO_NODE,
+		.awaits_fence = segid_fence_directory()[0] != '\0',
+		.line = {count > MARKS_BASE ? base : SEGID_NO_BASE, 0, segid_unix_ms(GetCurrentTimestamp())},
 	};
 
-	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
+	strlcpy(mark.tag, tag, sizeof(mark.tag));
+	to_columns(&mark, count, columns);
+	return segid_statement_run(insert_statement(count), columns, NULL, NULL) == 1;
 }
 
 /* Deletes a mark. Returns false if there was none. */
@@ -391,44 +533,19 @@ segid_mark_delete(const char *tag)
 	return segid_statement_run(&statement, &argument, NULL, NULL) == 1;
 }
 
-/* Returns the lineage that a claim would record now: this cluster, timeline, database and table. */
-SegidLineage
-segid_lineage_here(void)
-{
-	TimeLineID timeline;
-
-	if (RecoveryInProgress())
-		(void) GetXLogReplayRecPtr(&timeline);
-	else
-		timeline = GetWALInsertionTimeLine();
-	return (SegidLineage){
-		.system_id = (int64) GetSystemIdentifier(),
-		.timeline = timeline,
-		.database = MyDatabaseId,
-		.table = segid_table_oid(SEGID_MARKS),
-	};
-}
-
-/*
- * Returns what has happened to a mark since its last claim. Another cluster, database or table
- * means that the row was restored or copied. Another timeline means a recovery or a failover.
- */
+/* Returns the restore or failover that a mark has been through and nothing has dealt with yet. */
 SegidLineageChange
-segid_lineage_change(const SegidLineage *lineage)
+segid_mark_event(const SegidMark *mark)
 {
-	SegidLineage here = segid_lineage_here();
+	SegidLineageChange change = segid_lineage_change(&mark->lineage);
 
-	if (lineage->system_id != here.system_id || lineage->database != here.database ||
-		lineage->table != here.table)
-		return SEGID_LINEAGE_RESTORE;
-	return lineage->timeline != here.timeline ? SEGID_LINEAGE_RECOVERY : SEGID_LINEAGE_SAME;
+	return Max(change, mark->unsettled);
 }
 
-/* Returns the text that segid.marks.restored holds for a change, or null for no change. */
-const char *
-segid_lineage_change_name(SegidLineageChange change)
+/* Records, in memory, that a mark is sound in this database and on this timeline. */
+void
+segid_mark_settle(SegidMark *mark)
 {
-	if (change == SEGID_LINEAGE_SAME)
-		return NULL;
-	return change == SEGID_LINEAGE_RECOVERY ? "recovery" : "restore";
+	mark->lineage = segid_lineage_here();
+	mark->unsettled = SEGID_LINEAGE_SAME;
 }

@@ -7,22 +7,16 @@
 
 #include "access/htup.h"
 #include "access/tupdesc.h"
+#include "nodes/pg_list.h"
 
+#include "algo/line.h"
+#include "store/lineage.h"
 #include "store/shape.h"
 
 #define SEGID_NODE_NAME_SIZE 256
 
 /* PostgreSQL 18 limits the name of a replication origin to 512 bytes. */
 #define SEGID_ORIGIN_SIZE 513
-
-/* The cluster, timeline, database and table in which a claim was made. All zeroes if unknown. */
-typedef struct SegidLineage
-{
-	int64 system_id;
-	int64 timeline;
-	Oid database;
-	Oid table;
-} SegidLineage;
 
 /* A row. The COMMENT ON each column in src/sql/ explains it. An empty string stands for a null. */
 typedef struct SegidMark
@@ -40,6 +34,9 @@ typedef struct SegidMark
 	char node_name[SEGID_NODE_NAME_SIZE];
 	bool awaits_fence;
 	char origin[SEGID_ORIGIN_SIZE];
+	SegidLine line;
+	bool leapt;
+	SegidLineageChange unsettled;
 } SegidMark;
 
 extern void segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark);
@@ -49,12 +46,14 @@ extern bool segid_mark_read(const char *tag, SegidMark *mark);
 extern bool segid_mark_read_any_fenced(SegidMark *mark);
 extern bool segid_mark_locked_by_me(const char *tag);
 extern bool segid_mark_lock(const char *tag, bool wait, SegidMark *mark);
+extern bool segid_mark_try_lock(const char *tag, SegidMark *mark);
 extern void segid_mark_write(const SegidMark *mark);
-extern bool segid_mark_insert(const char *tag, int64 max_id);
+extern bool segid_mark_insert(const char *tag, int64 base, int64 max_id);
 extern bool segid_mark_delete(const char *tag);
 
-extern SegidLineage segid_lineage_here(void);
-extern SegidLineageChange segid_lineage_change(const SegidLineage *lineage);
-extern const char *segid_lineage_change_name(SegidLineageChange change);
+extern bool segid_marks_have_lines(void);
+extern List *segid_marks_of_other_lineage(void);
+extern SegidLineageChange segid_mark_event(const SegidMark *mark);
+extern void segid_mark_settle(SegidMark *mark);
 
 #endif /* SEGID_MARK_H */

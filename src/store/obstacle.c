@@ -7,8 +7,8 @@
  *
  * A tag's mark, its row in segid.marks, records its lineage: the cluster, database, table and
  * timeline of its last claim. If those differ now, there has been a restore or a failover, and the
- * mark may be below IDs that were issued. The tag may then be held, which means stopped until
- * someone calls segid_resume.
+ * mark may be below IDs that were issued. The tag then leaps (see leap.c), or is held, which
+ * means stopped until an administrator acts.
  */
 #include "postgres.h"
 
@@ -16,6 +16,8 @@
 #include "port/pg_bitutils.h"
 
 #include "store/fence.h"
+#include "store/id_places.h"
+#include "store/mark_line.h"
 #include "store/nodes.h"
 #include "store/obstacle.h"
 #include "store/replication.h"
@@ -25,10 +27,14 @@ const SegidObstacleInfo segid_obstacles[] = {
 	[SEGID_FROZEN] = {"frozen", "frozen"},
 	[SEGID_UPSTREAM_BEHIND] = {"upstream_behind", "held"},
 	[SEGID_WRONG_SHAPE] = {"wrong_shape", "failing"},
+	[SEGID_LEAP_TOO_NARROW] = {"leap_too_narrow", "held"},
+	[SEGID_LEAP_PARTITIONED] = {"leap_partitioned", "held"},
+	[SEGID_LEAP_CLOCK_BEHIND] = {"leap_clock_behind", "held"},
 	[SEGID_HELD] = {"held", "held"},
 	[SEGID_FENCE_UNSET] = {"fence_unset", "held"},
 	[SEGID_STANDBY] = {"standby", "standby"},
 	[SEGID_SUBSCRIBED] = {"subscribed", "subscribed"},
+	[SEGID_ROWS_SUBSCRIBED] = {"rows_subscribed", "subscribed"},
 	[SEGID_OTHER_GROUP] = {"other_group", "no node"},
 	[SEGID_NO_NODE_NUMBER] = {"no_node", "no node"},
 	[SEGID_NODE_SHARED] = {"node_shared", "no node"},
@@ -40,6 +46,7 @@ const SegidObstacleInfo segid_obstacles[] = {
 	[SEGID_EXHAUSTED] = {"exhausted", "exhausted"},
 	[SEGID_CLOCK_BEHIND] = {"clock_behind", "clock behind"},
 	[SEGID_FENCE_LOST] = {"fence_lost", "failing"},
+	[SEGID_AT_LINE] = {"at_line", "failing"},
 	[SEGID_UPSTREAM_EXHAUSTED] = {"upstream_exhausted", "failing"},
 	[SEGID_UPSTREAM_IS_SELF] = {"upstream_is_self", "failing"},
 	[SEGID_NO_FREE_NODE] = {"no_free_node", "failing"},
@@ -64,7 +71,7 @@ segid_first_obstacle(SegidObstacles obstacles)
 SegidLineageChange
 segid_mark_lineage_change(const SegidMark *mark)
 {
-	SegidLineageChange change = segid_lineage_change(&mark->lineage);
+	SegidLineageChange change = segid_mark_event(mark);
 
 	if (change == SEGID_LINEAGE_RECOVERY && segid_fence_covers(mark))
 		return SEGID_LINEAGE_SAME;
@@ -86,9 +93,84 @@ segid_mark_hold_reasons(const SegidMark *mark)
 							 SEGID_FENCE_UNSET);
 }
 
+/* Whether a mark may have lost claims, which no fence knows of, in an event that calls for a leap. */
+bool
+segid_mark_needs_leap(const SegidMark *mark)
+{
+	SegidLineageChange change = segid_mark_event(mark);
+
+	return change != SEGID_LINEAGE_SAME && segid_leaps_after(change) && !segid_fence_covers(mark);
+}
+
+/* Whether a tag must leap before it claims. */
+bool
+segid_leap_is_due(const SegidMark *mark, const SegidShape *shape)
+{
+	return segid_shape_has_line(shape) && segid_mark_needs_leap(mark);
+}
+
+/* Returns why the IDs after a leap could not be issued or stored, or SEGID_NO_OBSTACLE. */
+static SegidObstacle
+size_obstacle(const char *tag, const SegidLine *line, int64 max_value)
+{
+	int64 now = segid_line_now();
+	SegidIdPlaces places;
+
+	if (!segid_line_has_room(line, max_value, now))
+		return SEGID_LEAP_TOO_NARROW;
+	places = segid_id_places(tag);
+	if (!segid_line_has_room(line, places.narrowest, now))
+		return SEGID_LEAP_TOO_NARROW;
+	return places.partitioned ? SEGID_LEAP_PARTITIONED : SEGID_NO_OBSTACLE;
+}
+
+/* Returns why a tag that has a line could not leap now, or SEGID_NO_OBSTACLE. */
+SegidObstacle
+segid_leap_obstacle(const SegidMark *mark, const SegidShape *shape, int64 max_value)
+{
+	SegidLine line = segid_mark_line(mark, shape, max_value);
+	SegidObstacle obstacle = size_obstacle(mark->tag, &line, max_value);
+
+	if (obstacle == SEGID_NO_OBSTACLE && !segid_line_trusts_clock(&line, segid_line_now()))
+		return SEGID_LEAP_CLOCK_BEHIND;
+	return obstacle;
+}
+
+/* Returns why segid_leap must leave a tag as it is, or SEGID_NO_OBSTACLE. */
+SegidObstacle
+segid_asked_leap_obstacle(const SegidMark *mark, const SegidShape *shape, int64 max_value)
+{
+	if (mark->frozen)
+		return SEGID_FROZEN;
+	if (mark->upstream_behind)
+		return SEGID_UPSTREAM_BEHIND;
+	if (segid_tag_follows_publisher(mark, shape))
+		return SEGID_SUBSCRIBED;
+	return segid_shape_has_line(shape) ? segid_leap_obstacle(mark, shape, max_value)
+									   : SEGID_NO_OBSTACLE;
+}
+
+/*
+ * Returns the obstacles of a restored tag. A hold that was asked for comes before a leap. A tag that
+ * cannot leap is held too, with the reason beside it.
+ */
+static SegidObstacles
+restore_obstacles(const SegidMark *mark, const SegidShape *shape, int64 max_value)
+{
+	SegidObstacles held = segid_mark_hold_reasons(mark);
+	SegidObstacle reason;
+
+	if (held != 0 || !segid_leap_is_due(mark, shape))
+		return held;
+	reason = segid_leap_obstacle(mark, shape, max_value);
+	if (reason == SEGID_NO_OBSTACLE)
+		return 0;
+	return segid_obstacle_if(true, reason) | segid_obstacle_if(true, SEGID_HELD);
+}
+
 /* Returns the obstacles that lie in a tag's mark. "mark" is null if the tag has none. */
 SegidObstacles
-segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
+segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape, int64 max_value)
 {
 	if (mark == NULL)
 		return segid_obstacle_if(true, SEGID_NO_MARK);
@@ -104,7 +186,7 @@ segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape)
 		   segid_obstacle_if(mark->upstream_behind, SEGID_UPSTREAM_BEHIND) |
 		   segid_obstacle_if(!segid_shape_may_follow(mark->shape, mark->max_id, shape),
 							 SEGID_WRONG_SHAPE) |
-		   segid_mark_hold_reasons(mark);
+		   restore_obstacles(mark, shape, max_value);
 }
 
 /*
@@ -124,6 +206,17 @@ is_of_other_group(const SegidDefinition *definition)
 }
 
 /*
+ * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is taken
+ * as a sign that the two servers have been kept apart.
+ */
+static bool
+fills_subscribed_rows(const char *tag, const SegidDefinition *definition)
+{
+	return definition->shape.kind == SEGID_PLAIN && definition->start == 1 &&
+		   definition->max_value == PG_INT64_MAX && segid_columns_subscribed(tag);
+}
+
+/*
  * Returns the obstacles that lie in how this server is set up. The result may be cached until
  * segid_invalidation_count changes or the server is promoted.
  */
@@ -135,6 +228,7 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 	int nodes = segid_shape_node_count(shape);
 	bool standby = RecoveryInProgress();
 	bool subscribed = segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS);
+	bool rows_subscribed = !subscribed && fills_subscribed_rows(tag, definition);
 	bool no_node = nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes);
 	bool other_group = is_of_other_group(definition);
 	bool node_shared = segid_nodes_find_conflict(tag, shape, definition->node) != NULL;
@@ -143,6 +237,7 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 
 	return segid_obstacle_if(standby, SEGID_STANDBY) |
 		   segid_obstacle_if(subscribed, SEGID_SUBSCRIBED) |
+		   segid_obstacle_if(rows_subscribed, SEGID_ROWS_SUBSCRIBED) |
 		   segid_obstacle_if(no_node, SEGID_NO_NODE_NUMBER) |
 		   segid_obstacle_if(other_group, SEGID_OTHER_GROUP) |
 		   segid_obstacle_if(node_shared, SEGID_NODE_SHARED) |

@@ -18,12 +18,16 @@ typedef enum SegidObstacle
 	SEGID_FROZEN,
 	SEGID_UPSTREAM_BEHIND,
 	SEGID_WRONG_SHAPE,
+	SEGID_LEAP_TOO_NARROW,
+	SEGID_LEAP_PARTITIONED,
+	SEGID_LEAP_CLOCK_BEHIND,
 	SEGID_HELD,
 	SEGID_FENCE_UNSET,
 
 	/* These lie in how this server is set up. */
 	SEGID_STANDBY,
 	SEGID_SUBSCRIBED,
+	SEGID_ROWS_SUBSCRIBED,
 	SEGID_OTHER_GROUP,
 	SEGID_NO_NODE_NUMBER,
 	SEGID_NODE_SHARED,
@@ -41,6 +45,7 @@ typedef enum SegidObstacle
 
 	/* These stop only new claims. The IDs that are already in the buffer are still issued. */
 	SEGID_FENCE_LOST,
+	SEGID_AT_LINE,
 	SEGID_UPSTREAM_EXHAUSTED,
 	SEGID_UPSTREAM_IS_SELF,
 	SEGID_NO_FREE_NODE,
@@ -70,7 +75,14 @@ segid_obstacle_if(bool applies, SegidObstacle obstacle)
 extern SegidObstacle segid_first_obstacle(SegidObstacles obstacles);
 extern SegidLineageChange segid_mark_lineage_change(const SegidMark *mark);
 extern SegidObstacles segid_mark_hold_reasons(const SegidMark *mark);
-extern SegidObstacles segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape);
+extern bool segid_mark_needs_leap(const SegidMark *mark);
+extern bool segid_leap_is_due(const SegidMark *mark, const SegidShape *shape);
+extern SegidObstacle segid_leap_obstacle(const SegidMark *mark, const SegidShape *shape,
+										 int64 max_value);
+extern SegidObstacle segid_asked_leap_obstacle(const SegidMark *mark, const SegidShape *shape,
+											   int64 max_value);
+extern SegidObstacles segid_mark_obstacles(const SegidMark *mark, const SegidShape *shape,
+										   int64 max_value);
 extern SegidObstacles segid_setup_obstacles(const char *tag, const SegidDefinition *definition);
 
 #endif /* SEGID_OBSTACLE_H */

@@ -18,7 +18,10 @@ typedef enum SegidAction
 {
 	SEGID_CLAIM,
 	SEGID_ADVANCE,
-	SEGID_RESUME, /* an advance up to the fence, refused unless the fence covers the mark */
+	SEGID_VOUCH,  /* an advance past an ID that a person says is above all that were issued */
+	SEGID_RESUME, /* the same up to the fence, refused unless the fence covers the mark */
+	SEGID_LEAP,
+	SEGID_ACKNOWLEDGE, /* clears the report of a restore that needs no other step */
 	SEGID_FREEZE,
 	SEGID_THAW
 } SegidAction;
@@ -52,6 +55,7 @@ typedef struct SegidAnswer
 	int node;				   /* from the authority, for a snowflake tag */
 	SegidLineageChange change; /* a restore or recovery that this claim is the first to notice */
 	bool fence_covered;		   /* the fence shows that no claim was lost in that change */
+	bool leapt;
 } SegidAnswer;
 
 extern bool segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,

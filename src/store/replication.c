@@ -24,6 +24,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "store/columns.h"
 #include "store/replication.h"
 
 /* Whether the row being written comes from another server, by any kind of logical replication. */
@@ -71,6 +72,29 @@ segid_table_subscribed(SegidTable table)
 
 	table_close(rel, AccessShareLock);
 	return enabled;
+}
+
+/* Whether a table whose default draws from a tag is in such a subscription. */
+bool
+segid_columns_subscribed(const char *tag)
+{
+	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
+	bool enabled = false;
+	ListCell *cell;
+
+	foreach (cell, RelationGetNumberOfBlocks(rel) > 0 ? segid_columns_of(tag) : NIL)
+		enabled = enabled || has_enabled_subscription(rel, ((SegidColumn *) lfirst(cell))->table);
+	table_close(rel, AccessShareLock);
+	return enabled;
+}
+
+/* Whether a tag with one writer has its mark, or the rows that it fills, sent here by a publisher. */
+bool
+segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
+{
+	return segid_shape_has_one_writer(shape) &&
+		   (segid_mark_is_received(mark) || segid_table_subscribed(SEGID_MARKS) ||
+			segid_columns_subscribed(mark->tag));
 }
 
 /*

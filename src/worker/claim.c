@@ -4,7 +4,7 @@
  *
  * A tag's mark is its row in segid.marks, which is at or above every ID that this server has
  * issued. A claim raises the mark, and so reserves the IDs in between, called a segment. The other
- * requests advance, resume, freeze or thaw the tag. store/operation.c decides what each does to the
+ * requests are commands, such as an advance. store/operation.c decides what each does to the
  * mark. This file supplies the locks, and hands the result to the waiting backends once batch.c has
  * committed it.
  */
@@ -12,6 +12,7 @@
 
 #include "shmem/activity.h"
 #include "store/columns.h"
+#include "store/leap.h"
 #include "store/locks.h"
 #include "store/tables.h"
 #include "worker/batch.h"
@@ -113,6 +114,7 @@ write_mark(void *piece)
 {
 	SegidRequest *request = piece;
 	SegidMark mark;
+	bool is_news;
 
 	/* The request may be for an extension that has been dropped or created again since. */
 	if (request->name.relation != locked_marks || !segid_mark_lock(request->name.key, false, &mark))
@@ -122,9 +124,12 @@ write_mark(void *piece)
 	}
 	if (!segid_kind_of(&request->shape)->has_upstream)
 		segid_claim_fit_to_columns(request, &mark);
+	is_news = segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME;
 	if (segid_operation_apply(&request->operation, &request->shape, &request->offer, &mark,
 							  &request->answer))
 		segid_mark_write(&mark);
+	if (request->answer.leapt && is_news)
+		segid_leap_all();
 }
 
 /*
@@ -135,12 +140,18 @@ static void
 log_lineage_change(const SegidRequest *request)
 {
 	const SegidAnswer *answer = &request->answer;
-	int event_kind = 2 * (int) answer->change + answer->fence_covered;
+	int event_kind = 4 * (int) answer->change + 2 * answer->leapt + answer->fence_covered;
 
 	if (answer->change == SEGID_LINEAGE_SAME ||
 		!segid_activity_is_new_lineage_change(request->name.relation, event_kind))
 		return;
-	if (answer->fence_covered)
+	if (answer->leapt)
+		ereport(LOG,
+				errmsg("segid leaps after a %s, in database %u",
+					   segid_lineage_change_name(answer->change), request->name.database),
+				errdetail("Tag \"%s\" goes on near %lld, above every ID that it can have issued. The other tags leap too, or stop if they cannot.",
+						  request->name.key, (long long) answer->range.after));
+	else if (answer->fence_covered)
 		ereport(LOG,
 				errmsg("segid continues above its fence after a recovery, in database %u",
 					   request->name.database));

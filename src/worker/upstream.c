@@ -137,7 +137,8 @@ prepare_request(void *argument)
 
 	/* Look for obstacles first, or each refused draw would cost the authority a segment. */
 	request->answer.obstacle =
-		segid_first_obstacle(segid_mark_obstacles(has_mark ? &mark : NULL, &request->shape));
+		segid_first_obstacle(segid_mark_obstacles(has_mark ? &mark : NULL, &request->shape,
+												  request->operation.max_value));
 	if (request->answer.obstacle != SEGID_NO_OBSTACLE)
 		return;
 

@@ -23,6 +23,7 @@ my $CALM_S = 0.3;
 my %SCENARIOS = (
 	single => \&Soak::Single::with_standby,
 	fenced => \&Soak::Single::with_fence,
+	unfenced => \&Soak::Single::with_nothing,
 	cluster => \&Soak::Cluster::with_segid,
 	features => \&Soak::Features::all_at_once,
 	native => \&Soak::Single::with_sequences,);

@@ -1,4 +1,4 @@
-# Under Patroni with asynchronous replication, a fence takes tags through every change of leader with no step.
+# Under Patroni with asynchronous replication, a leap or a fence takes tags through every change of leader with no step.
 
 use strict;
 use warnings;
@@ -9,12 +9,12 @@ use Test::More;
 my $COUNT = 600;
 my $cluster = SegidTest::Patroni->new('fence', 2);
 my $leader = $cluster->leader;
-my %ids = map { $_ => recorder() } qw(app held control);
+my %ids = map { $_ => recorder() } qw(app held plain control);
 
 my $admin = session($leader);
 $admin->query("CREATE DATABASE $_") for keys %ids;
 runbook('Patroni', '/mnt/fence/app' => scratch_dir())->sql($admin);
-$admin->query(q{ALTER DATABASE held SET segid.hold_after = 'recovery'});
+$admin->query(q{ALTER DATABASE held SET segid.hold_after = 'recovery'; ALTER DATABASE control SET segid.leap_after = 'never'});
 session($leader, db => $_)->query(q{CREATE EXTENSION segid; SELECT segid_create(t, step => 100, max_step => 100) FROM unnest('{t,unused}'::text[]) t})
   for keys %ids;
 
@@ -37,6 +37,8 @@ sub survives
 	my %s = map { $_ => session($leader, db => $_) } keys %ids;
 	is(problems($s{app}), '', "$name: with a fence, health is empty");
 	is_above($ids{app}, draw($s{app}, 't', $COUNT), "$name: and IDs go on above all earlier ones");
+
+	is_above($ids{plain}, draw($s{plain}, 't', $COUNT), "$name: with default settings, they leap above them");
 
 	fails_with($s{held}, draw_sql('t'), '55000', qr/is held.*segid_resume/s, "$name: without one, segid.hold_after stops the tag");
 	is(problems($s{held}), 'held|critical|', "$name: with one alert");
@@ -62,9 +64,9 @@ hang($leader, session($leader)->query('SELECT pid FROM pg_stat_replication'));
 draw_everywhere();
 my $repeats = survives('forced failover to a lagging member',
 	sub { $leader->lose; $cluster->control('patronictl failover fence --force --candidate ' . $lagging->name) });
-ok($repeats, "with no protection, that repeats IDs: $repeats");
+ok($repeats, "with the leap switched off, that repeats IDs: $repeats");
 
 survives('crash', sub { $leader->crash_server });
 
-$ids{$_}->is_unique("no ID came twice in database $_") for qw(app held);
+$ids{$_}->is_unique("no ID came twice in database $_") for qw(app held plain);
 done_testing();

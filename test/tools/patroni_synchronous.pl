@@ -20,7 +20,7 @@ $admin->query($book->text =~ s/DATABASE app/DATABASE fenced/gr);
 $cluster->control($book->text);
 $book->sql($admin);
 $book->is_finished;
-$admin->query('CREATE SEQUENCE native');
+$admin->query(q{CREATE SEQUENCE native; ALTER DATABASE control SET segid.leap_after = 'restore'});
 session($leader, db => $_)->query(q{CREATE EXTENSION segid; SELECT segid_create('t', step => 100, max_step => 100)}) for keys %ids;
 
 sub settle
@@ -76,10 +76,10 @@ $leader->lose;
 $cluster->force_failover($lagging);
 is($cluster->leader->name, $lagging->name, 'a forced failover promotes a member that was not synchronous');
 needs_no_step('forced failover', 'fenced');
-ok(repeats($ids{control}, draw(session($leader, db => 'control'), 't', $COUNT)), 'without a fence or a step, that repeats IDs');
+ok(repeats($ids{control}, draw(session($leader, db => 'control'), 't', $COUNT)), 'with segid.leap_after = restore and no step, that repeats IDs');
 
 my $s = session($leader, db => 'app');
-$book = runbook('Restore without a fence');
+$book = runbook('Restore without a leap');
 $book->sql($s) for 1 .. 2;
 is_above($ids{app}, draw($s, 't', $COUNT), 'after the runbook, it does not');
 

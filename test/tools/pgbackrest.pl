@@ -10,7 +10,7 @@ my $COUNT = 600;
 my $folder = scratch_dir();
 my $node = init_node('main');
 my @BACKREST = ('pgbackrest', "--config=$folder/conf", "--config-include-path=$folder/conf.d", '--stanza=app');
-my %ids = map { $_ => recorder() } qw(fenced held inside control);
+my %ids = map { $_ => recorder() } qw(fenced held inside plain control);
 
 mkdir "$folder/$_" for qw(conf.d fence);
 mkdir $node->data_dir . '/fence';
@@ -38,6 +38,7 @@ $admin->query("CREATE DATABASE $_") for keys %ids;
 $admin->query(qq{
 	ALTER DATABASE fenced SET segid.fence_directory = '$folder/fence';
 	ALTER DATABASE fenced SET segid.hold_after = 'recovery';
+	ALTER DATABASE control SET segid.leap_after = 'never';
 	ALTER DATABASE inside SET segid.fence_directory = '$folder/link/fence'});
 session($node, db => $_)->query(q{CREATE EXTENSION segid; SELECT segid_create('t', step => 100, max_step => 100)}) for keys %ids;
 
@@ -60,13 +61,14 @@ sub restores
 	my %s = map { $_ => session($node, db => $_) } keys %ids;
 	is(problems($s{fenced}), '', "$name: with a fence, health is empty");
 	is_above($ids{fenced}, draw($s{fenced}, 't', $COUNT), "$name: and IDs go on above all earlier ones");
-	ok(repeats($ids{control}, draw($s{control}, 't', $COUNT)), "$name: with no protection, IDs repeat");
+	is_above($ids{plain}, draw($s{plain}, 't', $COUNT), "$name: with default settings, they leap above them");
+	ok(repeats($ids{control}, draw($s{control}, 't', $COUNT)), "$name: with the leap switched off, IDs repeat");
 
 	fails_with($s{inside}, draw_sql('t'), '55000', qr/inside the data directory/, "$name: a fence that came back with the data stops the tag");
 	is($s{inside}->query('SELECT action FROM segid_resume()'), 'skipped', "$name: and segid_resume does not trust it");
 	$s{inside}->query("SELECT segid_resume('t', past => ${\ $ids{inside}->max})");
 
-	my $book = runbook('Restore without a fence', 'DATABASE app' => 'DATABASE held');
+	my $book = runbook('Restore without a leap', 'DATABASE app' => 'DATABASE held');
 	$book->sql($s{held});
 	fails_with($s{held}, draw_sql('t'), '55000', qr/is held/, "$name: without a fence, the runbook holds the tag");
 	$book->sql($s{held});
@@ -91,5 +93,5 @@ draw_everywhere();
 runs($node, @BACKREST, 'check');
 restores('point-in-time restore', qw(--type=name --target=target --target-action=promote));
 
-$ids{$_}->is_unique("no ID came twice in database $_") for qw(fenced held inside);
+$ids{$_}->is_unique("no ID came twice in database $_") for qw(fenced held inside plain);
 done_testing();

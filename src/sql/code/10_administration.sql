@@ -90,7 +90,7 @@ COMMENT ON FUNCTION @extschema@.segid_revoke(text, text) IS 'takes back segid_gr
 CREATE OR REPLACE FUNCTION @extschema@.segid_advance(tag text, past bigint) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.segid_advance(text, bigint) IS
-	'makes every later ID larger than past, and releases a held tag; '
+	'makes every later ID larger than past; '
 	'outlasts a rollback once the tag''s mark is committed';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_freeze(tag text) RETURNS bigint

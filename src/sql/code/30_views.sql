@@ -12,7 +12,8 @@ SELECT tag, mode, state, max_id,
 		AS time_left,
 	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),
 		2) AS used_percent,
-	last_issued
+	last_issued,
+	segid.after_restore(tag) COLLATE "default" AS after_restore
 FROM segid.overview
 ORDER BY tag
 $view$);

@@ -80,7 +80,9 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		-- For any other kind or state of tag, an ID ahead of it may be another server's.
 		WHERE c.type_max IS NOT NULL AND o.mode IN ('segment', 'striped') AND NOT o.subscribed
 			AND NOT o.needs_node
-			AND o.state NOT IN ('frozen', 'held')
+			AND o.state NOT IN ('frozen', 'held', 'subscribed')
+			-- A tag that is about to leap will pass whatever it issued.
+			AND (o.restored IS NULL OR segid.leap_state(t.tag) IS DISTINCT FROM 'due')
 			-- Leave out a tag that this transaction created: its mark is written only at commit.
 			AND NOT (m.shape IS NULL AND age(m.xmin) <= 0)
 			AND r.relkind = 'r'

@@ -13,8 +13,7 @@ COMMENT ON FUNCTION segid.raise_locked_mark IS
 	'internal: raises a mark that this transaction has locked; false for any other';
 
 -- Tells whether a tag is stopped because its mark may be too low, and what the user should do then.
--- segid_advance would let such a tag issue again. Adoption, sync and import must not, since no
--- person has checked their value, so they ask here first. This reads the mark itself, because
+-- Adoption, sync and import leave such a tag alone. This reads the mark itself, because
 -- segid.overview would miss the hold on a frozen tag, and on the mark of a dropped one.
 CREATE OR REPLACE FUNCTION segid.hold(tag text, OUT state text, OUT remedy text)
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -62,23 +61,72 @@ $$;
 COMMENT ON FUNCTION segid.creation_obstacle IS
 	'internal: what the current user needs in order to create tags; null if nothing';
 
--- Advances a tag past an ID. If segid.health listed the tag as restored, advancing it clears that
--- warning, and the result is a sentence that tells the user so. Otherwise the result is null.
+-- Advances a tag past an ID. If that made it leap after a restore, the result is a sentence that
+-- tells the user so. Otherwise the result is null.
 CREATE OR REPLACE FUNCTION segid.move_past(tag text, past bigint) RETURNS text
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	restored text := (SELECT coalesce(l.change, m.restored)
-		FROM segid.marks m, segid.mark_lineage(m) l WHERE m.tag = $1);
+	was_due boolean := segid.leap_state(tag) IN ('due', 'overdue');
 BEGIN
 	IF segid.raise_locked_mark(tag, past) THEN
 		RETURN NULL;
 	END IF;
 	PERFORM @extschema@.segid_advance(tag, past);
-	RETURN 'This cleared the warning of a ' || restored || '.';
+	RETURN CASE WHEN was_due AND segid.leap_state(tag) = 'leapt' THEN
+		'It first leapt past the IDs that a restore or a failover may have lost.' END;
 END
 $$;
-COMMENT ON FUNCTION segid.move_past IS
-	'internal: advances a tag, and tells if that cleared a warning';
+COMMENT ON FUNCTION segid.move_past IS 'internal: advances a tag, and tells if it leapt';
+
+-- Returns the highest ID that the columns of a tag which segid_create is about to make hold
+-- already. Anyone can make a table that names a tag, so a suspect ID is an error. So is a table
+-- with rows that cannot be read, unless the caller has chosen a start.
+CREATE OR REPLACE FUNCTION segid.highest_id_of_new_tag(tag text, start bigint, max_value bigint)
+RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	place record;
+	highest bigint := 0;
+	id bigint;
+	distrust text;
+BEGIN
+	IF current_setting('segid_create.data_was_read', true) = tag OR segid.citus_group() > 0 THEN
+		RETURN 0;
+	END IF;
+	max_value := least(max_value, (segid.citus_range(segid.citus_group())).last);
+	FOR place IN
+		SELECT u.table_name, u.column_name, u.type_max
+		FROM segid.columns_of($1) u JOIN pg_class c ON c.oid = u.table_name
+		WHERE u.type_max IS NOT NULL AND c.relkind IN ('r', 'p')
+			AND NOT pg_is_other_temp_schema(c.relnamespace)
+			AND NOT (c.relispartition AND pg_partition_root(c.oid) IN (
+				SELECT p.table_name FROM segid.columns_of($1) p))
+	LOOP
+		BEGIN
+			id := segid.highest_id(place.table_name, place.column_name, max_value);
+		EXCEPTION WHEN insufficient_privilege THEN
+			CONTINUE WHEN start > 1 OR 0 = ALL (SELECT pg_relation_size(place.table_name)
+				UNION ALL SELECT pg_relation_size(relid) FROM pg_partition_tree(place.table_name));
+			PERFORM segid.refuse('insufficient_privilege', format('cannot create tag "%s"', tag),
+				format('It must start above the IDs in %s.%I, which cannot all be read (%s).',
+					place.table_name, place.column_name, SQLERRM),
+				'Create it as a role that can read them, or pass a start above them.');
+		END;
+		CONTINUE WHEN id < start;
+		distrust := CASE WHEN id = max_value THEN 'no ID is left above it'
+			ELSE segid.reason_to_distrust(tag, place.table_name, id, place.type_max) END;
+		PERFORM segid.refuse('invalid_parameter_value', format('cannot create tag "%s"', tag),
+			format('%s.%I holds %s, but %s.', place.table_name, place.column_name, id, distrust),
+			'If that ID is real, pass a start and a max_value above it. '
+				'If not, remove the row or the default.')
+		WHERE distrust IS NOT NULL;
+		highest := greatest(highest, id);
+	END LOOP;
+	RETURN highest;
+END
+$$;
+COMMENT ON FUNCTION segid.highest_id_of_new_tag IS
+	'internal: the highest ID in the columns whose defaults name a new tag';
 
 -- Creates a tag that starts above "past", in a way that a rollback undoes: a new mark belongs to
 -- this transaction until it commits. But a dropped tag of this name may have left its mark, and
@@ -92,10 +140,13 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	old_mark bigint := (SELECT m.max_id FROM segid.marks m WHERE m.tag = $1);
 BEGIN
+	-- The caller has read the columns, so segid_create need not.
+	PERFORM set_config('segid_create.data_was_read', tag, true);
 	-- Starting at 1 lets used_percent count the IDs that were issued before the tag.
 	PERFORM @extschema@.segid_create(tag, CASE WHEN past > old_mark THEN past + 1 ELSE 1 END, step,
 		NULL::bigint, max_value,
 		NULL::text, description, false, nodes, NULL::text);
+	PERFORM set_config('segid_create.data_was_read', '', true);
 	IF old_mark IS NULL THEN
 		PERFORM @extschema@.segid_advance(tag, past);
 		RETURN false;
@@ -126,8 +177,7 @@ COMMENT ON FUNCTION segid.hand_over IS 'internal: gives a tag to an owner, '
 	'if one is named and the caller may, and lets roles draw from it';
 
 -- Picks the tags that may still issue an ID at or below their entry in "pasts". Advancing costs a
--- commit and clears the warning of a restore, so a tag is left out if it is certainly beyond that
--- ID.
+-- commit, so a tag is left out if it is certainly beyond that ID.
 CREATE OR REPLACE FUNCTION segid.tags_to_advance(tags text[], pasts bigint[]) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE

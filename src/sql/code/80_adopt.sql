@@ -320,7 +320,7 @@ CREATE OR REPLACE FUNCTION segid.advance_adopted_tag(
 ) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	cleared text;
+	leapt text;
 BEGIN
 	IF existing.max_value < type_max
 		AND existing.max_value IN (segid.integer_max('smallint'), segid.integer_max('integer'))
@@ -330,13 +330,12 @@ BEGIN
 			USING HINT = segid.advice_call('segid_alter', chosen, 'max_value => ' || type_max);
 	END IF;
 	IF behind THEN
-		cleared := segid.move_past(chosen, past);
+		leapt := segid.move_past(chosen, past);
 	END IF;
-	IF cleared IS NOT NULL THEN
-		RAISE WARNING 'tag "%" was advanced past %', chosen, past
-			USING DETAIL = cleared, HINT = 'If higher IDs were issued after the copy was made, '
-				'call segid_resume with a past above them.';
+	IF leapt IS NOT NULL THEN
+		RAISE NOTICE 'tag "%" was advanced past %', chosen, past USING DETAIL = leapt;
 	END IF;
+	PERFORM segid.notice_stop(chosen);
 	IF past > 0 AND existing.mode = 'segment'
 		AND (existing.upstream IS NOT NULL OR existing.nodes > 1)
 	THEN

@@ -127,6 +127,39 @@ $$;
 COMMENT ON FUNCTION segid.sync_obstacle IS
 	'internal: why segid_sync may not create or advance a tag, or null';
 
+-- Reports the counters and prefixes that are missing. They are not created: nothing tells a
+-- counter's options, and a prefix with a new key would give other public IDs.
+CREATE OR REPLACE FUNCTION segid.sync_missing_names(
+	only_name text, OUT tag text, OUT action text, OUT past bigint, OUT detail text
+) RETURNS SETOF record
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+	missing record;
+BEGIN
+	FOR missing IN
+		SELECT m.name, m.kind, min(m.place) AS place
+		FROM (SELECT * FROM segid.missing_names()
+			UNION ALL
+			SELECT n.counter, 'counter', format('column %s.%I', n.table_name, n.column_name)
+			FROM segid.numbered_columns n
+			WHERE n.counter NOT IN (SELECT d.counter FROM segid.counter_definitions d)) m
+		WHERE m.name = only_name OR only_name IS NULL
+		GROUP BY m.name, m.kind ORDER BY m.name COLLATE "C"
+	LOOP
+		SELECT missing.name, 'skipped', format('The %s does not exist, and %s uses it. %s',
+			missing.kind, missing.place, CASE missing.kind
+				WHEN 'prefix' THEN 'Create it with segid_create_prefix and its old key.'
+				ELSE 'Create it with segid_create_counter, and advance it past the numbers in use.'
+			END)
+		INTO tag, action, detail;
+		RAISE WARNING 'segid_sync skipped % "%"', missing.kind, tag USING DETAIL = detail;
+		RETURN NEXT;
+	END LOOP;
+END
+$$;
+COMMENT ON FUNCTION segid.sync_missing_names IS
+	'internal: the rows of segid_sync for counters and prefixes that do not exist';
+
 -- Decides for each tag whether to create, advance or skip it. Tags are advanced only at the end,
 -- since a rollback does not undo that.
 CREATE OR REPLACE FUNCTION segid.sync(
@@ -141,6 +174,7 @@ DECLARE
 	details text[] := '{}';
 	hold record;
 	behind boolean;
+	is_known boolean;
 BEGIN
 	PERFORM segid.require_fresh_snapshots('segid_sync');
 	PERFORM segid.require_coordinator('segid_sync');
@@ -209,7 +243,9 @@ BEGIN
 			RETURN NEXT;
 		END IF;
 	END LOOP;
-	IF only_tag IS NOT NULL AND NOT FOUND THEN
+	is_known := FOUND;
+	RETURN QUERY SELECT * FROM segid.sync_missing_names(only_tag);
+	IF only_tag IS NOT NULL AND NOT (is_known OR FOUND) THEN
 		PERFORM segid.refuse('undefined_object', format('no column default names tag "%s"',
 			only_tag), NULL, 'segid.columns lists the tags that are in use.');
 	END IF;

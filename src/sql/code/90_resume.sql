@@ -5,9 +5,19 @@ CREATE OR REPLACE FUNCTION segid.resume_from_fence(tag text) RETURNS bigint
 COMMENT ON FUNCTION segid.resume_from_fence IS
 	'internal: releases a tag if its fence is intact, and returns its mark';
 
+CREATE OR REPLACE FUNCTION segid.vouch(tag text, past bigint) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_vouch' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.vouch IS 'internal: releases a tag that has issued no ID above past';
+
+CREATE OR REPLACE FUNCTION segid.acknowledge(tag text) RETURNS bigint
+	AS 'MODULE_PATHNAME', 'segid_acknowledge' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+COMMENT ON FUNCTION segid.acknowledge IS
+	'internal: clears the report of a restore that needs no other step, and returns the mark';
+
 -- Decides what to do with each tag that needs it, or with the named one. It changes nothing.
 -- "obstacle" says why a tag must be left as it is. "needed" is true if the tag is to be advanced,
 -- "by_fence" if its fence file tells how far, and "lacks_file" if it has yet to get such a file.
+-- "past" is null for a tag that is past the lost IDs already, and only needs its report cleared.
 CREATE OR REPLACE FUNCTION segid.resume_plan(
 	named text, given_past bigint, margin bigint, nothing_lost boolean,
 	OUT tag text, OUT obstacle text, OUT past bigint, OUT by_fence boolean, OUT frozen boolean,
@@ -20,22 +30,27 @@ SET enable_nestloop = off AS $$
 			o.restored IS NOT NULL
 				OR o.obstacles && '{no_mark,frozen,upstream_behind,fence_lost}' AS needed,
 			NOT m.fenced AND NOT o.subscribed AND current_setting('segid.fence_directory') <> ''
-				AS lacks_file
+				AS lacks_file,
+			CASE WHEN o.restored IS NOT NULL THEN segid.leap_state(o.tag) END AS leap_state
 		FROM segid.overview o JOIN segid.tags t USING (tag) LEFT JOIN segid.marks m USING (tag)
 		WHERE o.tag = named OR named IS NULL
 	), touched AS MATERIALIZED (
-		SELECT t.*, t.obstacles && '{frozen}' AS frozen,
+		SELECT t.*, t.obstacles && '{frozen}' AS frozen, s.is_safe,
 			given_past IS NULL AND segid.fence_is_intact(t.tag) AS by_fence,
 			num_nonnulls(given_past, margin, nullif(nothing_lost, false)) > 0 AS has_value,
 			-- Snowflake and upstream tags need no margin: their IDs come from a clock or an
 			-- authority, which the restore did not take back.
-			CASE WHEN t.mode IN ('segment', 'striped') AND (t.needed OR named IS NOT NULL)
-				THEN margin::numeric * t.nodes END AS leap
-		FROM tags t WHERE t.needed OR t.lacks_file OR named IS NOT NULL
+			CASE WHEN t.mode IN ('segment', 'striped') AND (t.needed AND NOT s.is_safe
+				OR named IS NOT NULL) THEN margin::numeric * t.nodes END AS jump
+		FROM tags t, LATERAL (SELECT (t.leap_state IN ('leapt', 'needless')) IS TRUE
+			AND NOT t.obstacles && '{frozen,upstream_behind,held,fence_unset,fence_lost,subscribed}'
+			AND (named IS NULL OR num_nonnulls(given_past, margin) = 0)) s (is_safe)
+		WHERE t.needed OR t.lacks_file OR named IS NOT NULL
 	), stored AS MATERIALIZED (
 		-- Only for a plain segment tag is every stored ID known to be this server's.
 		SELECT s.tag, s.past AS id, s.distrust FROM segid.highest_stored_ids(named) s
-		WHERE EXISTS (SELECT FROM touched WHERE has_value AND NOT by_fence AND mode = 'segment')
+		WHERE EXISTS (SELECT FROM touched WHERE has_value AND NOT (by_fence OR is_safe)
+			AND mode = 'segment')
 	)
 	SELECT t.tag,
 		CASE WHEN NOT segid.administers(t.tag) THEN
@@ -44,6 +59,7 @@ SET enable_nestloop = off AS $$
 				AND (SELECT bool_or(obstacles && '{subscribed}' AND NOT frozen) FROM touched)) THEN
 				'The publisher may still issue it. Freeze the tags there, '
 				'and wait for that to arrive.'
+			WHEN t.is_safe THEN NULL
 			WHEN t.frozen AND NOT nothing_lost THEN
 				'It is frozen. If no other server issues it, pass nothing_lost => true.'
 			WHEN t.frozen AND t.restored IS NULL AND named IS NULL THEN
@@ -66,23 +82,31 @@ SET enable_nestloop = off AS $$
 			WHEN t.by_fence OR NOT (t.needed OR t.has_value) THEN NULL
 			WHEN t.obstacles && '{fence_unset}' AND (named IS NULL OR NOT t.has_value) THEN
 				'It had a fence. Set segid.fence_directory to that folder, and reconnect. '
-				'If the fence is lost, name the tag, with a past or a margin.'
+				'On a copy, or if the fence is lost, run segid_leap(), '
+				'or name the tag, with a past or a margin.'
+			WHEN NOT t.has_value AND t.leap_state IN ('due', 'overdue')
+				AND NOT t.obstacles && '{held,fence_lost}' THEN
+				'It will leap at its next draw, and needs no step. To avoid the leap, pass a '
+				'margin or a past, or nothing_lost => true if no ID was issued after the copy.'
 			WHEN NOT t.has_value THEN
 				'It has no intact fence. Pass a margin or a past that covers every ID issued '
 				'after the copy was made, or nothing_lost => true if there was none.'
+			WHEN t.leap_state = 'overdue' AND named IS NULL THEN
+				'It was held before the last restore or failover too, so it may have lost IDs '
+				'earlier. Name it, with a value that covers both.'
 			WHEN s.id > greatest(t.max_id, given_past) AND margin IS NULL THEN
 				format('A column holds ID %s, so IDs were issued above %s. '
 					'Pass a higher past, or a margin.', s.id, greatest(t.max_id, given_past))
 			WHEN s.id > greatest(t.max_id, given_past) AND s.distrust IS NOT NULL THEN
 				s.distrust || ' If that ID is real, name the tag, with a past above it.'
-			WHEN t.leap > (c.last_id - b.base) / 10 THEN
+			WHEN t.jump > (c.last_id - b.base) / 10 THEN
 				format('The margin is over a tenth of the %s IDs that it has left. '
 					'Name it, with a smaller margin or a past.',
 					greatest(c.last_id - b.base, 0) / t.nodes)
 		END,
-		CASE WHEN t.by_fence THEN t.max_id
-			ELSE least(b.base + coalesce(t.leap, 0), 9223372036854775807)::bigint END,
-		t.by_fence, t.frozen, t.needed OR given_past IS NOT NULL OR t.leap IS NOT NULL, t.lacks_file
+		CASE WHEN t.by_fence THEN t.max_id WHEN t.is_safe THEN NULL
+			ELSE least(b.base + coalesce(t.jump, 0), 9223372036854775807)::bigint END,
+		t.by_fence, t.frozen, t.needed OR given_past IS NOT NULL OR t.jump IS NOT NULL, t.lacks_file
 	FROM touched t
 	LEFT JOIN stored s ON s.tag = t.tag AND t.mode = 'segment'
 	JOIN segid.capacity c ON c.tag = t.tag
@@ -105,15 +129,9 @@ BEGIN
 			format('%s is %s, and must be above 0',
 				CASE WHEN margin < 1 THEN 'margin' ELSE 'past' END, least(given_past, margin)),
 			NULL, 'If no ID was issued after the copy was made, pass nothing_lost => true.');
-	ELSIF pg_is_in_recovery() THEN
-		PERFORM segid.refuse('read_only_sql_transaction',
-			'cannot execute segid_resume() on a standby', NULL, 'Promote it first.');
-	ELSIF named IS NOT NULL AND NOT EXISTS (SELECT FROM segid.tags t WHERE t.tag = named) THEN
-		PERFORM segid.require_tag(named);
-	ELSIF named IS NOT NULL AND NOT segid.administers(named) THEN
-		PERFORM segid.refuse('insufficient_privilege', format('must be owner of tag "%s"', named),
-			NULL, 'The database''s owner and superusers may administer it too.');
-	ELSIF given_past > (SELECT t.max_value FROM segid.tags t WHERE t.tag = named) THEN
+	END IF;
+	PERFORM segid.require_administered(named, 'segid_resume');
+	IF given_past > (SELECT t.max_value FROM segid.tags t WHERE t.tag = named) THEN
 		PERFORM segid.refuse('invalid_parameter_value',
 			format('past is %s, which is above the tag''s max_value', given_past), NULL,
 			'Check the value. If it is right, raise max_value with segid_alter.');
@@ -148,13 +166,17 @@ BEGIN
 			ELSE 'unchanged' END;
 		detail := coalesce(step.obstacle, CASE WHEN step.needed THEN nullif(concat_ws(' ',
 			CASE WHEN step.by_fence THEN 'Its fence is intact.' END,
+			CASE WHEN step.past IS NULL THEN 'It is past every ID that was lost.' END,
 			CASE WHEN step.frozen THEN 'It was frozen.' END), '') END);
 		skipped := skipped + (action = 'skipped')::integer;
 		IF action = 'resumed' THEN
 			IF step.by_fence THEN
 				past := segid.resume_from_fence(tag);
+			ELSIF step.past IS NULL THEN
+				past := segid.acknowledge(tag);
+				PERFORM @extschema@.segid_advance(tag, 0) WHERE step.lacks_file;
 			ELSE
-				PERFORM @extschema@.segid_advance(tag, past);
+				PERFORM segid.vouch(tag, past);
 			END IF;
 			PERFORM @extschema@.segid_thaw(tag) WHERE step.frozen;
 		ELSIF action = 'fenced' THEN
@@ -165,23 +187,14 @@ BEGIN
 	-- Resume the Citus workers too, unless a past was given: that lies in one node's range, so it
 	-- is for this node alone.
 	FOR tag, action, past, detail IN
-		SELECT r.tag, coalesce(r.action, 'skipped'), r.past,
-			concat_ws(' ', format('On node %s.', n.node), r.detail, n.failure)
-		FROM segid.citus_ask(format('SELECT * FROM @extschema@.segid_resume(%L, NULL, %L, %L, %L)',
-			named, margin, nothing_lost, dry_run)) n
-		LEFT JOIN jsonb_to_recordset(n.answer) r (tag text, action text, past bigint, detail text)
-			ON true
-		WHERE given_past IS NULL AND (r.tag IS NOT NULL OR n.failure IS NOT NULL)
-			AND (named IS NULL OR named IN (SELECT c.tag FROM segid.citus_tags c))
+		SELECT * FROM segid.on_citus_workers(named, format(
+			'@extschema@.segid_resume(%L, NULL, %L, %L, %L)', named, margin, nothing_lost, dry_run))
+		WHERE given_past IS NULL
 	LOOP
 		skipped := skipped + (action = 'skipped')::integer;
 		RETURN NEXT;
 	END LOOP;
-	IF skipped > 0 THEN
-		RAISE WARNING 'segid_resume skipped % %', skipped,
-			CASE skipped WHEN 1 THEN 'tag' ELSE 'tags' END
-			USING HINT = 'The column "detail" says what each needs.';
-	END IF;
+	PERFORM segid.warn_of_skipped('segid_resume', skipped);
 END
 $$;
 COMMENT ON FUNCTION segid.resume IS 'internal: the body of segid_resume';

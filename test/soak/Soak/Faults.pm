@@ -8,6 +8,7 @@ use warnings;
 use Soak::Util qw(linger pick);
 
 my $OUTAGE_S = 0.8;
+my $BRIEF_S = 0.15;
 my $CLIENT = q{application_name = 'soak'};
 my $WORKER = q{backend_type = 'segid worker'};
 
@@ -40,7 +41,7 @@ sub _go_back
 	my ($server, %options) = @_;
 
 	$server->back_up;
-	linger($OUTAGE_S);
+	linger($options{loss} // $OUTAGE_S);
 	$server->crash;
 	$server->restore(%options);
 	return;
@@ -75,6 +76,21 @@ my %FAULTS = (
 		my ($server) = @_;
 		_go_back($server, standby => 1);
 		$server->promote;
+	},
+	quick_restore => sub { _go_back(shift, loss => $BRIEF_S) },
+	quick_failover => sub {
+		my ($server) = @_;
+		_go_back($server, loss => $BRIEF_S, standby => 1);
+		$server->promote;
+	},
+
+	# The history that is lost the second time has made a leap of its own.
+	restore_twice => sub {
+		my ($server) = @_;
+		_go_back($server, loss => $BRIEF_S, keep => 1);
+		linger($OUTAGE_S / 2);
+		$server->crash;
+		$server->restore;
 	},
 	standby_outage => sub {
 		my ($pair) = @_;

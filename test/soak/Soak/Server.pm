@@ -101,13 +101,14 @@ sub back_up
 	return;
 }
 
-# Starts this stopped server from its backup, which is then used up.  "standby" makes it wait for a promotion.
+# Starts this stopped server from its backup, which is used up unless "keep".  "standby" makes it wait for a promotion.
 sub restore
 {
 	my ($self, %options) = @_;
 
 	remove_tree($self->{data});
 	rename "$self->{data}.backup", $self->{data} or die "could not restore $self->{name}: $!\n";
+	run('cp', '-Rp', $self->{data}, "$self->{data}.backup") if $options{keep};
 	append("$self->{data}/standby.signal") if $options{standby};
 	$self->start;
 	return;

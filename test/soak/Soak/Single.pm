@@ -1,4 +1,4 @@
-# The scenarios of one server: with a synchronous standby, with a fence, and the control on native sequences.
+# The scenarios of one server: with a synchronous standby, with a fence, with neither, and the control on native sequences.
 
 package Soak::Single;
 
@@ -26,6 +26,7 @@ my $SNOWFLAKE = { name => 'snowflake', cache => 'statement', bulk => 10_000, adv
 our @SERVER_FAULTS = qw(cancel_backend terminate_backend kill_backend crash stop standby_outage
   failover failover_in_outage failover_without_postmaster);
 my @RESTORE_FAULTS = qw(crash restore asynchronous_failover);
+my @LOSING_FAULTS = (qw(quick_restore quick_failover restore_twice)) x 2;
 my @WORKER_FAULTS = qw(cancel_worker terminate_worker kill_worker);
 
 sub table
@@ -69,6 +70,17 @@ sub with_fence
 	my $server = Soak::Server->new('main')->create('segid.node = 1', "segid.fence_directory = '$fence'");
 	$server->sql(segid_schema());
 	return segid_scenario($clients, $server, @RESTORE_FAULTS);
+}
+
+# Default settings. Only the leap keeps IDs from coming again, so nearly every fault loses claims.
+sub with_nothing
+{
+	my ($clients) = @_;
+	my $server = Soak::Server->new('main')->create('segid.node = 1');
+
+	$server->sql(segid_schema());
+	$clients->start(on => $server, tags => \@TAGS) for 1 .. $CLIENTS;
+	return { faults => [ map { [ $_, $server ] } @LOSING_FAULTS, 'crash', 'kill_worker' ] };
 }
 
 # A sequence has no worker, and cannot safely reserve or advance.

@@ -59,7 +59,7 @@ is($copy->query($SYNC), '', 'a repeat has nothing to do');
 empty_copy();
 copy_with();
 my $restored = q{SELECT restored FROM segid.overview};
-is($copy->query("$SYNC; $restored"), 'restore', 'a needless sync leaves the warning of a restore');
+is($copy->query("$SYNC; $restored"), "orders_id|skipped|30\nrestore", 'a sync leaves a tag that is too narrow to leap stopped');
 
 $copy->query(q{
 	SET segid.hold_after = restore;
@@ -76,8 +76,9 @@ $copy->query(q{SELECT segid_thaw('orders_id'), segid_drop('orders_id', force => 
 is($copy->query($SYNC), 'orders_id|created|5000000', 'a dropped tag is created over its held mark');
 is($copy->query('SELECT state FROM segid.status'), 'held', 'and none of this released the hold');
 
-$copy->query('RESET segid.hold_after; INSERT INTO orders VALUES (7000000)');
-like($copy->query('SELECT action, detail FROM segid_sync()'), qr/^advanced\|.*warning of a restore/, 'an advance tells that it cleared the warning');
+$copy->query(q{RESET segid.hold_after; INSERT INTO orders VALUES (7000000);
+	ALTER TABLE orders ALTER id TYPE bigint; SELECT segid_alter('orders_id', max_value => 9223372036854775807)});
+like($copy->query('SELECT action, detail FROM segid_sync()'), qr/^advanced\|It first leapt/, 'once it is wide enough, a sync makes it leap, and says so');
 
 # A mark as a restore writes it, below its fence.
 mkdir "$folder/fence" or BAIL_OUT("mkdir: $!");
@@ -86,7 +87,7 @@ $source->query(q{BEGIN; SELECT segid_create('fenced'), segid_advance('fenced', 9
 $copy->query(q{
 	INSERT INTO segid.tags (tag, mode, owner, start, step, max_step, max_value, cache, nodes)
 	VALUES ('fenced', 'segment', 'shop', 1, 10, 10, 99999, 'statement', 1);
-	INSERT INTO segid.marks (tag, max_id) VALUES ('fenced', 10);
+	INSERT INTO segid.marks (tag, max_id, fenced) VALUES ('fenced', 10, true);
 	CREATE TABLE fenced (id bigint NOT NULL DEFAULT segid_next('fenced'));
 	SELECT segid_release('fenced', 'id')});
 is($copy->query('INSERT INTO fenced DEFAULT VALUES RETURNING id'), 9001, 'a release starts above the fence');

@@ -16,17 +16,20 @@ for my $name (qw(first second))
 my ($first, $second) = map { session($node, db => $_) } qw(first second);
 
 # The second authority is ahead, so its segments pass the mark. The first gives the same IDs to others.
-$second->query(q{SELECT segid_advance('t', 5000)});
+$second->query(q{SELECT segid_advance('t', 500000)});
 $s->query(q{SELECT segid_create('t', upstream => 'first'); SELECT segid_next('t')});
 for my $undo ('ROLLBACK', 'ROLLBACK TO before; COMMIT')
 {
 	my $others = recorder();
 
-	$s->query(qq{BEGIN; SAVEPOINT before; SELECT segid_drop('t'), segid_create('t', upstream => 'second'); SELECT segid_next('t'); $undo});
-	$others->add(draw($first, 't', 20_000));
-	$second->query(q{SELECT segid_advance('t', 30000)});
-	is(repeats($others, draw($s, 't', 50)), 0, "after $undo, no ID comes from the other authority's segment");
+	$s->query(q{BEGIN; SAVEPOINT before; SELECT segid_drop('t'), segid_create('t', upstream => 'second')});
+	fails_with($s, draw_sql('t'), '55000', qr/Commit first/, 'a changed upstream is not used before the commit');
+	$s->query($undo);
+	$others->add(draw($first, 't', 2000));
+	is(repeats($others, draw($s, 't', 3000)), 0, "after $undo, no ID comes from the other authority's segment");
+	is(problems($s), '', 'and the tag is as it was');
 }
+like($s->query(q{BEGIN; SELECT FROM segid_alter('t', step => 50); SELECT segid_next('t'); ROLLBACK}), qr/\A[0-9]+\z/, 'any other change leaves it usable');
 
 # The authority's reply waits behind a lock while both sides are advanced.
 $s->query(qq{ALTER DATABASE postgres SET segid.fence_directory = '$fence'});

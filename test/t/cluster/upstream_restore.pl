@@ -1,4 +1,4 @@
-# A shard refuses the segments of an authority that was restored from an old backup.
+# A shard refuses the segments of an authority that was restored from an old backup and has not leapt.
 
 use strict;
 use warnings;
@@ -21,6 +21,7 @@ poll_sql($s, 'SELECT next_ready FROM segid.status');
 
 $authority->stop;
 my $restored = from_backup('restored', $authority, 'old');
+$restored->append_conf('postgresql.conf', q{segid.leap_after = 'never'});
 $restored->start;
 my $auth = session($restored);
 $s->query(q{ALTER SERVER authority OPTIONS (SET port '} . $restored->port . q{')});
@@ -34,7 +35,7 @@ my $issued = $auth->query('SELECT issued FROM segid.stats');
 $s->try_query($next) for 1 .. 10;
 is($auth->query('SELECT issued FROM segid.stats'), $issued, 'refused calls take nothing from the authority');
 
-$s->query(q{SELECT segid_advance('t', 0)});
+$s->query(q{SELECT segid_resume('t', past => 1)});
 fails_with($s, $next, '55000', $behind, 'released too early, it is refused again');
 
 # Passing this shard's mark is not passing every shard's.
@@ -45,8 +46,10 @@ fails_with($s, $next, '55000', $behind, 'the refusal outlasts a restart, and the
 $s->query(q{SELECT segid_drop('t'); SELECT segid_create('t', upstream => 'authority')});
 fails_with($s, $next, '55000', $behind, 'and re-creating the tag');
 
-$s->query(q{SELECT segid_advance('t', 0)});
-is(scalar $ids->add($s->query($next)), 5001, 'segid_advance ends it');
+fails_with($s, "SELECT segid_advance('t', 0); $next", '55000', $behind, 'and an advance');
+
+$s->query(q{SELECT segid_resume('t', past => 1)});
+is(scalar $ids->add($s->query($next)), 5001, 'segid_resume ends it');
 is($s->query(q{SELECT count(*) FROM segid.health WHERE problem LIKE '%authority%'}), 0, 'and clears segid.health');
 $ids->is_unique('no ID came twice');
 
@@ -68,5 +71,11 @@ poll_sql($restored, q{SELECT count(*) > 0 FROM pg_stat_activity WHERE applicatio
 $loader->query('COMMIT');
 $auth->query('COMMIT');
 like($s->finish->{stderr}, $behind, 'nor is a segment used that was asked for just before a higher mark was restored');
+
+$restored->stop;
+my $leaping = from_backup('leaping', $authority, 'old');
+$leaping->start;
+$s->query(q{ALTER SERVER authority OPTIONS (SET port '} . $leaping->port . q{'); SELECT segid_resume('t', past => 1)});
+is_above($ids, draw($s, 't', 3000), 'with default settings the authority leaps, and the shard goes on');
 
 done_testing();

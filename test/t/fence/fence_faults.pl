@@ -99,7 +99,8 @@ check_fault('locked', qr/could not lock fence file/, sub { flock $lock, LOCK_EX 
 fill_buffer($s, 'order_id', $ids);
 write_file($file, 'garbage');
 drain($s, 'order_id', $ids);
-times_out($s, q{SELECT segid_advance('order_id', 0)}, $corrupt, 'an advance does not overwrite a corrupt file');
+times_out($s, q{SELECT segid_advance('order_id', 0); SELECT segid_resume('order_id', nothing_lost => true)}, $corrupt,
+	'neither an advance nor a resume overwrites a corrupt file');
 like($s->query(q{SELECT state, last_error FROM segid.status JOIN segid.stats USING (tag) WHERE tag = 'order_id'}),
 	qr/^failing\|$corrupt/, 'the views show the fault');
 is($s->query("SELECT count(DISTINCT segid_next('other')) FROM generate_series(1, 5 * $STEP)"), 5 * $STEP, 'other tags keep claiming');

@@ -96,8 +96,10 @@ my $off = recorder();
 $off->add(draw($s, 'off'));
 $admin->query('ALTER DATABASE app RESET segid.fence_directory');
 times_out($s, q{SELECT segid_reserve('off', 100)}, qr/segid.fence_directory is not set/, 'a fenced tag stops when the setting is lost');
-$s->query(q{SELECT segid_advance('off', 0)});
-is_above($off, draw($s, 'off', 100), 'an advance accepts that');
+times_out($s, q{SELECT segid_advance('off', 0), segid_reserve('off', 100)}, qr/is not set/, 'an advance does not accept that');
+$s = session($node, db => 'app');
+$s->query(q{SELECT segid_resume('off', nothing_lost => true)});
+is_above($off, draw($s, 'off', 100), 'segid_resume does');
 is($s->query(q{SELECT fenced FROM segid.marks WHERE tag = 'off'}), 'f', 'and the tag goes on without a fence');
 
 done_testing();

@@ -39,7 +39,7 @@ $node->safe_psql('postgres', "ALTER DATABASE frozen SET segid.fence_directory = 
 my $mark = $node->safe_psql('frozen', q{SELECT segid_freeze('t')});
 cmp_ok($mark, '>=', $node->safe_psql('resumed', q{SELECT last_taken FROM segid.buffers() WHERE tag = 't'}), 'a frozen mark covers the fence');
 
-$node->safe_psql('vouched', "SELECT segid_advance('t', $mark)");
+$node->safe_psql('vouched', "SELECT segid_resume('t', $mark)");
 $ids->add($node->safe_psql('vouched', $draw));
 $ids->is_unique('no ID came twice');
 

@@ -5,7 +5,7 @@ use warnings;
 use SegidTest;
 use Test::More;
 
-my $node = new_node('main', conf => 'wal_level = logical');
+my $node = new_node('main', conf => "wal_level = logical\nsegid.health_ignore = 'cannot_leap'");
 my $s = session($node);
 
 is(problems($s), '', 'a new installation is healthy');
@@ -24,6 +24,9 @@ is(problems($s), '', 'and an integer column just after a bulk load');
 # Restores
 $s->query('CREATE DATABASE copy TEMPLATE postgres');
 my $copy = session($node, db => 'copy');
+$copy->query('ALTER TABLE t ALTER id TYPE bigint');
+mends($copy, 'restored|warning|t', qr/will leap/, 'a copy that has yet to draw');
+$copy->query('UPDATE segid.marks SET system_id = 2');
 $copy->query(qq{\\set highest_issued 900000\nSELECT segid_next('t')});
 mends($copy, 'restored|warning|t', qr/after a restore/, 'a copy that has drawn');
 $copy->query(q{SET segid.hold_after = 'restore'; UPDATE segid.marks SET system_id = 1});

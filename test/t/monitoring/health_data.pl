@@ -5,7 +5,7 @@ use warnings;
 use SegidTest;
 use Test::More;
 
-my $node = new_node('main', conf => "segid.node = 1\nautovacuum = off");
+my $node = new_node('main', conf => "segid.node = 1\nautovacuum = off\nsegid.health_ignore = 'cannot_leap'");
 my $s = session($node);
 
 $s->query(q{CREATE TABLE t (id bigint PRIMARY KEY DEFAULT segid_next('t')); CREATE TABLE u (LIKE t INCLUDING ALL)});

@@ -77,7 +77,7 @@ sub width
 
 # One draw, so that the rate has no more digits on a fast machine.
 $s->query(q{SELECT segid_create('order_no', start => 48000001); SELECT segid_next('order_no')});
-my $summary = 'SELECT ' . $s->query(q{SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = 'segid.status'::regclass AND attname <> 'last_issued'});
+my $summary = 'SELECT ' . $s->query(q{SELECT string_agg(attname, ', ') FROM pg_attribute WHERE attrelid = 'segid.status'::regclass AND attname NOT IN ('last_issued', 'after_restore')});
 cmp_ok(width(1, "$summary FROM segid.status WHERE tag = 'order_no'"), '<=', $TERMINAL_COLUMNS, 'status fits with eight-digit IDs, up to last_issued');
 is($s->query(q{SELECT last_issued FROM segid.status WHERE tag = 'order_no'}), 48_000_001, 'which is the last ID drawn');
 cmp_ok(width(0, "$summary FROM segid.status"), '<=', $TERMINAL_COLUMNS, 'and with snowflake IDs if it has no borders');
@@ -155,6 +155,6 @@ $node->wait_for_catchup($standby, 'replay', $node->lsn('write'));
 my $reader = session($standby);
 is(session($standby, user => 'watcher')->try_query($EVERYTHING)->{stderr}, '', 'every view answers on a standby');
 is($reader->query($status), 'segment|standby|48002000|1000||0|f|20.00', 'which has the mark and no buffer');
-is($reader->query('SELECT * FROM segid.health'), '', 'and is healthy');
+is($reader->query(q{SELECT * FROM segid.health WHERE code <> 'cannot_leap'}), '', 'and is healthy');
 
 done_testing();

@@ -97,7 +97,7 @@ for my $options ([], [qw(--if-exists --single-transaction)])
 my $since = recorder();
 $since->add($t->query($INSERT));
 runs($target, qw(pg_restore --clean -d postgres), "$dir/custom");
-ok(repeats($since, draw($t, 'order_id', 1000)), 'without a fence, --clean takes the marks back to the dump');
+is_above($since, draw($t, 'order_id', 1000), '--clean takes the marks back to the dump, and the tag leaps');
 
 for my $restore ([ 'data-only', @psql, '-f', "$dir/data" ], [ 'data-only INSERTs in one transaction', @psql, '-1', '-f', "$dir/inserts" ])
 {

@@ -105,7 +105,8 @@ $kinds->add_new_kinds($s);
 after('Update from 1.0', $kinds, $s);
 
 my $fence = "segid.fence_directory = '${\ scratch_dir()}'";
-for my $case ([ 'Older dump, with a fence', 'fenced', $fence ], [ 'Older dump, with a hold', 'held', $HOLD ])
+for my $case ([ 'Older dump', 'bare', 'segid.node = 1' ], [ 'Older dump, with a fence', 'fenced', $fence ],
+	[ 'Older dump, with a hold', 'held', $HOLD ])
 {
 	my ($event, $database, $setting) = @$case;
 	my $dump = scratch_dir() . '/dump';
@@ -156,6 +157,17 @@ $kinds->draw_in_vain($s);
 $node->stop('immediate');
 $standby->promote;
 after('Synchronous failover', $kinds, $kinds->session_on($standby));
+
+$standby->safe_psql('postgres', q{ALTER SYSTEM SET synchronous_standby_names = ''; SELECT pg_reload_conf()});
+$kinds = SegidTest::Kinds->new($standby, 'lagged', $authority);
+$standby->backup('behind');
+$kinds->outrun($kinds->session_on($standby));
+$standby->stop('immediate');
+my $lagging = from_backup('lagging', $standby, 'behind');
+$lagging->set_standby_mode;
+$lagging->start;
+$lagging->promote;
+after('Asynchronous failover', $kinds, $kinds->session_on($lagging));
 
 # Between two servers of one version, unless UPGRADE_FROM names an older one.
 my $old = new_node('before', install_path => $ENV{SEGID_OLD_PREFIX});

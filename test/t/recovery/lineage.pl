@@ -67,8 +67,9 @@ ok(warnings_of($s), 'and so does segid.health');
 $s->query(q{SELECT segid_freeze('order_id'), segid_thaw('order_id'), segid_drop('order_id')});
 $s->query(q{SELECT segid_create('order_id', step => 10, max_step => 10)});
 fails_with($s, $NEXT, '55000', qr/is held/, 'neither a thaw nor creating the tag again ends it');
-$s->query("SELECT segid_advance('order_id', ${\ $ids->max})");
-is_above($ids, draw($s, 'order_id'), 'segid_advance does');
+fails_with($s, "SELECT segid_advance('order_id', 5); $NEXT", '55000', qr/is held/, 'nor does an advance');
+$s->query("SELECT segid_resume('order_id', ${\ $ids->max})");
+is_above($ids, draw($s, 'order_id'), 'segid_resume does');
 is(warnings_of($s), 0, 'and clears the warning');
 
 runs($node, qw(pg_restore --clean --if-exists -f), "$dir/app.sql", "$dir/app.dump");
@@ -82,13 +83,13 @@ fails_with($copy, $NEXT, '55000', qr/is held/, 'a template copy is held');
 
 my $log_start = -s $node->logfile;
 $admin->query('ALTER DATABASE copy RESET segid.hold_after');
-is_above($ids, draw($copy, 'order_id', 50), 'by default it goes on');
-is(scalar(() = slurp_file($node->logfile, $log_start) =~ /segid continues after a restore/g), 1, 'which is logged once');
+is_above($ids, draw($copy, 'order_id', 50), 'by default it leaps');
+is(scalar(() = slurp_file($node->logfile, $log_start) =~ /segid leaps after a restore/g), 1, 'which is logged once');
 ok(warnings_of($copy), 'and stays in segid.health');
 
 set_for_app('RESET segid.hold_after');
 set_for_app("SET segid.fence_directory = '$fence'");
-$s->query("SELECT segid_advance('order_id', ${\ $ids->max})");
+$s->query("SELECT segid_resume('order_id', ${\ $ids->max})");
 dump_and_go_on();
 restore();
 cmp_ok($s->query(q{SELECT segid_freeze('order_id')}), '>=', $ids->max, 'a restored tag is frozen at its fence, not at its old mark');

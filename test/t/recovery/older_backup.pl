@@ -79,8 +79,8 @@ sub check_fence_and_plain
 	is_above($ids{fenced}, draw($new{fenced}, 'order_id', $COUNT), "$fault: with a fence, IDs continue above all earlier ones");
 	$new{fenced}->query(q{SELECT segid_create('late')});
 	is_above($ids{late}, draw($new{fenced}, 'late', $COUNT), "$fault: so do those of a tag that was lost and created again");
-	ok(repeats($ids{plain}, draw($new{plain}, 'order_id', $COUNT)), "$fault: without one, IDs repeat");
-	ok(repeats($ids{native}, native($new{plain})), "$fault: as a native sequence's do");
+	is_above($ids{plain}, draw($new{plain}, 'order_id', $COUNT), "$fault: without one, they leap above them");
+	ok(repeats($ids{native}, native($new{plain})), "$fault: a native sequence repeats");
 	return;
 }
 
@@ -88,7 +88,7 @@ sub check_hold
 {
 	my ($fault, $node) = @_;
 	my $s = session($node, db => 'app');
-	my $restore = runbook('Restore without a fence', 2000 => $logged);
+	my $restore = runbook('Restore without a leap', 2000 => $logged);
 
 	$restore->sql($s);
 	fails_with($s, q{SELECT segid_next('order_id')}, '55000', qr/is held.*segid_resume/s, "$fault: segid.hold_after stops the tag");
@@ -109,7 +109,7 @@ $standby->promote;
 my %promoted = connect_all($standby);
 check_fence_and_plain('asynchronous failover', %promoted);
 is($promoted{plain}->query('SELECT restored FROM segid.marks'), 'recovery', 'hold_after = restore lets a new timeline pass, and notes it');
-ok($standby->log_contains(qr/segid continues after a recovery/), 'the new timeline is logged');
+ok($standby->log_contains(qr/segid leaps after a recovery/), 'the new timeline is logged');
 check_hold('asynchronous failover', $standby);
 $standby->stop('immediate');
 
@@ -122,9 +122,9 @@ check_hold('point-in-time recovery', $pitr);
 $pitr->stop('immediate');
 
 my $copy = from_backup('copy', $primary, 'base');
-$copy->append_conf('postgresql.conf', q{segid.hold_after = 'recovery'});
 $copy->start;
-check_fence_and_plain('base backup without recovery.signal, which no hold can see', connect_all($copy));
+check_fence_and_plain('base backup without recovery.signal', connect_all($copy));
+check_hold('base backup without recovery.signal', $copy);
 
 $ids{$_}->is_unique("no ID of the fenced tag came twice: $_") for qw(fenced late);
 done_testing();

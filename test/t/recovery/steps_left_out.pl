@@ -1,5 +1,5 @@
-# Each runbook, with each of its commands left out in turn. A tag may then stop, with a cause. It may
-# repeat an ID only where segid had no way to know, and health must still have said so.
+# Each runbook, with each of its commands left out in turn. A tag may then stop, with a cause, but
+# it repeats no ID.
 
 use strict;
 use warnings;
@@ -100,14 +100,20 @@ for my $left_out (sort keys %expected)
 {
 	my ($database, undef, %ids) = restored(0);
 
-	follow($new, $database, $left_out, commands('Restore without a fence', $database));
-	is(outcome($new, $database, %ids), $expected{$left_out}, "restore without a fence, without command $left_out");
+	follow($new, $database, $left_out, commands('Restore without a leap', $database));
+	is(outcome($new, $database, %ids), $expected{$left_out}, "restore without a leap, without command $left_out");
 }
 {
 	my ($database, undef, %ids) = restored(0);
 
 	is(problems(session($new, db => $database)), 'restored|warning|', 'with no runbook at all, health warns');
-	is(outcome($new, $database, %ids), 'repeats', 'and this test sees the repeat');
+	is(outcome($new, $database, %ids), 'goes on', 'and the tags go on');
+}
+{
+	my ($database, undef, %ids) = restored(0);
+
+	$new->safe_psql('postgres', "ALTER DATABASE $database SET segid.leap_after = 'never'");
+	is(outcome($new, $database, %ids), 'repeats', 'with the leap switched off, this test sees the repeat');
 }
 
 # The old server goes on issuing unless it is frozen. Returns what then happens on the new one.

@@ -5,7 +5,7 @@ use warnings;
 use SegidTest;
 use Test::More;
 
-my @nodes = map { new_node($_, extension => 0, conf => 'wal_level = logical') } qw(east west);
+my @nodes = map { new_node($_, extension => 0, conf => "wal_level = logical\nsegid.health_ignore = 'cannot_leap'") } qw(east west);
 my ($east, $west) = map { session($_) } @nodes;
 my $TABLE = q{CREATE TABLE orders (id bigint PRIMARY KEY DEFAULT segid_next('t'))};
 

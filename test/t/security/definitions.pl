@@ -24,7 +24,7 @@ my $theft = "UPDATE segid.tags SET owner = '$superuser', upstream = 'far' RETURN
 fails_with($boss, "$theft $_", '42501', "a definition is not used before its guard: $_")
   for 'segid_next(tag)', 'as_admin(tag)', '(SELECT first_id FROM segid_reserve(tag, 5))', q{segid_alter(tag, description => 'x'), segid_next(tag)};
 is($node->safe_psql('authority', $CLAIMED), 0, 'and the authority was not asked');
-is($admin->query("BEGIN; $theft tag; SELECT segid_next('t'); ROLLBACK"), "t\n1", 'one that has passed is used');
+fails_with($admin, "BEGIN; $theft tag; SELECT segid_next('t'); ROLLBACK", '55000', qr/Commit first/, 'one that has passed needs only its commit');
 
 SKIP:
 {

@@ -45,7 +45,7 @@ $s = session($new);
 cmp_ok($s->query('SHOW server_version_num'), '>', $old_version, 'the server is newer');
 is($s->query($CATALOG), $catalog, 'tags, grants and defaults are the same');
 fails_with($s, q{SELECT segid_next('order_id')}, '55000', qr/is held/, 'an upgrade counts as a restore');
-$s->query(q{SELECT segid_create('dropped'); SELECT segid_advance(tag, 0) FROM segid.tags});
+$s->query(q{SELECT segid_create('dropped'); SELECT segid_resume()});
 is_above($ids{order_id}, $s->query($INSERT), 'the column default continues above the old IDs');
 is_above($ids{$_}, draw($s, $_, 300), "so does tag $_") for qw(dropped flake);
 is_above($ids{order_id}, $s->query(q{SET ROLE alice; SELECT segid_next('order_id'); RESET ROLE}), 'a renamed grantee still draws');

@@ -80,14 +80,15 @@ sub is_same
 }
 
 # The rows of all of the extension's tables, each with that system column.  Nulls are left out, since
-# a table may gain a column.  So are the columns for roles, which renamed_roles.pl checks.
+# a table may gain a column.  So are the columns for roles, which renamed_roles.pl checks, and
+# the other new columns that have a default.
 sub rows
 {
 	my ($database, $column) = @_;
 
 	return $node->safe_psql($database, <<~"SQL") . "\n";
 		SELECT format('SELECT %L, $column, jsonb_strip_nulls(to_jsonb(t) - %L::text[])::text FROM %s t ORDER BY 3',
-			c.oid::regclass, '{owner_role,grantee,may_reserve}', c.oid::regclass)
+			c.oid::regclass, '{owner_role,grantee,may_reserve,directory,leapt,lineage}', c.oid::regclass)
 		FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
 		WHERE c.relkind IN ('r', 'p') ORDER BY 1 \\gexec
 		SQL

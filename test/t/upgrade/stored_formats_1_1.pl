@@ -21,7 +21,7 @@ is($s->query(q{SET ROLE shop_app; SELECT segid_number('ticket', 7), segid_number
 fails_with($s, 'SET ROLE shop_app; TABLE segid.prefix_keys; RESET ROLE', '42501', 'and the keys are closed');
 is($s->query(q{SELECT FROM segid_create_counter('dropped'), segid_create_prefix('gone'); SELECT segid_number('dropped'), segid_public('gone', 7)}),
 	'2|gone_j4pbsv1pgrfw2h', 'a count and a key outlive a drop');
-is($s->query('INSERT INTO orders DEFAULT VALUES RETURNING id'), 101, 'a tag goes on');
+cmp_ok($s->query('INSERT INTO orders DEFAULT VALUES RETURNING id'), '>', 3e13, 'a tag leaps, as after any restore');
 is($s->query(q{SELECT FROM segid_detach('invoices'); SELECT attidentity FROM pg_attribute WHERE (attrelid, attname) = ('invoices'::regclass, 'id')}),
 	'a', 'an identity column comes back');
 

@@ -1,0 +1,42 @@
+# A subscriber does not repeat its publisher's IDs, whether or not the marks are published.
+
+use strict;
+use warnings;
+use PostgreSQL::Test::Utils;
+use SegidTest;
+use Test::More;
+
+my $node = new_node('main', conf => 'wal_level = logical');
+my $s = session($node);
+my $ids = recorder();
+
+$s->query(q{SELECT segid_create('t', step => 10, max_step => 10); CREATE TABLE orders (id bigint DEFAULT segid_next('t'));
+	CREATE DATABASE everything; CREATE DATABASE rows});
+my $dump = (run_command([ 'pg_dump', $node->connstr('postgres') ]))[0];
+$s->query('CREATE PUBLICATION everything FOR ALL TABLES; CREATE PUBLICATION rows FOR TABLE orders');
+
+sub subscriber
+{
+	my ($name) = @_;
+	my $new = session($node, db => $name);
+
+	$s->query("SELECT pg_create_logical_replication_slot('$name', 'pgoutput')");
+	$new->query("$dump\nRESET ALL; CREATE SUBSCRIPTION $name CONNECTION ${\ literal($node->connstr('postgres'))} PUBLICATION $name WITH (create_slot = false)");
+	poll_sql($new, q{SELECT bool_and(srsubstate IN ('r', 's')) FROM pg_subscription_rel});
+	return $new;
+}
+
+my $new = subscriber('everything');
+$new->query('ALTER SUBSCRIPTION everything DISABLE');
+poll_sql($s, 'SELECT NOT bool_or(active) FROM pg_replication_slots');
+$ids->add(draw($s, 't', 100));
+is_above($ids, draw($new, 't', 100), 'once its subscription is disabled, a subscriber leaps');
+
+$new = subscriber('rows');
+fails_with($new, draw_sql('t'), '55000', qr/a table that it fills is subscribed/, 'one that gets the rows without the marks refuses');
+is($new->query('SELECT state FROM segid.status'), 'subscribed', 'which segid.status shows');
+is($new->query(q{SELECT FROM segid_advance('t', 5); SELECT action FROM segid_leap('t')}), 'skipped', 'it does not leap while the publisher issues');
+$new->query('ALTER SUBSCRIPTION rows DISABLE');
+is_above($ids, draw($new, 't', 100), 'but does afterwards');
+
+done_testing();
