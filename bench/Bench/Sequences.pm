@@ -1,4 +1,4 @@
-# Sequences that segid serves: waits, mixed use, and many of them.
+# Sequences that segid serves: the setting against a server without it, waits, mixed use, and many of them.
 
 package Bench::Sequences;
 
@@ -10,8 +10,77 @@ use Bench::Pgbench;
 use Bench::Psql;
 use Bench::Report;
 use Bench::Samples;
+use Cwd qw(getcwd);
+use List::Util qw(sum);
 
 my $WAITS = q{SELECT waits FROM segid.sequence_overview WHERE sequence = '%s'::regclass};
+
+my ($ON, $OFF) = ('with the setting', 'without segid');
+
+# One connection to each of two databases. Only the first loads segid, and has the setting.
+sub _both_ways
+{
+	my ($admin) = @_;
+
+	$admin->run(q{CREATE DATABASE served; CREATE DATABASE plain;
+		ALTER DATABASE served SET session_preload_libraries = segid; ALTER DATABASE served SET segid.serve_sequences = on});
+	my %db = ($ON => Bench::Psql->new('--dbname=served'), $OFF => Bench::Psql->new('--dbname=plain'));
+	$db{$ON}->run('CREATE EXTENSION segid');
+	$_->run('CREATE SEQUENCE s; CREATE TABLE t (id bigserial PRIMARY KEY, n integer)') for values %db;
+	return \%db;
+}
+
+# CONTENDER makes a contender from a connection and its database's name.
+sub _compare
+{
+	my ($report, $db, $title, $unit, $target, $contender) = @_;
+	my $samples = Bench::Samples->measure(11, $OFF => $contender->($db->{$OFF}, 'plain'), $ON => $contender->($db->{$ON}, 'served'));
+
+	$report->timings("`segid.serve_sequences`: $title", $unit, $samples, $OFF);
+	$report->at_least("`segid.serve_sequences`, $title: speed against a plain server", $samples->ratio($OFF, $ON), $target);
+}
+
+sub _copying
+{
+	my ($key, $file, $rows) = @_;
+	return sub {
+		my ($db) = @_;
+		return sub {
+			$db->run("CHECKPOINT; DROP TABLE IF EXISTS loaded; CREATE TABLE loaded (id $key, n integer)");
+			return $db->seconds("COPY loaded (n) FROM '$file'") / $rows;
+		};
+	};
+}
+
+sub _one_at_a_time
+{
+	my ($sql) = @_;
+	return sub {
+		my (undef, $database) = @_;
+		return sub {
+			local $ENV{PGDATABASE} = $database;
+			my $latencies = Bench::Pgbench::latencies(['--time=1'], statement => $sql)->{statement};
+			return sum(@{$latencies}) / @{$latencies};
+		};
+	};
+}
+
+sub setting
+{
+	my ($report) = @_;
+	my $admin = Bench::Psql->new;
+	my $db = _both_ways($admin);
+	my ($file, $rows) = (getcwd() . '/rows.txt', 1_000_000);
+
+	$admin->run("COPY (SELECT generate_series(1, $rows)) TO '$file'");
+	_compare($report, $db, 'one ID', 'ID', 4.5, sub { Bench::PerId::drawing(q{nextval('s')}, $rows, $_[0]) });
+	_compare($report, $db, 'COPY, `bigserial`', 'row', 1.8, _copying('bigserial', $file, $rows));
+	_compare($report, $db, 'COPY, identity', 'row', 1.8, _copying('bigint GENERATED ALWAYS AS IDENTITY', $file, $rows));
+	_compare($report, $db, "INSERT of $_", 'statement', 0.97, _one_at_a_time('INSERT INTO t (n) VALUES ' . join ', ', ('(1)') x $_)) for 1, 10, 100;
+	_compare($report, $db, 'no sequence', 'statement', 0.98, _one_at_a_time('SELECT n FROM t WHERE id = 1'));
+	undef $db;
+	$admin->run("DROP DATABASE $_ WITH (FORCE)") for qw(served plain);
+}
 
 sub _steady
 {
@@ -34,10 +103,9 @@ sub _mixed
 		7,
 		$plain => Bench::PerId::drawing(q{nextval('plain')}, 50_000, $db),
 		$mixed => Bench::PerId::drawing(q{CASE n % 100 WHEN 0 THEN nextval('both') ELSE segid_nextval('both') END}, 50_000, $db));
-	my ($waits, $foreign) = split /[|]/, $db->run(q{SELECT waits, foreign_draws FROM segid.sequence_overview WHERE sequence = 'both'::regclass});
 
 	$report->timings('Mixed use of one sequence', 'ID', $samples, $plain);
-	$report->at_most('Mixed use: flushes for each foreign draw', $waits / $foreign, 1, '%.2f');
+	$report->at_least("Mixed use: speed against $plain", $samples->ratio($plain, $mixed), 1);
 }
 
 # Returns the seconds to attach so many sequences, and to draw once from each.

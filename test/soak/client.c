@@ -9,6 +9,7 @@
  * command draws, reserves, skips and inserts, or 0 for never.
  *
  * Soak/Checker.pm describes the output. On SIGUSR1 it draws once more from each tag, and exits.
+ * If FUNCTION draws from a sequence, it fails unless currval and lastval give the last inserted ID.
  * With SOAK_PREPARES in its environment, it commits some transactions in two phases.
  */
 #include <inttypes.h>
@@ -238,13 +239,34 @@ reserve(Tag *tag, int count)
 	return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name, count), tag, NULL);
 }
 
+/* Exits if currval or lastval is not the last ID drawn. Returns false if a fault came between. */
+static bool
+check_currval(const Tag *tag)
+{
+	PGresult *result = PQexec(connection, sql("SELECT currval('%s'), lastval()", tag->name));
+	bool succeeded = PQresultStatus(result) == PGRES_TUPLES_OK;
+	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+
+	if (sqlstate != NULL && strcmp(sqlstate, "55000") == 0)
+		fail("currval or lastval is not defined after an insert", tag->name);
+	if (!succeeded)
+		record_error(result);
+	for (int column = 0; succeeded && column < PQnfields(result); column++)
+	{
+		if (strtoll(PQgetvalue(result, 0, column), NULL, 10) != tag->last_seen)
+			fail("currval or lastval is not the last inserted ID", tag->name);
+	}
+	PQclear(result);
+	return succeeded;
+}
+
 static bool
 insert(Tag *tag, int count)
 {
 	const char *command = sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id",
 							  tag->name, count);
 
-	return run(command, tag, NULL);
+	return run(command, tag, NULL) && (strstr(function, "nextval") == NULL || check_currval(tag));
 }
 
 /* Advances a tag some way past the last ID that this client saw, and records that. */

@@ -20,8 +20,9 @@ my $LEAP = 10_000_000_000;
 my @EVENTS = map { { name => $_, cache => 'statement', bulk => 100, insert => $_ eq 'event' ? 100_000 : 20 } } qw(event control);
 my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 20 } } qw(invoice);
 my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
+my @BY_SETTING = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(by_setting);
 my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
-my @POLLED = qw(event served small small_none adaptive snowflake striped orders);
+my @POLLED = qw(event served by_setting small small_none adaptive snowflake striped orders);
 my @SHARED = (@Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::UPSTREAM_TAGS);
 my @PEERS = map { +{ %$_, insert => 0 } } @Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::AUTHORITY_TAGS;
 
@@ -70,6 +71,7 @@ sub _schema
 	  (map { Soak::Single::table('segid_next', $_) } @SHARED),
 	  (map { "SELECT segid_create('$_->{name}');" . Soak::Single::table('segid_next', $_) } @EVENTS, @DOCUMENTS),
 	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('segid_nextval', $_) } @SEQUENCES),
+	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('nextval', $_) } @BY_SETTING),
 	  (map { "SELECT segid_create_counter('$_->{name}');" } @COUNTERS),
 	  $SCHEMA, map { "INSERT INTO pollers VALUES ('$_');" } @POLLED, 'control';
 }
@@ -110,8 +112,9 @@ sub all_at_once
 {
 	my ($clients, $checker) = @_;
 	my $peer = _peer();
-	my $pair = Soak::Pair->new('main', _schema($peer), 'segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60', 'max_wal_size = 128MB', 'autovacuum_naptime = 1s');
-	my $scenario = Soak::Single::segid_scenario($clients, $pair, @Soak::Single::SERVER_FAULTS, qw(nextval setval));
+	my $pair = Soak::Pair->new('main', _schema($peer), 'segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60', 'max_wal_size = 128MB', 'autovacuum_naptime = 1s',
+		'session_preload_libraries = segid', 'segid.serve_sequences = on');
+	my $scenario = Soak::Single::segid_scenario($clients, $pair, @Soak::Single::SERVER_FAULTS, qw(nextval setval checkpoint checkpoint));
 	my $value_of = sub { $pair->primary->await("SELECT $_[0]") };
 	my $PUBLIC = q{segid_public('ord', 42)};
 	my $public = $value_of->($PUBLIC);
@@ -126,6 +129,7 @@ sub all_at_once
 	$clients->start(on => $pair, tags => \@EVENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@DOCUMENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
+	$clients->start(on => $pair, tags => \@BY_SETTING, function => 'nextval') for 1 .. 2;
 	$clients->start(on => $pair, tags => \@COUNTERS, function => 'segid_number') for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SHARED) for 1 .. 2;
 	$pair->primary->sql($LATE_WRITER);
@@ -134,12 +138,13 @@ sub all_at_once
 	# Each writes a row too, or its commit would not wait for the standby.
 	$scenario->{own_faults}{nextval} = sub {
 		my $began = now();
-		$clients->record_command('draw', $pair, 'mixed', $began, ($pair->primary->sql(q{INSERT INTO mixed_rows VALUES (nextval('mixed')) RETURNING id}) =~ /([0-9]+)/) x 2);
+		$clients->record_command('draw', $pair, 'mixed', $began, ($pair->primary->sql(q{SET segid.serve_sequences = off; INSERT INTO mixed_rows VALUES (nextval('mixed')) RETURNING id}) =~ /([0-9]+)/) x 2);
 	};
 	$scenario->{own_faults}{setval} = sub {
-		my ($began, $name) = (now(), pick(map { $_->{name} } @SEQUENCES));
+		my ($began, $name) = (now(), pick(map { $_->{name} } @SEQUENCES, @BY_SETTING));
 		$clients->record_command('advance', $pair, $name, $began, $value_of->("setval('$name', last_value + $LEAP) FROM $name"));
 	};
+	$scenario->{own_faults}{checkpoint} = sub { $pair->primary->sql('CHECKPOINT') };
 	$scenario->{check} = sub {
 		my ($missed, $gaps, $text) = split /[|]/, $value_of->(_missed(@POLLED) . ", (SELECT count(*) FROM segid_gaps('invoice_rows', 'number')), $PUBLIC");
 
