@@ -31,6 +31,7 @@ my @GROUPS = (
 	[ 'statements', \&Bench::Statements::throughput ],
 	[ 'latency', \&Bench::Statements::latency ],
 	[ 'upstream', \&Bench::Upstream::run ],
+	[ 'serve-sequences', \&Bench::Sequences::setting ],
 	[ 'sequences', \&Bench::Sequences::run ],
 	[ 'horizon', \&Bench::Horizon::run ],
 	[ 'counters', \&Bench::Counters::run ],

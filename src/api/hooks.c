@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/relation.h"
 #include "access/xact.h"
 #include "access/xlog.h"
@@ -54,7 +55,9 @@ static void
 expect_unserved_draw(void)
 {
 	segid_lastval_expect_native_draws();
-	if (segid_serves_sequences())
+
+	/* Neither a standby nor a parallel worker can draw, or has writers to end. */
+	if (!RecoveryInProgress() && !IsParallelWorker() && segid_serves_sequences())
 		segid_writer_register_unlisted();
 }
 

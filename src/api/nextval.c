@@ -206,7 +206,7 @@ segid_sequence_state(PG_FUNCTION_ARGS)
 	view = segid_sequence_view(&page);
 	segid_page_unlock(&page);
 	segid_page_unpin(&page);
-	relation_close(rel, AccessShareLock);
+	relation_close(rel, SEGID_SEQUENCE_LOCK);
 
 	segid_row_add(&row, Int64GetDatum(view.reached));
 	segid_row_add(&row, Int64GetDatum(view.buffered));

@@ -319,14 +319,14 @@ compute_horizon(SegidTag *tag, Oid sequence, Snapshot snapshot)
 		return tag_horizon(tag->name, snapshot, true).value;
 	}
 
-	rel = relation_open(sequence, AccessShareLock);
+	rel = relation_open(sequence, SEGID_SEQUENCE_LOCK);
 	if (rel->rd_rel->relkind != RELKIND_SEQUENCE || RELATION_IS_OTHER_TEMP(rel))
 		ereport(ERROR,
 				errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)),
 				errhint("Name a tag or a sequence. pg_get_serial_sequence finds a column's."));
 	(void) sequence_horizon(rel, snapshot, true, &horizon);
-	relation_close(rel, AccessShareLock);
+	relation_close(rel, SEGID_SEQUENCE_LOCK);
 	return horizon.value;
 }
 
@@ -395,7 +395,7 @@ segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon)
 	if (rel == NULL)
 		return false;
 	found = sequence_horizon(rel, GetActiveSnapshot(), false, horizon);
-	relation_close(rel, AccessShareLock);
+	relation_close(rel, SEGID_SEQUENCE_LOCK);
 	return found;
 }
 

@@ -29,7 +29,7 @@ segid_sequence_peek(Oid oid)
 	Relation rel;
 
 	segid_sequences_close();
-	if (!ConditionalLockRelationOid(oid, AccessShareLock))
+	if (!ConditionalLockRelationOid(oid, SEGID_SEQUENCE_LOCK))
 		return NULL;
 	rel = try_relation_open(oid, NoLock);
 	if (rel != NULL && rel->rd_rel->relkind == RELKIND_SEQUENCE && !RELATION_IS_OTHER_TEMP(rel) &&
@@ -39,7 +39,7 @@ segid_sequence_peek(Oid oid)
 		return rel;
 	if (rel != NULL)
 		relation_close(rel, NoLock);
-	UnlockRelationOid(oid, AccessShareLock);
+	UnlockRelationOid(oid, SEGID_SEQUENCE_LOCK);
 	return NULL;
 }
 
@@ -69,7 +69,7 @@ check_advance(Relation rel, int64 past)
 bool
 segid_sequence_advance(Oid oid, int64 past)
 {
-	Relation rel = relation_open(oid, RowExclusiveLock);
+	Relation rel = relation_open(oid, SEGID_SEQUENCE_LOCK);
 	uint64 increment = (uint64) check_advance(rel, past);
 	SegidSequencePage page;
 	int64 last;
@@ -97,6 +97,6 @@ segid_sequence_advance(Oid oid, int64 past)
 	}
 	segid_page_unlock(&page);
 	segid_page_unpin(&page);
-	relation_close(rel, behind ? NoLock : RowExclusiveLock);
+	relation_close(rel, behind ? NoLock : SEGID_SEQUENCE_LOCK);
 	return behind;
 }

@@ -5,7 +5,14 @@
 #ifndef SEGID_SEQUENCE_POSITION_H
 #define SEGID_SEQUENCE_POSITION_H
 
+#include "storage/lockdefs.h"
 #include "utils/relcache.h"
+
+/*
+ * Even to read a sequence's page takes nextval's lock. A weaker one would not conflict with ALTER
+ * SEQUENCE, whose commit removes the file that is being read.
+ */
+#define SEGID_SEQUENCE_LOCK RowExclusiveLock
 
 extern Relation segid_sequence_peek(Oid oid);
 extern bool segid_sequence_advance(Oid oid, int64 past);

@@ -54,4 +54,24 @@ for my $change ('ALTER SEQUENCE orders_id_seq RESTART 9000', 'TRUNCATE parted RE
 	is($s->try_query("$VIEWS; COMMIT")->{stderr}, '', 'and with a snapshot from before it');
 }
 
+# A commit that replaces or removes a sequence's file may come at any point of a view's read.
+$s->query('CREATE TABLE kept (id bigserial PRIMARY KEY)');
+$ddl->start(<<~'SQL');
+	DO $$ BEGIN WHILE NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory') LOOP
+		ALTER SEQUENCE kept_id_seq RESTART; COMMIT;
+		TRUNCATE kept RESTART IDENTITY; COMMIT;
+		CREATE TABLE brief (id bigserial PRIMARY KEY, other bigint REFERENCES brief); COMMIT;
+		DROP TABLE brief; COMMIT;
+	END LOOP; END $$
+	SQL
+is($s->try_query(<<~'SQL')->{stderr}, '', 'nor does any fail beside a stream of such changes');
+	SELECT count(segid.sequence_state('kept_id_seq')) FROM generate_series(1, 300000);
+	DO $$ BEGIN FOR i IN 1..100 LOOP
+		PERFORM FROM segid.sequences UNION ALL SELECT FROM segid.horizons UNION ALL SELECT FROM segid.check_sequence_data();
+		PERFORM FROM segid.check_sequences(), segid_horizon('kept_id_seq'); COMMIT;
+	END LOOP; END $$
+	SQL
+$s->query('SELECT pg_advisory_lock(1)');
+is($ddl->finish->{stderr}, '', 'and the changes succeed');
+
 done_testing();

@@ -75,6 +75,12 @@ $bare->query('CREATE EXTENSION segid');
 is(served($bare, 's', 'EXECUTE draw'), 1, 'it is served once it has the extension');
 is($bare->query('DROP EXTENSION segid; EXECUTE draw'), 3, 'and goes on after a drop');
 
+$bare->query(q{CREATE EXTENSION segid VERSION '1.1'; CREATE TABLE old (id bigserial); SET client_min_messages = error; SELECT FROM segid_attach('old')});
+is($bare->query(q{INSERT INTO old SELECT FROM generate_series(1, 300); SELECT lastval(), last_value FROM old_id_seq; TABLE segid.health; EXECUTE draw}),
+	"300|300\n4", 'a database that is still at version 1.1 works');
+$bare->query('ALTER EXTENSION segid UPDATE');
+is(served($bare, 's', 'EXECUTE draw'), 1, 'and is served from its update on');
+
 # Returns what a second session's SQL gives while a statement is in the middle of a slice, and then last_value.
 sub beside_slice
 {
