@@ -12,6 +12,7 @@
 
 #include "api/citus.h"
 #include "api/hooks.h"
+#include "api/secrets.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
 #include "shmem/area.h"
@@ -27,6 +28,7 @@ _PG_init(void)
 	segid_settings_init();
 	segid_tables_init();
 	segid_citus_plans_init();
+	segid_secrets_init();
 	segid_stand_ins_init();
 	segid_hooks_init();
 	segid_transaction_init();

@@ -10,8 +10,8 @@
  *   Citus may use others.
  *
  * Citus keeps an expression on the coordinator only if it calls nextval. So a planner hook, which
- * runs before Citus's own, turns such a draw into +COALESCE(draw, nextval(0)). The second call never
- * runs. The plus sign stops Citus from evaluating the arguments one by one.
+ * runs before Citus's own, turns such a draw into +COALESCE(draw, nextval(0)). The second call
+ * never runs. The plus sign stops Citus from evaluating the arguments one by one.
  *
  * Citus plans the SELECT of an INSERT separately, after a first pass that loads this library. So
  * this also works in a connection's first query.
@@ -94,8 +94,8 @@ has_coordinators_draw(Node *node, void *context)
 static Node *
 with_unused_nextval(Node *draw)
 {
-	Const *no_sequence =
-		makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), ObjectIdGetDatum(InvalidOid), false, true);
+	Datum none = ObjectIdGetDatum(InvalidOid);
+	Const *no_sequence = makeConst(REGCLASSOID, -1, InvalidOid, sizeof(Oid), none, false, true);
 	CoalesceExpr *either = makeNode(CoalesceExpr);
 
 	either->coalescetype = INT8OID;

@@ -3,7 +3,7 @@
  *		Keeping prefixes' keys from being dropped with the extension.
  *
  * A key cannot be made again, and without it no public ID that was given out can be read. So while
- * there is one, DROP EXTENSION and DROP OWNED need CASCADE, as if the key depended on the extension.
+ * there is one, DROP EXTENSION and DROP OWNED need CASCADE, as if the key depended on it.
  *
  * An event trigger does this. It belongs to the extension and reads the keys themselves, so it is
  * right however they arrived or went. A real dependent object would have to be made and dropped

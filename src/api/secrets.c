@@ -30,6 +30,7 @@
 #include "commands/copy.h"
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "replication/logicalworker.h"
 #include "storage/lmgr.h"
 #include "storage/proc.h"
 #include "storage/procarray.h"
@@ -39,6 +40,7 @@
 #include "utils/rel.h"
 
 #include "api/cipher.h"
+#include "api/secrets.h"
 #include "api/triggers.h"
 #include "backend/counter_gapless.h"
 #include "store/prefix.h"
@@ -48,6 +50,8 @@
 PG_FUNCTION_INFO_V1(segid_keep_secret);
 PG_FUNCTION_INFO_V1(segid_guard_number);
 PG_FUNCTION_INFO_V1(segid_guard_key);
+
+static emit_log_hook_type next_log_hook = NULL;
 
 static bool
 is_readable_by_public(Oid table)
@@ -117,6 +121,27 @@ hide_copied_lines(void)
 	for (ErrorContextCallback *entry = error_context_stack; entry != NULL; entry = entry->previous)
 		if (entry->callback == CopyFromErrorCallback)
 			entry->callback = report_copy_without_line;
+}
+
+/*
+ * From PostgreSQL 18 on, a subscription logs each conflict with the whole rows as its detail. For
+ * some conflicts it does so before any trigger runs, so only this hook can leave the keys out.
+ */
+static void
+hide_conflicting_keys(ErrorData *report)
+{
+	if (IsLogicalWorker() && report->message != NULL && report->detail != NULL &&
+		strstr(report->message, "\"segid.prefix_keys\"") != NULL)
+		report->detail = pstrdup("The rows are not shown, since they have keys.");
+	if (next_log_hook != NULL)
+		next_log_hook(report);
+}
+
+void
+segid_secrets_init(void)
+{
+	next_log_hook = emit_log_hook;
+	emit_log_hook = hide_conflicting_keys;
 }
 
 /*

@@ -8,7 +8,7 @@ use PostgreSQL::Test::Utils;
 use SegidTest;
 use Test::More;
 
-my $node = new_node('main', conf => "wal_level = logical\nwal_retrieve_retry_interval = 100ms");
+my $node = new_node('main', conf => "wal_level = logical\ntrack_commit_timestamp = on\nwal_retrieve_retry_interval = 100ms");
 my $dump = scratch_dir() . '/dump';
 my $s = session($node);
 my $PUBLIC = q{SELECT segid_public('ord', 1)};
@@ -55,7 +55,9 @@ is($d->finish->{sqlstate}, '2BP01', 'a key that is committed while the drop wait
 
 $s->query(q{SELECT segid_create_prefix('ord'); CREATE PUBLICATION keys FOR TABLE segid.prefixes, segid.prefix_keys});
 my $public = $s->query($PUBLIC);
-my $key = $s->query(q{SELECT encode(key, 'hex') FROM segid.prefix_keys});
+
+# Only its start, since some messages cut a long value short.
+my $key = $s->query(q{SELECT left(encode(key, 'hex'), 16) FROM segid.prefix_keys});
 my $restored = database('restored');
 runs($node, qw(pg_dump --format=custom --file), $dump, 'postgres');
 runs($node, qw(pg_restore --exit-on-error --dbname=restored), $dump);
@@ -94,6 +96,11 @@ poll_sql($other, q{SELECT NOT subenabled FROM pg_subscription WHERE subname = 'b
 like(slurp_file($node->logfile, $log_start), qr/has another key/, "a subscription's first copy of another key fails");
 poll_sql($subscriber, 'SELECT count(*) = 1 FROM segid.prefix_keys');
 keeps_key($subscriber, "a subscriber's key is kept");
+
+# To PostgreSQL 18 this is a conflict, since the row came with the first copy.
+$s->query(q{SELECT segid_drop('ord'); SELECT segid_forget('ord')});
+poll_sql($subscriber, 'SELECT count(*) = 0 FROM segid.prefix_keys');
+is($subscriber->try_query('DROP SUBSCRIPTION good')->{sqlstate} . $subscriber->try_query('DROP EXTENSION segid')->{sqlstate}, '00000' x 2, 'until the publisher forgets it');
 unlike(slurp_file($node->logfile), qr/$key/, 'the log has no key');
 
 # Each dump stops in the middle of table big, since nothing reads its output.
