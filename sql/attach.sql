@@ -25,6 +25,9 @@ SET client_min_messages = warning;
 SELECT * FROM segid_attach('tickets', identity => true);
 SELECT * FROM segid_attach('strict', identity => true);
 INSERT INTO strict VALUES (7);
+-- One that release 1.1 has attached can still be detached.
+SELECT segid.convert_identity('strict', 'id', true, false);
+SELECT * FROM segid_detach('strict');
 SELECT * FROM defaults;
 SELECT sequence, attached, remaining, foreign_draws FROM segid.sequences WHERE sequence::text !~ '[.]';
 

@@ -19,6 +19,7 @@
 #include "optimizer/planner.h"
 #include "tcop/utility.h"
 #include "utils/fmgroids.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 
 #include "api/copy_from.h"
@@ -92,11 +93,23 @@ note_write(const PlannedStmt *statement, Oid oid)
 	RelationClose(table);
 }
 
+/* Makes up for the planner hook, in a plan whose own planning may have loaded this library. */
+static void
+complete_early_plan(PlannedStmt *statement)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(GetMemoryChunkContext(statement));
+
+	segid_plan_use_stand_ins(statement);
+	MemoryContextSwitchTo(old_context);
+}
+
 static void
 start_executor(QueryDesc *query, int flags)
 {
 	ListCell *cell;
 
+	if (segid_writer_round == SEGID_FIRST_ROUND)
+		complete_early_plan(query->plannedstmt);
 	if (next_executor_start != NULL)
 		next_executor_start(query, flags);
 	else

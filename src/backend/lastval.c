@@ -28,7 +28,10 @@ static uint64 fingerprint = 0;
  * segid_writer_round of the last transaction that could draw without segid. The one that loads the
  * library may have set up anything before.
  */
-static uint64 native_round = 1;
+static uint64 native_round = SEGID_FIRST_ROUND;
+
+/* The same for setval, which changes currval too, so that a change then proves no draw. */
+static uint64 setval_round = 0;
 
 static bool
 tag_drew_last(void)
@@ -49,7 +52,8 @@ segid_lastval_note_sequence(const void *sequence)
 void
 segid_lastval_watch(void)
 {
-	if (segid_last_source == &segid_any_tag && native_round == segid_writer_round)
+	if (segid_last_source == &segid_any_tag && native_round == segid_writer_round &&
+		setval_round != segid_writer_round)
 	{
 		fingerprint = segid_session_fingerprint();
 		segid_last_source = &fingerprint;
@@ -67,10 +71,11 @@ segid_lastval_expect_native_draws(void)
 		segid_last_source = NULL;
 }
 
-/* Called before a setval, which changes currval and must not be taken for a draw. */
+/* Called when the rest of this transaction may call setval. */
 void
 segid_lastval_expect_setval(void)
 {
+	setval_round = segid_writer_round;
 	if (tag_drew_last())
 		segid_lastval_note_tag();
 }

@@ -26,7 +26,7 @@
  */
 #define MAX_OWN_WRITERS 1024
 
-uint64 segid_writer_round = 1;
+uint64 segid_writer_round = SEGID_FIRST_ROUND;
 
 static dsa_pointer own_writers[MAX_OWN_WRITERS];
 static int own_count = 0;

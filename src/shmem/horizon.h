@@ -32,6 +32,9 @@ typedef struct SegidHorizon
  */
 extern uint64 segid_writer_round;
 
+/* Its value in the transaction that loads the library. */
+#define SEGID_FIRST_ROUND 1
+
 extern void segid_writer_register(uint64 source, int64 lowest);
 extern void segid_writer_register_unlisted(void);
 extern void segid_writers_end(SegidOutcome outcome);

@@ -16,6 +16,8 @@ $node->safe_psql('postgres', <<~'SQL');
 	CREATE PROCEDURE echo(INOUT a bigint) LANGUAGE plpgsql AS $$ BEGIN END $$;
 	SQL
 
+fails_with($node, q{SELECT nextval('s'); SELECT segid_next('t'), lastval()}, '55000', 'it fails in the statement that loads the library');
+
 my $TAG = 'INSERT INTO tagged DEFAULT VALUES';
 for my $way ('loaded late', 'served')
 {
@@ -28,6 +30,7 @@ for my $way ('loaded late', 'served')
 	  for "$TAG; EXECUTE early", "$TAG; SELECT latest()", "$TAG; CALL echo(lastval())", q{SELECT segid_next('t'), lastval()},
 	  "COPY tagged (k) FROM STDIN;\n1\n\\.\nSELECT lastval()", "$TAG; SELECT setval('moved', 5); SELECT lastval()",
 	  "$TAG; INSERT INTO plain VALUES (3); SELECT lastval()", "$TAG; SELECT nextval('s') WHERE random() < 0; SELECT lastval()",
+	  q{SELECT nextval('s'), segid_next('t'), setval('moved', 9); SELECT lastval()},
 	  q{SELECT CASE WHEN g < 100 THEN nextval('s') END, latest(), segid_next('t') FROM generate_series(1, 100) g};
 
 	for my $draw (q{SELECT nextval('s')}, q{SELECT segid_nextval('s')}, 'INSERT INTO plain DEFAULT VALUES RETURNING id',
