@@ -133,7 +133,7 @@ segid_check_insert(ParseState *parser, ParseNamespaceItem *table, Bitmapset *col
 #define SEGID_COPY_HAS_PLACE(copy, i) true
 #else
 #define SEGID_COPY_DEFAULTS(copy) (RelationGetDescr((copy)->rel)->natts)
-#define SEGID_COPY_HAS_PLACE(copy, i) (!TupleDescAttr(RelationGetDescr((copy)->rel), i)->attisdropped)
+#define SEGID_COPY_HAS_PLACE(copy, i) (!TupleDescAttr((copy)->rel->rd_att, i)->attisdropped)
 #endif
 
 /* Whether one of the server's functions reads a sequence's last_value. */
