@@ -19,6 +19,7 @@ sub address
 }
 
 $s->query(q{CREATE EXTENSION segid; SELECT segid_create('t', step => 100, max_step => 100), segid_create('small', max_value => 1000)});
+$s->query(q{SET segid.health_ignore = 'cannot_leap'});
 $ids->add(draw($s, 't', 150));
 my @workers = map { $cluster->add(SegidTest::Citus::spare_node("worker$_")) } 1, 2;
 $s->query(q{

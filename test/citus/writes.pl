@@ -131,7 +131,7 @@ $book->is_finished;
 $small->add(draw($_, 'ticket_id', 50)) for $s, @workers;
 $small->is_unique("the manual's steps give it to every node");
 
-is(problems($s) =~ s/^(?:narrower_than_column|mixed_use).*\n?//mgr, '', 'health is empty');
+is(problems($s), 'cannot_leap|warning|ticket_id', 'health has only the small tag');
 is(scalar(() = runbook('citus.md#The status of all nodes')->sql($s) =~ /\|order_id\|/g), 4, "the manual's query shows every node");
 $s->query(q{DROP VIEW shown; SELECT segid_drop('flake'), segid_forget('flake'), segid_drop('ord')});
 is(on_workers(q{SELECT (SELECT count(*) FROM segid.marks WHERE tag = 'flake') + (SELECT count(*) FROM segid.prefixes)}), '0 0 0', 'a drop reaches every node');

@@ -63,7 +63,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 				WHERE (attrelid, attname) = (c.relation, c.column_name)), 'SELECT')
 			AND c.relation NOT IN (SELECT srrelid FROM pg_subscription_rel)
 	), found AS MATERIALIZED (
-		SELECT *, segid.id_ahead(relation, column_name, indexed, reached, max_value, 1) AS id
+		SELECT *, segid.id_ahead(relation, column_name, indexed, reached,
+			segid.own_last_value(sequence, max_value), 1) AS id
 		FROM readable
 	)
 	SELECT DISTINCT ON (sequence) sequence::text, 'critical',

@@ -37,7 +37,8 @@ BEGIN
 		SELECT sequence::text, 'advanced', NULL, NULL INTO tag, action, past, detail;
 		BEGIN
 			-- A value above the maximum cannot be repeated, and would hide a lower one that can.
-			SELECT max(segid.highest_id(c.relation, c.column_name, s.seqmax)) INTO past
+			SELECT max(segid.highest_id(c.relation, c.column_name,
+				segid.own_last_value(sequence, s.seqmax))) INTO past
 			FROM pg_sequence s, segid.sequence_columns(sequence) c WHERE s.seqrelid = sequence;
 			CONTINUE WHEN coalesce(past, 0) = 0 OR NOT segid.advance_sequence(sequence, past);
 		EXCEPTION WHEN OTHERS OR assert_failure THEN
