@@ -88,7 +88,7 @@ SELECT pg_temp.refusal('SELECT ' || call) FROM unnest(ARRAY[
 	$$segid_next('ticket')$$,
 	$$segid_forget('ticket')$$]) call;
 SELECT DISTINCT pg_temp.refusal('SELECT ' || call) FROM unnest(ARRAY[
-	$$segid_freeze('ticket')$$, $$segid_resume('ticket')$$, $$segid_advance('ticket', 1)$$, $$segid_horizon('ticket')$$,
+	$$segid_leap('ticket')$$, $$segid_advance('ticket', 1)$$, $$segid_horizon('ticket')$$,
 	$$segid_reserve('ticket', 2)$$, $$segid_alter('ticket', step => 5)$$]) call;
 SELECT pg_temp.refusal(command) FROM unnest(ARRAY[
 	'UPDATE segid.counter_numbers SET last_number = 1', $$UPDATE segid.counter_numbers SET scope = scope || 'x'$$,

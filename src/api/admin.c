@@ -42,8 +42,6 @@ PG_FUNCTION_INFO_V1(segid_vouch);
 PG_FUNCTION_INFO_V1(segid_resume_from_fence);
 PG_FUNCTION_INFO_V1(segid_leap_tag);
 PG_FUNCTION_INFO_V1(segid_acknowledge);
-PG_FUNCTION_INFO_V1(segid_freeze);
-PG_FUNCTION_INFO_V1(segid_thaw);
 PG_FUNCTION_INFO_V1(segid_forget);
 PG_FUNCTION_INFO_V1(segid_citus_spread);
 
@@ -368,8 +366,8 @@ segid_vouch(PG_FUNCTION_ARGS)
  * Checks that the caller administers the tag in the first argument, and has the worker carry out
  * "action" on it. Returns the mark. "function" is the SQL function's name, for errors.
  */
-static int64
-run_tag_command(FunctionCallInfo fcinfo, const char *function, SegidAction action)
+int64
+segid_admin_command(FunctionCallInfo fcinfo, const char *function, SegidAction action)
 {
 	char *tag = segid_tag_argument(fcinfo);
 	SegidDefinition definition;
@@ -393,34 +391,21 @@ run_tag_command(FunctionCallInfo fcinfo, const char *function, SegidAction actio
 Datum
 segid_resume_from_fence(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_resume()", SEGID_RESUME));
+	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_resume()", SEGID_RESUME));
 }
 
 /* Moves a tag to its line, and returns the mark. */
 Datum
 segid_leap_tag(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_leap()", SEGID_LEAP));
+	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_leap()", SEGID_LEAP));
 }
 
 /* Takes a tag that needs no other step after a restore out of segid.health. Returns the mark. */
 Datum
 segid_acknowledge(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_resume()", SEGID_ACKNOWLEDGE));
-}
-
-Datum
-segid_freeze(PG_FUNCTION_ARGS)
-{
-	PG_RETURN_INT64(run_tag_command(fcinfo, "segid_freeze()", SEGID_FREEZE));
-}
-
-Datum
-segid_thaw(PG_FUNCTION_ARGS)
-{
-	(void) run_tag_command(fcinfo, "segid_thaw()", SEGID_THAW);
-	PG_RETURN_VOID();
+	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_resume()", SEGID_ACKNOWLEDGE));
 }
 
 /*

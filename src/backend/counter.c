@@ -36,7 +36,7 @@ load_counter(SegidCachedObject *cached)
 	segid_label_parse_template(format, strlen(format), &counter->format);
 	counter->zone = segid_time_zone(counter->definition.time_zone);
 	counter->subscribed = segid_table_subscribed(SEGID_COUNTER_NUMBERS);
-	return true;
+	return segid_counter_state_read(cached->name, &counter->state);
 }
 
 static SegidObjectCache counters = {SEGID_COUNTER, sizeof(SegidCounter), load_counter};
@@ -143,9 +143,11 @@ int64
 segid_counter_next(const SegidCounter *counter, SegidScopeState *state, int64 limit)
 {
 	int64 floor = counter->definition.start - 1;
-	int64 number = counts_in_transaction(counter, state) ? segid_gapless_next(state, floor)
-														 : segid_claimed_next(state, floor, limit);
+	int64 number;
 
+	segid_counter_check_state(counter->cached.name, &counter->state);
+	number = counts_in_transaction(counter, state) ? segid_gapless_next(state, floor)
+												   : segid_claimed_next(state, floor, limit);
 	if (number == 0 || number > limit)
 		ereport(ERROR,
 				errcode(ERRCODE_SEQUENCE_GENERATOR_LIMIT_EXCEEDED),

@@ -7,12 +7,14 @@
 
 #include "backend/object_cache.h"
 #include "backend/counter_scope.h"
+#include "store/counter_state.h"
 
 /* A counter's cached definition, with what is derived from it. */
 typedef struct SegidCounter
 {
 	SegidCachedObject cached;
 	SegidCounterDefinition definition;
+	SegidCounterState state;
 	SegidTemplate format; /* parsed; "{id}" if the definition has none */
 	pg_tz *zone;
 	bool subscribed; /* a subscription replicates the counts into this database */

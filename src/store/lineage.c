@@ -102,3 +102,29 @@ segid_lineage_change_name(SegidLineageChange change)
 		return NULL;
 	return change == SEGID_LINEAGE_RECOVERY ? "recovery" : "restore";
 }
+
+/* Returns the present lineage in one text, as a counter's definition holds it. */
+char *
+segid_lineage_text(void)
+{
+	SegidLineage here = segid_lineage_here();
+
+	return psprintf("%lld %lld %u %u %lld", (long long) here.system_id, (long long) here.timeline,
+					here.database, here.table, (long long) here.directory);
+}
+
+/* Reads such a text. A null or any other text gives a lineage that is not this database's. */
+SegidLineage
+segid_lineage_parse(char *text)
+{
+	SegidLineage lineage = {0};
+
+	if (text == NULL)
+		return lineage;
+	lineage.system_id = strtoi64(text, &text, 10);
+	lineage.timeline = strtoi64(text, &text, 10);
+	lineage.database = (Oid) strtoi64(text, &text, 10);
+	lineage.table = (Oid) strtoi64(text, &text, 10);
+	lineage.directory = strtoi64(text, &text, 10);
+	return lineage;
+}

@@ -97,6 +97,25 @@ segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
 			segid_columns_subscribed(mark->tag));
 }
 
+/* Returns the origin under which a tool such as pglogical is writing, or null if none is. */
+char *
+segid_foreign_origin(void)
+{
+	char *origin;
+
+	if (IsLogicalWorker() || replorigin_session_origin == InvalidRepOriginId ||
+		replorigin_session_origin == DoNotReplicateId ||
+		!replorigin_by_oid(replorigin_session_origin, true, &origin))
+		return NULL;
+	return origin;
+}
+
+bool
+segid_origin_exists(const char *origin)
+{
+	return origin[0] != '\0' && replorigin_by_name(origin, true) != InvalidRepOriginId;
+}
+
 /*
  * If a tool such as pglogical is writing this mark, records the tool's origin in it and returns
  * true. A mark with several writers gets none, since every server may issue that tag's IDs.
@@ -104,11 +123,9 @@ segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
 bool
 segid_mark_note_origin(SegidMark *mark)
 {
-	char *origin;
+	const char *origin = segid_foreign_origin();
 
-	if (IsLogicalWorker() || replorigin_session_origin == InvalidRepOriginId ||
-		replorigin_session_origin == DoNotReplicateId || segid_shape_is_multi_writer(mark->shape) ||
-		!replorigin_by_oid(replorigin_session_origin, true, &origin))
+	if (origin == NULL || segid_shape_is_multi_writer(mark->shape))
 		return false;
 	strlcpy(mark->origin, origin, sizeof(mark->origin));
 	return true;
@@ -118,7 +135,7 @@ segid_mark_note_origin(SegidMark *mark)
 bool
 segid_mark_is_received(const SegidMark *mark)
 {
-	return mark->origin[0] != '\0' && replorigin_by_name(mark->origin, true) != InvalidRepOriginId;
+	return segid_origin_exists(mark->origin);
 }
 
 /*

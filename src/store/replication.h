@@ -12,6 +12,8 @@ extern bool segid_write_is_replicated(void);
 extern bool segid_table_subscribed(SegidTable table);
 extern bool segid_columns_subscribed(const char *tag);
 extern bool segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape);
+extern char *segid_foreign_origin(void);
+extern bool segid_origin_exists(const char *origin);
 extern bool segid_mark_note_origin(SegidMark *mark);
 extern bool segid_mark_is_received(const SegidMark *mark);
 extern void segid_notice_publications(const char *tag);

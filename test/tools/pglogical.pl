@@ -1,4 +1,4 @@
-# A server that gets a tag's mark through pglogical does not issue that tag's IDs.
+# A server that gets a tag or a counter through pglogical does not draw from it.
 #
 # Needs Debian packages: postgresql-15-pglogical
 
@@ -27,12 +27,14 @@ for my $node ($provider, $subscriber)
 }
 $old->query(q{SELECT segid_create('order_id', step => 20, max_step => 20); SELECT pglogical.replication_set_add_all_tables('default', '{public,segid}')});
 $ids->add($old->query($INSERT));
+$_->query(q{SELECT segid_create_counter('both')}) for $old, $new;
+$old->query(q{SELECT segid_create_counter('c'); SELECT segid_number('c'), segid_number('both')});
 $new->query("SELECT pglogical.create_subscription('copy', ${\ literal($provider->connstr('postgres'))})");
 poll_sql($new, 'SELECT status FROM pglogical.show_subscription_status()', 'replicating');
 
 sub catch_up_logically
 {
-	my $marks = 'SELECT tag, max_id, frozen FROM segid.marks ORDER BY 1';
+	my $marks = 'SELECT tag, max_id, frozen FROM segid.marks ORDER BY 1; SELECT counter, frozen_at IS NULL FROM segid.counter_definitions ORDER BY 1';
 	return poll('the marks', sub { $new->query($marks) eq $old->query($marks) });
 }
 
@@ -41,16 +43,18 @@ fails_with($new, $INSERT, '55000', qr/on a subscriber/, 'after the first copy, t
 $ids->add($old->query($INSERT));
 $old->query(q{SELECT segid_create('later')});
 catch_up_logically();
-fails_with($new, $_, '55000', qr/on a subscriber/, "and after more changes: $_") for $INSERT, draw_sql('later');
+fails_with($new, $_, '55000', qr/on a subscriber/, "and after more changes: $_") for $INSERT, draw_sql('later'),
+  map { "SELECT segid_number('$_')" } qw(c both);
 is($new->query('SELECT DISTINCT state FROM segid.status'), 'subscribed', 'segid.status says why');
 
 $subscriber->restart;
 $new = session($subscriber);
 fails_with($new, $INSERT, '55000', qr/on a subscriber/, 'also after a restart');
 
-$old->query('SELECT segid_freeze(tag) FROM segid.tags');
+$old->query('SELECT segid_freeze()');
 catch_up_logically();
 $new->query(q{SELECT segid_resume(nothing_lost => true); SELECT pglogical.drop_subscription('copy')});
 is_above($ids, $new->query($INSERT), 'after a cutover it goes on above the provider');
+is($new->query(q{SELECT segid_number('c'), segid_number('both')}), '2|2', 'and so do the counters');
 
 done_testing();

@@ -96,12 +96,12 @@ COMMENT ON FUNCTION @extschema@.segid_advance(text, bigint) IS
 CREATE OR REPLACE FUNCTION @extschema@.segid_freeze(tag text) RETURNS bigint
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.segid_freeze(text) IS
-	'stops a tag from issuing and returns its mark; not undone by rollback';
+	'stops a counter, or a tag, whose mark it returns; for a tag, not undone by rollback';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_thaw(tag text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION @extschema@.segid_thaw(text) IS
-	'lets a frozen tag issue again; not undone by rollback';
+	'lets a frozen tag or counter go on; for a tag, not undone by rollback';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_forget(tag text) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;

@@ -7,7 +7,9 @@ BEGIN
 	IF pg_is_in_recovery() THEN
 		PERFORM segid.refuse('read_only_sql_transaction',
 			format('cannot execute %s() on a standby', caller), NULL, 'Promote it first.');
-	ELSIF named IS NOT NULL AND NOT EXISTS (SELECT FROM segid.tags t WHERE t.tag = named) THEN
+	ELSIF named IS NOT NULL AND NOT EXISTS (SELECT FROM segid.tags t WHERE t.tag = named
+		UNION ALL SELECT FROM segid.counter_definitions d WHERE d.counter = named)
+	THEN
 		PERFORM segid.require_tag(named);
 	ELSIF named IS NOT NULL AND NOT segid.administers(named) THEN
 		PERFORM segid.refuse('insufficient_privilege', format('must be owner of tag "%s"', named),
@@ -16,7 +18,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION segid.require_administered IS
-	'internal: checks that this is a primary, and that the caller may change a named tag';
+	'internal: checks that this is a primary, and that the caller may change a named tag or counter';
 
 -- Makes the same call on each Citus worker, unless it names a tag that only the coordinator has.
 CREATE OR REPLACE FUNCTION segid.on_citus_workers(

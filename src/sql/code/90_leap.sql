@@ -15,6 +15,7 @@ DECLARE
 	skipped bigint := 0;
 BEGIN
 	PERFORM segid.require_administered(named, 'segid_leap');
+	PERFORM segid.require_tag(named);
 	PERFORM segid.require_fresh_snapshots('segid_leap');
 	FOR step IN
 		SELECT o.tag, o.mode, t.owner

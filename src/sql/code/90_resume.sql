@@ -131,7 +131,13 @@ BEGIN
 			NULL, 'If no ID was issued after the copy was made, pass nothing_lost => true.');
 	END IF;
 	PERFORM segid.require_administered(named, 'segid_resume');
-	IF given_past > (SELECT t.max_value FROM segid.tags t WHERE t.tag = named) THEN
+	IF num_nonnulls(given_past, margin) > 0
+		AND EXISTS (SELECT FROM segid.counter_definitions d WHERE d.counter = named)
+	THEN
+		PERFORM segid.refuse('invalid_parameter_value', 'a counter takes no past and no margin',
+			'It has a count for each scope and period.',
+			'Move those with segid_advance_counter, and then pass nothing_lost => true.');
+	ELSIF given_past > (SELECT t.max_value FROM segid.tags t WHERE t.tag = named) THEN
 		PERFORM segid.refuse('invalid_parameter_value',
 			format('past is %s, which is above the tag''s max_value', given_past), NULL,
 			'Check the value. If it is right, raise max_value with segid_alter.');
@@ -184,9 +190,11 @@ BEGIN
 		END IF;
 		RETURN NEXT;
 	END LOOP;
-	-- Resume the Citus workers too, unless a past was given: that lies in one node's range, so it
-	-- is for this node alone.
+	-- Resume the counters and the Citus workers too. A past lies in one node's range, so it is for
+	-- this node alone.
 	FOR tag, action, past, detail IN
+		SELECT * FROM segid.resume_counters(named, nothing_lost, dry_run)
+		UNION ALL
 		SELECT * FROM segid.on_citus_workers(named, format(
 			'@extschema@.segid_resume(%L, NULL, %L, %L, %L)', named, margin, nothing_lost, dry_run))
 		WHERE given_past IS NULL
@@ -209,4 +217,5 @@ LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $
 	SELECT * FROM segid.resume($1 COLLATE "default", $2, $3, $4 IS TRUE, $5 IS TRUE)
 $$;
 COMMENT ON FUNCTION @extschema@.segid_resume(text, bigint, bigint, boolean, boolean) IS
-	'lets tags go on after a restore, a failover or a cutover; always safe with no argument';
+	'lets tags and counters go on after a restore, a failover or a cutover; '
+	'always safe with no argument';

@@ -6,7 +6,7 @@ use SegidTest;
 use Test::More;
 
 my $LOAD = 200_000;
-my $node = new_node('main');
+my $node = new_node('main', conf => q{segid.health_ignore = 'cannot_leap'});
 my $s = session($node);
 
 $s->query(qq{

@@ -137,7 +137,7 @@ after('Template copy, with a hold', $kinds, $kinds->session_on($node, 'copy'));
 	after('Draw on a subscriber', $kinds, $new);
 
 	$kinds->outrun($s);
-	$s->query('SET synchronous_commit = on; SELECT segid_freeze(tag) FROM segid.tags');
+	$s->query('SET synchronous_commit = on; SELECT segid_freeze()');
 	$node->wait_for_catchup('cutover');
 	$new->query($s->query(q{SELECT format('SELECT setval(''served'', %s)', last_value) FROM served}));
 	$new->query('SELECT segid_resume(nothing_lost => true); DROP SUBSCRIPTION cutover');

@@ -89,7 +89,7 @@ $straggler->query('BEGIN');
 $ids{kept}->add(draw($straggler, 'kept', 10));
 work();
 
-my %frozen_at = $cutover->sql($old) =~ /^(.*)[|](\d+)$/mg;
+my %frozen_at = $cutover->sql($old) =~ /^(.*)[|]frozen[|](\d+)[|]$/mg;
 cmp_ok($frozen_at{$_}, '>=', $ids{$_}->max, "segid_freeze returns a mark that covers $_") for qw(order_id flake kept);
 fails_with($old, $INSERT, '55000', qr/is frozen/, 'the old server issues no more');
 fails_with($straggler, q{SELECT segid_next('kept')}, '55000', qr/is frozen/, 'not even from a slice kept in an open transaction');

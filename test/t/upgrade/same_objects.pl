@@ -63,7 +63,7 @@ sub describe
 	my $file = "$scratch/$database.sql";
 
 	runs($node, qw(pg_dump --binary-upgrade --schema-only --file), $file, $database);
-	my @lines = grep { !/\A(?:--|\\|\n)|binary_upgrade_(?:set_next_|create_empty_extension)|pg_catalog[.]setval/ } split /^/, slurp_file($file);
+	my @lines = grep { !/\A(?:--|\\|\n)|binary_upgrade_(?:set_next_|set_missing_value.*'lineage'|create_empty_extension)|pg_catalog[.]setval/ } split /^/, slurp_file($file);
 	s/\A(?:SET relfrozenxid = |WHERE oid = '[0-9]+').*// for @lines;
 	return join('', @lines) . $node->safe_psql($database, $CATALOGS) . "\n";
 }
