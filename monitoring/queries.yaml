@@ -83,3 +83,25 @@ segid_horizon:
     - datname: {usage: LABEL}
     - name: {usage: LABEL}
     - held_seconds: {usage: GAUGE, description: "How long a transaction has held a polled horizon back."}
+
+segid_counter:
+  query: >-
+    SELECT segid.label(current_database()) AS datname, segid.label(counter) AS counter, scopes, issued_total, used_ratio
+    FROM segid.counter_metrics()
+  metrics:
+    - datname: {usage: LABEL}
+    - counter: {usage: LABEL}
+    - scopes: {usage: GAUGE, description: "Scopes that have a count."}
+    - issued_total: {usage: COUNTER, description: "Numbers issued or claimed, in all scopes and periods."}
+    - used_ratio: {usage: GAUGE, description: "The highest count, as a share of the narrowest integer column."}
+
+segid_counter_kind:
+  query: >-
+    SELECT segid.label(current_database()) AS datname, segid.label(counter) AS counter, gapless::text, reset, 1 AS info
+    FROM segid.counter_definitions
+  metrics:
+    - datname: {usage: LABEL}
+    - counter: {usage: LABEL}
+    - gapless: {usage: LABEL}
+    - reset: {usage: LABEL}
+    - info: {usage: GAUGE, description: "Always 1, with the kind of the counter."}

@@ -70,7 +70,7 @@ SELECT pg_temp.refusal('SELECT ' || call) FROM unnest(ARRAY[
 	$$segid_create_counter('x', reset => 'day', format => '{YYYY}{MM}-{id}')$$,
 	$$segid_create_counter('x', reset => 'year', year_starts => 4, format => '{YYYY}-{id}')$$,
 	$$segid_create_counter('x', format => 'no number')$$,
-	$$segid_create_counter('x', reset => 'week')$$,
+	$$segid_create_counter('x', reset => 'decade')$$,
 	$$segid_create_counter('x', time_zone => 'UTC+8')$$,
 	$$segid_create_counter('x', year_starts => 13)$$,
 	$$segid_create_counter('x', start => 0)$$,

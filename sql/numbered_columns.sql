@@ -10,8 +10,9 @@ CREATE TABLE invoices (id integer PRIMARY KEY, tenant integer, issued date, numb
 	UNIQUE (tenant, number));
 INSERT INTO invoices VALUES (1, 1, '2025-05-05', 'INV-2025-0002'), (2, 1, '2026-01-01', 'inv-2026-7 '), (3, 2, '2026-01-01', 'legacy 99'),
 	(4, 1, '2025-05-06', 'INV-2025-02');
-SELECT segid_number_column('invoices', 'number', 'invoice', 'tenant', 'issued', at_commit => true);
-SELECT segid_number_column('invoices', 'number', 'invoice', 'tenant', 'issued', at_commit => true);
+SELECT pg_temp.refusal($$SELECT segid_number_column('invoices', 'number', 'invoice', 'tenant', 'issued', at_commit => true)$$);
+SELECT segid_number_column('invoices', 'number', 'invoice', scope_columns => '{tenant}', time_column => 'issued', at_commit => true, keep_unreadable => true);
+SELECT segid_number_column('invoices', 'number', 'invoice', scope_columns => '{tenant}', time_column => 'issued', at_commit => true, keep_unreadable => true);
 SELECT * FROM segid.numbered_columns;
 SELECT * FROM segid_gaps('invoices', 'number');
 
@@ -20,10 +21,6 @@ CREATE ROLE regress_clerk;
 GRANT INSERT ON invoices TO regress_clerk;
 CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$BEGIN RAISE NOTICE '% gets % as %', NEW.id, NEW.number, current_user; RETURN NULL; END$$;
 CREATE TRIGGER tell AFTER UPDATE OF number ON invoices FOR EACH ROW EXECUTE FUNCTION tell();
-SET ROLE regress_clerk;
-SELECT left(pg_temp.refusal($$INSERT INTO invoices VALUES (5, 1, '2025-12-31')$$), 5);
-RESET ROLE;
-SELECT segid_grant('invoice', 'regress_clerk');
 SET ROLE regress_clerk;
 INSERT INTO invoices VALUES (1, 1, '2025-12-31', NULL), (5, 1, '2025-12-31', '') ON CONFLICT DO NOTHING;
 RESET ROLE;
@@ -50,7 +47,6 @@ SELECT pg_temp.refusal(command) FROM unnest(ARRAY[
 	$$UPDATE invoices SET number = 'INV-2026-0009' WHERE id = 11$$,
 	$$UPDATE invoices SET tenant = 9 WHERE id = 11$$,
 	$$INSERT INTO invoices VALUES (20, NULL, '2026-01-01')$$,
-	$$INSERT INTO invoices VALUES (20, 1, NULL)$$,
 	$$INSERT INTO invoices VALUES (20, 1, 'infinity')$$,
 	$$SELECT segid_advance_counter('invoice', 9999, 5, '2026-01-01'); INSERT INTO invoices VALUES (20, 5, '2026-01-01'); SET CONSTRAINTS ALL IMMEDIATE$$,
 	$$SELECT segid_drop('invoice')$$]) command;
@@ -81,6 +77,14 @@ SELECT pg_temp.refusal('SELECT ' || call) FROM unnest(ARRAY[
 	$$segid_number_column('odd', 'n', 'position', time_column => 'day')$$,
 	$$segid_number_column('odd', 'n', 'position', 'n')$$,
 	$$segid_number_column('odd', 'n', 'position', at_commit => true)$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{day,day}')$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{NULL}')$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{}', when_column => 'day')$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{}', when_column => 'day', when_values => '{x}')$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{}', when_values => '{1}')$$,
+	$$segid_number_column('odd', 'n', 'position', scope_columns => '{}', time_zone => 'UTC')$$,
+	$$segid_number_rows('odd', 'n')$$,
+	$$segid_number_rows('invoices', 'number', 'id; --')$$,
 	$$segid_number_column('odd', 'N', 'position')$$,
 	$$segid_number_column('odd', 'n', 'nothing')$$,
 	$$segid_number_column('lines_a', 'Place', 'position')$$,

@@ -28,7 +28,7 @@ sub _throughput
 		} sort keys %INSERTS);
 
 	$report->timings('16 clients on one scope, with 5 ms of other work', 'transaction', $samples, $LOCKED);
-	$report->at_least("Counter, $_: speed against $LOCKED", $samples->ratio($LOCKED, $_), 6) for grep { $_ ne $LOCKED } $samples->names;
+	$report->at_least("Counter, $_: speed against $LOCKED", $samples->ratio($LOCKED, $_), /at commit/ ? 12 : 6) for grep { $_ ne $LOCKED } $samples->names;
 }
 
 sub _loads
@@ -78,6 +78,101 @@ sub _scopes
 	$admin->run("DROP DATABASE scopes$_ WITH (FORCE)") for @sizes;
 }
 
+# Each transaction writes a row and changes it, so the two differ only in which statement numbers it.
+sub _posting
+{
+	my ($report, $db) = @_;
+	my %steps = ('at insert' => [qw(true false)], 'when posted' => [qw(false true)]);
+
+	$db->run(<<~'SQL');
+		CREATE TABLE drafts (id bigserial PRIMARY KEY, posted boolean, number bigint UNIQUE);
+		SELECT segid_number_column('drafts', 'number', 'gapless', scope_columns => '{}', when_column => 'posted')
+		SQL
+	my @scripts = map {
+		($_ => "BEGIN;\nINSERT INTO drafts (posted) VALUES ($steps{$_}[0]) RETURNING id \\gset\nUPDATE drafts SET posted = $steps{$_}[1] WHERE id = :id;\nCOMMIT")
+	} sort keys %steps;
+	my $latencies = Bench::Pgbench::latencies(["--time=$SECONDS"], @scripts);
+	my %median = map { $_ => Bench::Samples::quantile(0.5, @{ $latencies->{$_} }) } keys %steps;
+
+	$report->at_most('Posting a draft against numbering at insert', $median{'when posted'} / $median{'at insert'}, 1.2);
+}
+
+sub _long_transactions
+{
+	my ($report, $db) = @_;
+
+	for my $table (qw(immediate_documents loose_documents))
+	{
+		my $samples = Bench::Samples->measure(
+			3,
+			map {
+				my $script = "BEGIN;\nSELECT 'INSERT INTO $table DEFAULT VALUES' FROM generate_series(1, $_) \\gexec\nCOMMIT";
+				($_ => sub { $db->run("TRUNCATE $table"); $db->seconds($script) })
+			} 2000, 20_000);
+
+		$report->at_most("20,000 statements in a transaction against 2,000: $table", $samples->ratio(20_000, 2000), 12, '%.1fx');
+	}
+}
+
+sub _procedures
+{
+	my ($report, $db) = @_;
+	my %statements = (
+		'given numbers' => q{INSERT INTO loose_documents VALUES (segid_peek('loose')::bigint)},
+		'gapless draws' => q{SELECT segid_number('gapless'), segid_number('gapless')},
+		'at commit' => 'INSERT INTO gapless_documents DEFAULT VALUES');
+
+	$db->run(<<~'SQL');
+		CREATE PROCEDURE commits(statement text, INOUT grown numeric DEFAULT 0) LANGUAGE plpgsql AS $$
+		BEGIN
+			FOR i IN 1..2100 LOOP
+				EXECUTE statement;
+				COMMIT;
+				IF i IN (100, 2100) THEN grown := sum(used_bytes) - grown FROM pg_backend_memory_contexts; END IF;
+			END LOOP;
+		END$$
+		SQL
+	$report->at_most("A procedure's growth in 2,000 commits: $_", $db->run("CALL commits(\$\$$statements{$_}\$\$)") / 1000, 200, '%.0f kB')
+	  for sort keys %statements;
+}
+
+# The median time of a draw, while a client in each of these databases keeps drawing.
+sub _median_draw
+{
+	my (@clients) = @_;
+
+	$_->start("CALL draw_for('$SECONDS s')") for @clients;
+	return Bench::Samples::quantile(0.5, map { split /,/, $_->finish =~ tr/{}//dr } @clients);
+}
+
+sub _databases
+{
+	my ($report, $admin) = @_;
+	my @names = map { "busy$_" } 1 .. 8;
+
+	$admin->run("CREATE DATABASE $_") for @names;
+	my @clients = map { Bench::Psql->new("--dbname=$_") } @names;
+	$_->run(<<~'SQL') for @clients;
+		CREATE EXTENSION segid;
+		SELECT segid_create_counter('loose');
+		CREATE PROCEDURE draw_for(duration interval, INOUT seconds float8[] DEFAULT '{}') LANGUAGE plpgsql AS $$
+		DECLARE
+			began timestamptz;
+		BEGIN
+			WHILE clock_timestamp() < statement_timestamp() + duration LOOP
+				began := clock_timestamp();
+				PERFORM segid_number('loose');
+				seconds := seconds || extract(epoch FROM clock_timestamp() - began)::float8;
+				COMMIT;
+			END LOOP;
+		END$$
+		SQL
+	my $samples = Bench::Samples->measure(3, map { my @busy = @clients[ 0 .. $_ - 1 ]; ($_ => sub { _median_draw(@busy) }) } 4, 8);
+
+	$report->at_most('A draw that is not gapless, in eight busy databases against four', $samples->ratio(8, 4), 3);
+	$admin->run("DROP DATABASE $_ WITH (FORCE)") for @names;
+}
+
 sub run
 {
 	my ($report) = @_;
@@ -95,7 +190,11 @@ sub run
 		SQL
 	_throughput($report);
 	_loads($report, $db);
+	_posting($report, $db);
+	_long_transactions($report, $db);
+	_procedures($report, $db);
 	_scopes($report, $db);
+	_databases($report, $db);
 }
 
 1;

@@ -10,14 +10,16 @@
 /* Room for the longest name, "9999-04/10000-03", and its terminator. */
 #define SEGID_PERIOD_SIZE 17
 
-/* The order matters: apart from NEVER, a smaller value is a shorter period. */
+/* The order matters: from HOUR to YEAR, a smaller value is a shorter period. */
 typedef enum SegidReset
 {
 	SEGID_RESET_NEVER,
 	SEGID_RESET_HOUR,
 	SEGID_RESET_DAY,
 	SEGID_RESET_MONTH,
-	SEGID_RESET_YEAR
+	SEGID_RESET_YEAR,
+	SEGID_RESET_WEEK,
+	SEGID_RESET_QUARTER
 } SegidReset;
 
 /* How a counter divides time. */
@@ -36,7 +38,13 @@ segid_fiscal_year(int year_starts, const uint64_t *values)
 	return values[SEGID_FIELD_YEAR] - (values[SEGID_FIELD_MONTH] < (uint64_t) year_starts);
 }
 
-/* Writes "", "2026", "2026-04/2027-03", "2026-12", "2026-12-25" or "2026-12-25 09". */
+/* Sets the fiscal fields of "values" from its year and month. */
+extern void segid_period_set_fiscal(int year_starts, uint64_t *values);
+
+/*
+ * Writes "", "2026", "2026-04/2027-03", "2026-Q4", "2026-04/Q3", "2026-12", "2026-W52",
+ * "2026-12-25" or "2026-12-25 09".
+ */
 extern void segid_period_name(SegidCalendar calendar, const uint64_t *values, char *name);
 
 /* Whether this calendar could have made the name. */

@@ -13,6 +13,7 @@
 #include <string.h>
 
 #define ID_NAME "id"
+#define SCOPE_NAME "scope"
 #define DATE_SEPARATORS "-/.:_ "
 #define UINT64_DIGITS 20
 
@@ -23,7 +24,9 @@ typedef struct DatePart
 	uint8_t width;
 } DatePart;
 
-/* All but FY are named as in to_char. The first match wins, so YYYY comes before YY. */
+/*
+ * All but the fiscal ones are named as in to_char. The first match wins, so YYYY comes before YY.
+ */
 static const DatePart date_parts[] = {
 	{"YYYY", SEGID_FIELD_YEAR, 4},
 	{"YY", SEGID_FIELD_YEAR_OF_CENTURY, 2},
@@ -36,6 +39,10 @@ static const DatePart date_parts[] = {
 	{"HH24", SEGID_FIELD_HOUR, 2},
 	{"MI", SEGID_FIELD_MINUTE, 2},
 	{"SS", SEGID_FIELD_SECOND, 2},
+	{"FYEND:2", SEGID_FIELD_FISCAL_END_OF_CENTURY, 2},
+	{"FYEND", SEGID_FIELD_FISCAL_END, 4},
+	{"FY:2", SEGID_FIELD_FISCAL_YEAR_OF_CENTURY, 2},
+	{"FQ", SEGID_FIELD_FISCAL_QUARTER, 1},
 	{"FY", SEGID_FIELD_FISCAL_YEAR, 4},
 };
 
@@ -117,6 +124,24 @@ read_width(const char *digit, const char *end)
 	return width;
 }
 
+/* Parses what follows the word "scope": an optional part from 1 to 9, and an optional width. */
+static SegidTemplateError
+parse_scope(Parser *parser, const char *close)
+{
+	SegidTemplatePiece piece = {.field = SEGID_FIELD_SCOPE, .width = 1};
+
+	if (*parser->next >= '1' && *parser->next <= '9')
+		piece.part = (uint8_t) (*parser->next++ - '0');
+	if (take(parser, ":"))
+		piece.width = (uint8_t) read_width(parser->next, close);
+	else if (parser->next < close)
+		return SEGID_TEMPLATE_UNKNOWN_FIELD;
+	if (piece.width == 0)
+		return SEGID_TEMPLATE_BAD_WIDTH;
+	add_piece(parser, piece);
+	return SEGID_TEMPLATE_OK;
+}
+
 /* Parses a field, from its opening brace through its closing one. */
 static SegidTemplateError
 parse_field(Parser *parser)
@@ -145,6 +170,8 @@ parse_field(Parser *parser)
 		parser->has_id = true;
 		add_piece(parser, (SegidTemplatePiece){.field = SEGID_FIELD_ID, .width = (uint8_t) width});
 	}
+	else if (take(parser, SCOPE_NAME))
+		error = parse_scope(parser, close);
 	else
 		error = parse_date(parser, close);
 
@@ -194,6 +221,94 @@ segid_template_parse(const char *text, size_t length, SegidTemplate *parsed, siz
 	error = parse_pieces(&parser);
 	*error_offset = (size_t) (parser.next - text);
 	return error;
+}
+
+/*
+ * Copies one part of a scope that is written as an array, without its quotes, and returns its
+ * length. Returns -1 if there is no such part. "text" needs room for the whole scope.
+ */
+static int
+copy_scope_part(const char *scope, int wanted, char *text)
+{
+	bool quoted = false;
+	int length = 0;
+	int part = 1;
+
+	for (scope++; scope[0] != '\0' && scope[1] != '\0'; scope++)
+	{
+		if (*scope == '"')
+			quoted = !quoted;
+		else if (*scope == ',' && !quoted)
+			part++;
+		else
+		{
+			scope += *scope == '\\';
+			if (part == wanted)
+				text[length++] = *scope;
+		}
+	}
+	return part >= wanted ? length : -1;
+}
+
+/* Appends the text of one scope field as literals, if no more than "room" bytes are needed. */
+static bool
+bind_scope(const SegidTemplatePiece *field, const char *scope, size_t *room, SegidTemplate *bound)
+{
+	char part[SEGID_TEMPLATE_MAX_BYTES];
+	const char *text = scope;
+	int length = (int) strlen(scope);
+	int width;
+
+	if (length > SEGID_TEMPLATE_MAX_BYTES)
+		return false;
+	if (field->part > 0 && scope[0] == '{' && scope[length - 1] == '}')
+	{
+		length = copy_scope_part(scope, field->part, part);
+		text = part;
+	}
+	else if (field->part > 1)
+		return false;
+	width = field->width > 1 && field->width > length ? field->width : length;
+	if (length < 0 || (size_t) width > *room)
+		return false;
+	*room -= (size_t) width;
+	for (int i = length - width; i < length; i++)
+		bound->pieces[bound->piece_count++] =
+			(SegidTemplatePiece){.literal = (char) (i < 0 ? '0' : text[i])};
+	return true;
+}
+
+bool
+segid_template_bind(const SegidTemplate *parsed, const char *scope, SegidTemplate *bound)
+{
+	const SegidTemplatePiece *end = parsed->pieces + parsed->piece_count;
+	size_t room = SEGID_TEMPLATE_MAX_BYTES;
+
+	for (const SegidTemplatePiece *piece = parsed->pieces; piece < end; piece++)
+		if (piece->field != SEGID_FIELD_SCOPE)
+			room -= piece->width == 0 || piece->field == SEGID_FIELD_ID ? 1 : piece->width;
+	bound->has_date = parsed->has_date;
+	bound->fields = parsed->fields;
+	bound->piece_count = 0;
+	for (const SegidTemplatePiece *piece = parsed->pieces; piece < end; piece++)
+		if (piece->field != SEGID_FIELD_SCOPE)
+			bound->pieces[bound->piece_count++] = *piece;
+		else if (!bind_scope(piece, scope, &room, bound))
+			return false;
+	return true;
+}
+
+bool
+segid_template_is_digits(const SegidTemplate *parsed)
+{
+	for (size_t i = 0; i < parsed->piece_count; i++)
+	{
+		const SegidTemplatePiece *piece = &parsed->pieces[i];
+
+		if (piece->width == 0 && (piece->literal < '0' || piece->literal > '9'))
+			return false;
+	}
+	return true;
 }
 
 /* Writes all of the number's digits, after as many zeros as "width" calls for. */

@@ -31,6 +31,11 @@ typedef enum SegidField
 	SEGID_FIELD_MINUTE,
 	SEGID_FIELD_SECOND,
 	SEGID_FIELD_FISCAL_YEAR,
+	SEGID_FIELD_FISCAL_YEAR_OF_CENTURY,
+	SEGID_FIELD_FISCAL_END, /* the year in which the fiscal year ends */
+	SEGID_FIELD_FISCAL_END_OF_CENTURY,
+	SEGID_FIELD_FISCAL_QUARTER,
+	SEGID_FIELD_SCOPE, /* text, which segid_template_bind puts in */
 	SEGID_FIELD_COUNT
 } SegidField;
 
@@ -52,6 +57,7 @@ typedef struct SegidTemplatePiece
 	uint8_t width;
 	uint8_t field;
 	char literal;
+	uint8_t part; /* of a scope field: which part it shows, or 0 for the whole */
 } SegidTemplatePiece;
 
 typedef struct SegidTemplate
@@ -68,6 +74,17 @@ typedef struct SegidTemplate
  */
 extern SegidTemplateError segid_template_parse(const char *text, size_t length,
 											   SegidTemplate *parsed, size_t *error_offset);
+
+/*
+ * Copies a template with the text of a scope in place of its scope fields. That must be done before
+ * it is rendered or read. A scope such as "{7,A}" has two parts, and any other has one. Returns
+ * false if the scope lacks a part that the template shows, or if the result would be too long.
+ */
+extern bool segid_template_bind(const SegidTemplate *parsed, const char *scope,
+								SegidTemplate *bound);
+
+/* Whether the template has only digits outside its fields. */
+extern bool segid_template_is_digits(const SegidTemplate *parsed);
 
 /*
  * Writes at most SEGID_TEMPLATE_MAX_OUTPUT bytes, with no terminator, and

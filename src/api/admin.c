@@ -214,6 +214,8 @@ segid_drop(PG_FUNCTION_ARGS)
 		check_counter_unused(tag);
 	if (kind == SEGID_PREFIX && !segid_flag_argument(fcinfo, 2))
 		segid_prefix_check_unused(tag);
+	if (kind == SEGID_COUNTER)
+		segid_counter_keep_formats(tag);
 	segid_object_delete(tag, kind);
 	segid_announce_change(tag);
 	PG_RETURN_VOID();

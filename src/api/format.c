@@ -43,6 +43,11 @@ segid_format(PG_FUNCTION_ARGS)
 				errmsg("ID must be 0 or more, not %lld", (long long) id),
 				errhint("A minus sign could not be told from a separator."));
 	segid_label_parse_template(VARDATA_ANY(template), VARSIZE_ANY_EXHDR(template), &parsed);
+	if (segid_template_shows(&parsed, SEGID_FIELD_SCOPE))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("only a counter's format can show a scope"),
+				errhint("Join the text to the result with ||."));
 	zone = find_time_zone(PG_GETARG_TEXT_PP(3));
 	if (parsed.has_date)
 		segid_label_set_time(values, PG_GETARG_TIMESTAMPTZ(2), zone, 1);

@@ -1,39 +1,56 @@
 /*
  * numbering.c
- *		Reading a numbered column's settings from its trigger, and converting its values.
+ *		Reading a numbered column's settings from its triggers.
  *
  * A "numbering" says which counter fills which column, and from which other columns a row takes its
- * scope and the time that decides its period. An integer column stores the number. A text column
- * stores a label, which is the number written in the counter's format.
+ * scope, the time that decides its period, and whether it is due for a number.
  *
- * The settings are kept in the trigger. Its first argument is the counter's name, and the others
- * are any of the words "scope", "time" and "at_commit". Its UPDATE OF list has the numbered column,
- * then the scope column if "scope" is given, then the time column if "time" is. The server keeps
- * that list right through renames and on partitions, which it would not do for names in the
- * arguments.
+ * The settings are kept in the first of the column's triggers. Its first argument is the counter's
+ * name, and the others are words:
  *
- * Anyone can create such a trigger by hand, so nothing in it is trusted.
+ *		scope (once for each column), time, when	which columns there are
+ *		value=TEXT									a value of the "when" column that makes a row due
+ *		zone=NAME									the time zone of a timestamp column
+ *		at_commit, keep_unreadable					those options
+ *		key=N										ties the column's triggers together
+ *
+ * Its UPDATE OF list has the numbered column, and then the scope, time and "when" columns. The
+ * server keeps that list right through renames and on partitions, which it would not do for names
+ * in the arguments. The other triggers have only the key. numbered_column.c says what each does.
+ *
+ * Anyone can create such triggers by hand, so nothing in them is trusted.
  */
 #include "postgres.h"
 
-#include "access/xact.h"
+#include "access/htup_details.h"
+#include "catalog/partition.h"
+#include "catalog/pg_trigger.h"
 #include "catalog/pg_type.h"
-#include "mb/pg_wchar.h"
+#include "commands/trigger.h"
 #include "utils/builtins.h"
-#include "utils/date.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "api/numbering.h"
-#include "base/compat.h"
-#include "store/columns.h"
+#include "base/time_zone.h"
+#include "store/row_update.h"
 
-#define BIGINT_DIGITS 19
-
+/* ANYENUMOID stands for every enum type. */
 static const Oid column_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID, InvalidOid};
-static const Oid scope_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID,
-								  BPCHAROID, NAMEOID, UUIDOID, InvalidOid};
 static const Oid time_types[] = {TIMESTAMPTZOID, TIMESTAMPOID, DATEOID, InvalidOid};
+
+/* The text of these depends on no setting. */
+static const Oid scope_types[] = {INT2OID, INT4OID, INT8OID, TEXTOID, VARCHAROID, BPCHAROID,
+								  NAMEOID, UUIDOID, BOOLOID, ANYENUMOID, InvalidOid};
+
+static void
+report_foreign_trigger(const Trigger *trigger)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("trigger \"%s\" was not made by segid_number_column", trigger->tgname));
+}
 
 /*
  * Describes the column at index "place" of the trigger's UPDATE OF list. It must have one of
@@ -47,9 +64,7 @@ read_trigger_column(Relation rel, const Trigger *trigger, int place, const Oid *
 	SegidNumberingColumn column;
 
 	if (place >= trigger->tgnattr)
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("trigger \"%s\" was not made by segid_number_column", trigger->tgname));
+		report_foreign_trigger(trigger);
 	attribute = TupleDescAttr(RelationGetDescr(rel), trigger->tgattr[place] - 1);
 	column = (SegidNumberingColumn){
 		.number = attribute->attnum,
@@ -58,7 +73,8 @@ read_trigger_column(Relation rel, const Trigger *trigger, int place, const Oid *
 		.modifier = attribute->atttypmod,
 	};
 	column.base_type = getBaseTypeAndTypmod(column.type, &column.modifier);
-	while (OidIsValid(*types) && *types != column.base_type)
+	while (OidIsValid(*types) && *types != column.base_type &&
+		   !(*types == ANYENUMOID && type_is_enum(column.base_type)))
 		types++;
 	if (!OidIsValid(*types))
 		ereport(ERROR,
@@ -68,225 +84,209 @@ read_trigger_column(Relation rel, const Trigger *trigger, int place, const Oid *
 	return column;
 }
 
-/* Returns true if "word" is among the trigger's arguments after the counter's name. */
-static bool
-has_trigger_argument(const Trigger *trigger, const char *word)
+/* Returns the rest of an argument that begins with "prefix", or NULL. */
+static const char *
+after_prefix(const char *argument, const char *prefix)
 {
-	for (int i = 1; i < trigger->tgnargs; i++)
-		if (strcmp(trigger->tgargs[i], word) == 0)
-			return true;
-	return false;
+	return strncmp(argument, prefix, strlen(prefix)) == 0 ? argument + strlen(prefix) : NULL;
 }
 
-/* Reads a trigger's settings into *numbering, allocating in the current memory context. */
+/* Returns the key in a trigger's last argument, or zero. A counter's name is never taken for one. */
+int
+segid_trigger_key(const Trigger *trigger)
+{
+	const char *digits = trigger->tgnargs > (trigger->tgnattr > 0)
+							 ? after_prefix(trigger->tgargs[trigger->tgnargs - 1], "key=")
+							 : NULL;
+
+	return digits != NULL ? (int) strtol(digits, NULL, 10) : 0;
+}
+
+/* Returns how often "word" is among the trigger's arguments after the counter's name. */
+static int
+count_word(const Trigger *trigger, const char *word)
+{
+	int count = 0;
+
+	for (int i = 1; i < trigger->tgnargs; i++)
+		count += strcmp(trigger->tgargs[i], word) == 0;
+	return count;
+}
+
+/* Reads the time zone and the values of the "when" column. */
+static void
+read_values(const Trigger *trigger, SegidNumbering *numbering)
+{
+	for (int i = 1; i < trigger->tgnargs; i++)
+	{
+		const char *zone = after_prefix(trigger->tgargs[i], "zone=");
+		const char *value = after_prefix(trigger->tgargs[i], "value=");
+
+		if (zone != NULL)
+			numbering->zone = segid_time_zone(zone);
+		if (value == NULL)
+			continue;
+
+		/* If an enum's value has been renamed, fail here rather than take its rows for drafts. */
+		if (type_is_enum(numbering->when.base_type))
+			(void) DirectFunctionCall2(enum_in, CStringGetDatum(value),
+									   ObjectIdGetDatum(numbering->when.base_type));
+		numbering->when_values = lappend(numbering->when_values, pstrdup(value));
+	}
+}
+
+/*
+ * Looks for the column's other triggers. One counts only if it fires whenever the first does, so
+ * that disabling a trigger cannot make a stored row look discarded.
+ */
+static void
+find_companions(Relation rel, const Trigger *first, SegidNumbering *numbering)
+{
+	bool sees_updates = false;
+
+	numbering->fires_last = true;
+	for (int i = 0; i < rel->trigdesc->numtriggers; i++)
+	{
+		const Trigger *other = &rel->trigdesc->triggers[i];
+		bool same_column = numbering->key != 0
+							   ? segid_trigger_key(other) == numbering->key
+							   : OidIsValid(other->tgconstraint) && other->tgnattr > 0 &&
+									 other->tgattr[0] == first->tgattr[0] && other->tgnargs > 0 &&
+									 strcmp(other->tgargs[0], numbering->counter) == 0;
+
+		if (!TRIGGER_FOR_ROW(other->tgtype))
+			continue;
+		if (TRIGGER_FOR_BEFORE(other->tgtype) && strcmp(other->tgname, first->tgname) > 0 &&
+			after_prefix(other->tgname, SEGID_TRIGGER_PREFIX) == NULL)
+			numbering->fires_last = false;
+		if (!same_column || other->tgenabled != first->tgenabled)
+			continue;
+		if (TRIGGER_FOR_AFTER(other->tgtype))
+			numbering->late_trigger = other->tgoid;
+		else if (other->tgnattr == 0)
+			sees_updates = true;
+	}
+	numbering->enabled = first->tgenabled != TRIGGER_DISABLED;
+	numbering->checked = numbering->enabled && sees_updates &&
+						 OidIsValid(numbering->late_trigger) &&
+						 rel->rd_rel->relkind != RELKIND_FOREIGN_TABLE;
+}
+
+/* Reads the settings that a trigger has into *numbering, allocating in the current context. */
 void
 segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbering)
 {
-	bool names_counter = trigger->tgnargs > 0 && strlen(trigger->tgargs[0]) <= SEGID_MAX_TAG_BYTES;
+	int place = 0;
 
-	/* With no valid counter name, start past the end of the list, which raises the error. */
-	int place = names_counter ? 0 : trigger->tgnattr;
-
-	memset(numbering, 0, sizeof(*numbering));
+	*numbering = (SegidNumbering){.scope_count = count_word(trigger, "scope"),
+								  .at_commit = count_word(trigger, "at_commit") > 0,
+								  .key = segid_trigger_key(trigger)};
+	if (trigger->tgnargs == 0 || strlen(trigger->tgargs[0]) > SEGID_MAX_TAG_BYTES ||
+		numbering->scope_count > SEGID_MAX_SCOPE_COLUMNS)
+		report_foreign_trigger(trigger);
+	numbering->counter = pstrdup(trigger->tgargs[0]);
 	numbering->column = read_trigger_column(rel, trigger, place++, column_types,
 											"an integer or text to hold numbers");
-	if (has_trigger_argument(trigger, "scope"))
-		numbering->scope = read_trigger_column(rel, trigger, place++, scope_types,
-											   "text, an integer or a uuid to be a scope");
-	if (has_trigger_argument(trigger, "time"))
-		numbering->time = read_trigger_column(rel, trigger, place, time_types,
+	for (int i = 0; i < numbering->scope_count; i++)
+		numbering->scopes[i] =
+			read_trigger_column(rel, trigger, place++, scope_types,
+								"text, an integer, a uuid, a boolean or an enum to be a scope");
+	if (count_word(trigger, "time") > 0)
+		numbering->time = read_trigger_column(rel, trigger, place++, time_types,
 											  "a timestamp or a date to give the period");
-	numbering->counter = pstrdup(trigger->tgargs[0]);
-	numbering->at_commit = has_trigger_argument(trigger, "at_commit");
+	if (count_word(trigger, "when") > 0)
+		numbering->when =
+			read_trigger_column(rel, trigger, place, scope_types,
+								"text, an integer, a uuid, a boolean or an enum to tell drafts");
+	read_values(trigger, numbering);
+	find_companions(rel, trigger, numbering);
 }
 
-static bool
-stores_labels(const SegidNumbering *numbering)
-{
-	return numbering->column.base_type == TEXTOID || numbering->column.base_type == VARCHAROID;
-}
-
-static int64
-integer_of(const SegidNumbering *numbering, Datum value)
-{
-	if (numbering->column.base_type == INT8OID)
-		return DatumGetInt64(value);
-	return numbering->column.base_type == INT4OID ? DatumGetInt32(value) : DatumGetInt16(value);
-}
-
-/* Returns true if a value means "no number yet": a null, or the zero or empty text of an ORM. */
+/* Reads the numbering with this key. Returns false if there is none, as after DROP COLUMN. */
 bool
-segid_numbering_is_blank(const SegidNumbering *numbering, NullableDatum value)
+segid_numbering_by_key(Relation rel, int key, SegidNumbering *numbering)
 {
-	if (value.isnull)
-		return true;
-	return stores_labels(numbering) ? VARSIZE_ANY_EXHDR(DatumGetTextPP(value.value)) == 0
-									: integer_of(numbering, value.value) == 0;
-}
-
-/*
- * Returns a row's scope as text: an empty one if there is no scope column, and NULL if the value is
- * null. The padding of char(n) is dropped, so that the scope does not depend on the column's width.
- */
-static const char *
-scope_of(const SegidNumbering *numbering, NullableDatum value)
-{
-	Oid function;
-	bool is_varlena;
-	char *scope;
-
-	if (!AttributeNumberIsValid(numbering->scope.number))
-		return "";
-	if (value.isnull)
-		return NULL;
-	getTypeOutputInfo(numbering->scope.base_type, &function, &is_varlena);
-	scope = OidOutputFunctionCall(function, value.value);
-	if (numbering->scope.base_type == BPCHAROID)
-		scope[bpchartruelen(scope, (int) strlen(scope))] = '\0';
-	return scope;
-}
-
-/*
- * Sets *moment from the row's time column, or from the transaction's start if there is no such
- * column. Returns false if the value is null. A date or a timestamp without time zone is taken as
- * it stands, and is not converted to the counter's zone.
- */
-static bool
-moment_of(const SegidNumbering *numbering, const SegidCounter *counter, NullableDatum value,
-		  SegidMoment *moment)
-{
-	Oid type = numbering->time.base_type;
-
-	if (!AttributeNumberIsValid(numbering->time.number))
-		segid_counter_moment(counter, GetCurrentTransactionStartTimestamp(), false, moment);
-	else if (value.isnull)
-		return false;
-	else
+	for (int i = 0; key != 0 && rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
 	{
-		Datum at = type == DATEOID ? DirectFunctionCall1(date_timestamp, value.value) : value.value;
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
-		segid_counter_moment(counter, DatumGetTimestamp(at), type != TIMESTAMPTZOID, moment);
+		if (trigger->tgnattr > 0 && segid_trigger_key(trigger) == key)
+		{
+			segid_numbering_read(rel, trigger, numbering);
+			return true;
+		}
 	}
-	return true;
+	return false;
 }
 
-/*
- * Reads the scope, period and number that a row already has. Returns false if it has no number, or
- * one that this counter could never issue.
- *
- * If the column stores labels and the counter has a format, the period comes from the label, and
- * the present year only serves to complete a two-digit year. Otherwise the period comes from the
- * row's time.
- */
-bool
-segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter,
-					  const SegidNumberingValues *values, SegidStoredNumber *number)
+/* Returns the trigger with the settings of this column, or of any if that is invalid; or NULL. */
+static const Trigger *
+first_trigger(Relation rel, AttrNumber column)
 {
-	bool period_in_label = stores_labels(numbering) && counter->definition.format[0] != '\0';
-	SegidCalendar calendar =
-		period_in_label ? counter->definition.calendar : (SegidCalendar){SEGID_RESET_NEVER, 1};
-	SegidMoment moment = {0};
+	Oid function = rel->trigdesc != NULL ? segid_function_oid("number_row") : InvalidOid;
 
-	number->scope = scope_of(numbering, values->scope);
-	if (segid_numbering_is_blank(numbering, values->column) || number->scope == NULL ||
-		strlen(number->scope) > SEGID_MAX_SCOPE_BYTES)
-		return false;
-	if (period_in_label)
-		segid_counter_moment(counter, GetCurrentTransactionStartTimestamp(), false, &moment);
-	else if (counter->definition.calendar.reset != SEGID_RESET_NEVER &&
-			 !moment_of(numbering, counter, values->time, &moment))
-		return false;
-
-	if (stores_labels(numbering))
+	for (int i = 0; rel->trigdesc != NULL && i < rel->trigdesc->numtriggers; i++)
 	{
-		const text *label = DatumGetTextPP(values->column.value);
+		const Trigger *trigger = &rel->trigdesc->triggers[i];
 
-		if (!segid_period_read_label(calendar, &counter->format, VARDATA_ANY(label),
-									 VARSIZE_ANY_EXHDR(label),
-									 (int) moment.values[SEGID_FIELD_YEAR], &number->number,
-									 number->period))
-			return false;
+		if (trigger->tgfoid == function && trigger->tgnattr > 0 &&
+			(trigger->tgattr[0] == column || !AttributeNumberIsValid(column)))
+			return trigger;
 	}
-	else
-		number->number = integer_of(numbering, values->column.value);
-	if (!period_in_label)
-		strlcpy(number->period, moment.period, sizeof(number->period));
-	return number->number > 0;
+	return NULL;
 }
 
-/*
- * Returns the state of the scope and period from which a row must draw its number, and sets
- * *moment. Raises an error if the row's scope or time is null.
- */
-SegidScopeState *
-segid_numbering_scope(const SegidNumbering *numbering, const SegidCounter *counter,
-					  const SegidNumberingValues *values, SegidMoment *moment)
+/* Reads a column's numbering, and raises an error if it has none. */
+void
+segid_numbering_by_column(Relation rel, const char *column, SegidNumbering *numbering)
 {
-	const char *scope = scope_of(numbering, values->scope);
+	AttrNumber number = get_attnum(RelationGetRelid(rel), column);
+	const Trigger *trigger = AttributeNumberIsValid(number) ? first_trigger(rel, number) : NULL;
 
-	if (scope == NULL || !moment_of(numbering, counter, values->time, moment))
+	if (trigger == NULL)
 		ereport(ERROR,
-				errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("column \"%s\" must not be null",
-					   scope == NULL ? numbering->scope.name : numbering->time.name),
-				errdetail("Counter \"%s\" takes the %s from it.",
-						  numbering->counter, scope == NULL ? "scope" : "period"));
-	return segid_counter_scope(counter, scope, moment->period);
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("column \"%s\" is not numbered by a counter", column));
+	segid_numbering_read(rel, trigger, numbering);
 }
 
-/* Returns the length in characters of a number's label. */
-static int
-label_length(const SegidCounter *counter, SegidMoment *moment, int64 number)
+/* Whether a table has a numbered column. */
+bool
+segid_numbering_exists(Relation rel)
 {
-	const text *label = segid_counter_label(counter, moment, number);
-
-	return pg_mbstrlen_with_len(VARDATA(label), (int) VARSIZE(label) - VARHDRSZ);
+	return first_trigger(rel, InvalidAttrNumber) != NULL;
 }
 
-/*
- * Returns the highest number that fits in the column. For varchar(n), it measures by how much the
- * label of the largest bigint is too long, and allows that many fewer digits. The result is 0 if
- * not even the label of 1 fits.
- */
-static int64
-highest_number_that_fits(const SegidNumbering *numbering, const SegidCounter *counter,
-						 SegidMoment *moment)
+/* Returns pointers to the SegidNumberingColumns that are in use, the numbered one first. */
+List *
+segid_numbering_columns(SegidNumbering *numbering)
 {
-	int room = numbering->column.modifier - VARHDRSZ;
-	int spare;
-	int64 limit = 0;
+	List *columns = list_make1(&numbering->column);
 
-	if (!stores_labels(numbering))
-		return segid_type_max(numbering->column.base_type, -1);
-	spare = room < 0 ? 0 : room - label_length(counter, moment, PG_INT64_MAX);
-	if (spare >= 0)
-		return PG_INT64_MAX;
-	for (int digits = label_length(counter, moment, 1) > room ? 0 : BIGINT_DIGITS + spare;
-		 digits > 0; digits--)
-		limit = limit * 10 + 9;
-	return limit;
+	for (int i = 0; i < numbering->scope_count; i++)
+		columns = lappend(columns, &numbering->scopes[i]);
+	if (AttributeNumberIsValid(numbering->time.number))
+		columns = lappend(columns, &numbering->time);
+	if (AttributeNumberIsValid(numbering->when.number))
+		columns = lappend(columns, &numbering->when);
+	return columns;
 }
 
-/*
- * Draws the next number, and returns it as a value of the column's type. The executor does not
- * check a domain's constraints on a value that a trigger sets, so that is done here.
- */
-Datum
-segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter,
-					 SegidScopeState *state, SegidMoment *moment)
+/* Whether the owner of a table, or of the partitioned table that it is in, may use the counter. */
+bool
+segid_numbering_is_granted(Relation rel, SegidCounter *counter)
 {
-	const SegidNumberingColumn *column = &numbering->column;
-	int64 limit = highest_number_that_fits(numbering, counter, moment);
-	int64 number = segid_counter_next(counter, state, limit);
-	Datum value;
+	List *ancestors;
+	HeapTuple root;
+	Oid owner;
 
-	if (stores_labels(numbering))
-		value = PointerGetDatum(segid_counter_label(counter, moment, number));
-	else if (column->base_type == INT8OID)
-		value = Int64GetDatum(number);
-	else
-		value = Int32GetDatum((int32) number);
-	if (column->type != column->base_type)
-		domain_check(value, false, column->type, NULL, NULL);
-	return value;
+	if (segid_counter_is_usable_by(counter, rel->rd_rel->relowner))
+		return true;
+	ancestors = rel->rd_rel->relispartition ? get_partition_ancestors(RelationGetRelid(rel)) : NIL;
+	root = ancestors != NIL ? SearchSysCache1(RELOID, ObjectIdGetDatum(llast_oid(ancestors))) : NULL;
+	if (!HeapTupleIsValid(root))
+		return false;
+	owner = ((Form_pg_class) GETSTRUCT(root))->relowner;
+	ReleaseSysCache(root);
+	return segid_counter_is_usable_by(counter, owner);
 }

@@ -1,6 +1,6 @@
 /*
  * numbering.h
- *		Reading a numbered column's settings from its trigger, and converting its values.
+ *		Reading a numbered column's settings from its triggers.
  */
 #ifndef SEGID_NUMBERING_H
 #define SEGID_NUMBERING_H
@@ -8,6 +8,8 @@
 #include "utils/reltrigger.h"
 
 #include "backend/counter.h"
+
+#define SEGID_MAX_SCOPE_COLUMNS 9
 
 /* A column that a numbering uses. "number" is InvalidAttrNumber if there is no such column. */
 typedef struct SegidNumberingColumn
@@ -25,35 +27,26 @@ typedef struct SegidNumbering
 	const char *counter;
 	bool at_commit;				 /* draw at the commit, and not at the insert */
 	SegidNumberingColumn column; /* receives the number */
-	SegidNumberingColumn scope;	 /* optional: gives the scope */
 	SegidNumberingColumn time;	 /* optional: decides the period */
+	SegidNumberingColumn when;	 /* optional: decides whether the row is due */
+	SegidNumberingColumn scopes[SEGID_MAX_SCOPE_COLUMNS];
+	int scope_count;
+	pg_tz *zone;	   /* of a timestamp column; NULL for the counter's */
+	List *when_values; /* C strings, as the column's type prints them */
+
+	int key;		  /* ties its triggers together; 0 if release 1.1 made them */
+	bool enabled;	  /* its first trigger is not disabled */
+	bool checked;	  /* it has the triggers that see each row before and after it is stored */
+	bool fires_last;  /* no BEFORE trigger of the user's comes after its own */
+	Oid late_trigger; /* the one that numbers a stored row, if that is there and enabled */
 } SegidNumbering;
 
-/* One row's values in the three columns of a SegidNumbering. */
-typedef struct SegidNumberingValues
-{
-	NullableDatum column;
-	NullableDatum scope;
-	NullableDatum time;
-} SegidNumberingValues;
-
-/* A number that was found in a row, with the scope and period to which it belongs. */
-typedef struct SegidStoredNumber
-{
-	const char *scope;
-	char period[SEGID_PERIOD_SIZE];
-	int64 number;
-} SegidStoredNumber;
-
+extern int segid_trigger_key(const Trigger *trigger);
 extern void segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbering);
-extern bool segid_numbering_is_blank(const SegidNumbering *numbering, NullableDatum value);
-extern bool segid_numbering_parse(const SegidNumbering *numbering, const SegidCounter *counter,
-								  const SegidNumberingValues *values, SegidStoredNumber *number);
-extern SegidScopeState *segid_numbering_scope(const SegidNumbering *numbering,
-											  const SegidCounter *counter,
-											  const SegidNumberingValues *values,
-											  SegidMoment *moment);
-extern Datum segid_numbering_draw(const SegidNumbering *numbering, const SegidCounter *counter,
-								  SegidScopeState *state, SegidMoment *moment);
+extern bool segid_numbering_by_key(Relation rel, int key, SegidNumbering *numbering);
+extern void segid_numbering_by_column(Relation rel, const char *column, SegidNumbering *numbering);
+extern bool segid_numbering_exists(Relation rel);
+extern List *segid_numbering_columns(SegidNumbering *numbering);
+extern bool segid_numbering_is_granted(Relation rel, SegidCounter *counter);
 
 #endif /* SEGID_NUMBERING_H */

@@ -21,8 +21,8 @@
  * of definitions that goes with it has the constraint too, so that in normal use the exclusive lock
  * is taken when a counter or prefix is created, before any transaction is writing secrets.
  *
- * The triggers in this file protect the rows against writes that are not segid's own. Those come
- * from restores, from logical replication, and from people.
+ * The trigger in this file protects the keys against writes that are not segid's own. Those come
+ * from restores, from logical replication, and from people. counter_guard.c protects the counts.
  */
 #include "postgres.h"
 
@@ -42,13 +42,11 @@
 #include "api/cipher.h"
 #include "api/secrets.h"
 #include "api/triggers.h"
-#include "backend/counter_gapless.h"
 #include "store/prefix.h"
 #include "store/replication.h"
 #include "store/statement.h"
 
 PG_FUNCTION_INFO_V1(segid_keep_secret);
-PG_FUNCTION_INFO_V1(segid_guard_number);
 PG_FUNCTION_INFO_V1(segid_guard_key);
 
 static emit_log_hook_type next_log_hook = NULL;
@@ -195,60 +193,6 @@ refuse_removal(const TriggerData *trigger, const char *detail)
 
 	if (!segid_write_is_replicated())
 		refuse_write(trigger, verb, detail);
-}
-
-/*
- * The BEFORE trigger on segid.counter_numbers, which keeps a count from going down or away. Such a
- * write gets an error. If it is a replicated UPDATE or DELETE it is skipped instead, and a
- * replicated TRUNCATE goes through. An INSERT for a scope that already has a count, as in a
- * restore, keeps the higher of the two. segid's own statements pass unchecked.
- */
-Datum
-segid_guard_number(PG_FUNCTION_ARGS)
-{
-	const char *const danger = "Numbers that were issued could be issued again.";
-	const TriggerData *trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_COUNTER_NUMBERS));
-	bool is_update = TRIGGER_FIRED_BY_UPDATE(trigger->tg_event);
-	HeapTuple row = is_update ? trigger->tg_newtuple : trigger->tg_trigtuple;
-	SegidScope scope;
-	SegidScope old_scope;
-	SegidScopeRow stored;
-	int64 last;
-
-	if (segid_statement_is_running())
-		return PointerGetDatum(row);
-	if (!is_update && !TRIGGER_FIRED_BY_INSERT(trigger->tg_event))
-	{
-		refuse_removal(trigger, danger);
-		return PointerGetDatum(NULL);
-	}
-
-	/* A row with a null in its key is left for the constraints to refuse. */
-	if (!segid_scope_parse(trigger->tg_relation, row, &scope, &last))
-		return PointerGetDatum(row);
-
-	/* A parallel restore may be loading numbered rows, which raise the same counts. Take turns. */
-	if (!is_update && !segid_write_is_replicated())
-		segid_counts_lock_for_load(true);
-
-	if (is_update &&
-		segid_scope_parse(trigger->tg_relation, trigger->tg_trigtuple, &old_scope, &stored.last))
-	{
-		bool moves = segid_scope_compare(&scope, &old_scope) != 0;
-
-		if (!segid_write_is_replicated() && (moves || last < stored.last))
-			refuse_write(trigger, moves ? "change a key in" : "lower a count in", danger);
-		if (moves || last <= stored.last)
-			return PointerGetDatum(NULL);
-	}
-	else if (segid_scope_read(&scope, &stored))
-	{
-		if (last > stored.last)
-			(void) segid_scope_add(&scope, last, 0);
-		row = NULL;
-	}
-	segid_gapless_row_written(&scope, last);
-	return PointerGetDatum(row);
 }
 
 /*

@@ -10,6 +10,9 @@
  * single draw therefore claims one number, and leaves none for a restart to skip, while a bulk load
  * doubles its claims and needs few commits. The numbers that a command leaves unused go to shared
  * memory (shmem/leftover.c), where the next command finds them.
+ *
+ * A long transaction also claims a share of what it has drawn in all. It keeps the row's old
+ * versions from being pruned, so with a claim for each number its draws would get ever slower.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 #include "utils/memutils.h"
 
 #include "backend/counter_claimed.h"
+#include "backend/counter_gapless.h"
 #include "backend/errors.h"
 #include "backend/wait.h"
 #include "shmem/area.h"
@@ -29,6 +33,9 @@
 
 /* The most numbers in one claim. At this size the commit costs a few nanoseconds per number. */
 #define MAX_CLAIM 65536
+
+/* A claim is for at least one in this many of the numbers that the transaction has drawn. */
+#define TRANSACTION_SHARE 32
 
 /* Lists of SegidScopeState, in TopTransactionContext. */
 static List *open_scopes = NIL;	  /* those that this command has drawn from */
@@ -43,7 +50,8 @@ static bool command_end_registered = false;
 static SegidCountChange
 make_change(const SegidScopeState *state, int64 floor, int64 count, int64 limit)
 {
-	SegidCountChange change = {.floor = Max(floor, state->claimed.past),
+	SegidCountChange change = {.floor = Max(floor, state->own.past),
+							   .start = state->own.start,
 							   .count = count,
 							   .limit = limit};
 
@@ -170,11 +178,11 @@ close_scopes(void)
 	{
 		SegidScopeState *state = lfirst(cell);
 		SegidClaimedNumbers *claimed = &state->claimed;
-		SegidRange unused = {Max(claimed->left.after, claimed->past), claimed->left.last};
+		SegidRange unused = {Max(claimed->left.after, state->own.past), claimed->left.last};
 
 		if (unused.after < unused.last)
 			segid_leftover_put(state->hash, &claimed->version, unused);
-		*claimed = (SegidClaimedNumbers){.past = claimed->past};
+		*claimed = (SegidClaimedNumbers){0};
 	}
 	list_free(open_scopes);
 	open_scopes = NIL;
@@ -222,22 +230,44 @@ segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
 
 	if (!claimed->open)
 		open_scope(state);
-	floor = Max(floor, claimed->past);
+	floor = Max(floor, state->own.past);
 	claimed->left.after = Max(claimed->left.after, floor);
 	if (claimed->left.after >= claimed->left.last)
 	{
-		int64 count = Min(Max(claimed->drawn, 1), MAX_CLAIM);
-		SegidCountChange change = make_change(state, floor, count, limit);
+		int64 count = Min(Max(claimed->drawn, state->drawn / TRANSACTION_SHARE), MAX_CLAIM);
+		SegidCountChange change = make_change(state, floor, Max(count, 1), limit);
 
 		ask_worker(&change, 1);
 		claimed->left = change.claimed;
 		claimed->version = change.version;
-		claimed->past = 0;
+		state->own.past = state->own.start = 0;
 	}
 	if (claimed->left.after >= Min(claimed->left.last, limit))
 		return 0;
 	claimed->drawn++;
+	state->drawn++;
 	return ++claimed->left.after;
+}
+
+/* Keeps this command from issuing a number that a row has brought with it. */
+void
+segid_claimed_skip(SegidScopeState *state, int64 number)
+{
+	SegidClaimedNumbers *claimed = &state->claimed;
+
+	claimed->given = Max(claimed->given, number);
+	if (number <= claimed->left.last)
+		claimed->left.after = Max(claimed->left.after, number);
+}
+
+/* Takes back the number of a row that was not stored, if no later one is in use. Cannot fail. */
+void
+segid_claimed_give_back(SegidScopeState *state, int64 number)
+{
+	SegidClaimedNumbers *claimed = &state->claimed;
+
+	if (claimed->open && claimed->left.after == number && claimed->given < number)
+		claimed->left.after--;
 }
 
 /*
@@ -246,11 +276,45 @@ segid_claimed_next(SegidScopeState *state, int64 floor, int64 limit)
  * The delay saves a commit for each row when a load brings its own numbers.
  */
 void
-segid_claimed_raise(SegidScopeState *state, int64 past)
+segid_claimed_raise(SegidScopeState *state, int64 past, int64 start)
 {
-	if (state->claimed.past == 0 && past > 0)
+	SegidGaplessCount *own = segid_gapless_change(state);
+
+	if (!state->raise_listed)
 		raised_scopes = segid_scopes_append(raised_scopes, state);
-	state->claimed.past = Max(state->claimed.past, past);
+	state->raise_listed = true;
+	if (own->past == 0 || own->start == own->past)
+		own->start = start;
+	own->past = Max(own->past, past);
+}
+
+/*
+ * Writes the pending raises from place "first" to the end of the list. If this transaction has
+ * locked a row, as a restore does, the worker cannot write it, so the transaction does.
+ */
+static void
+write_raises_from(int first)
+{
+	SegidCountChange *changes =
+		palloc((list_length(raised_scopes) - first) * sizeof(SegidCountChange));
+	int count = 0;
+	ListCell *cell;
+
+	for_each_from(cell, raised_scopes, first)
+	{
+		SegidScopeState *state = lfirst(cell);
+
+		if (state->own.past == 0)
+			continue;
+		changes[count] = make_change(state, 0, 0, 0);
+		if (blocks_worker(&changes[count], 1))
+			segid_gapless_raise(state, state->own.past, state->own.start);
+		else
+			count++;
+	}
+	if (count > 0)
+		ask_worker(changes, count);
+	pfree(changes);
 }
 
 /*
@@ -260,32 +324,19 @@ segid_claimed_raise(SegidScopeState *state, int64 past)
 void
 segid_claimed_write_raises(void)
 {
-	SegidCountChange *changes;
-
-	if (raised_scopes == NIL)
-		return;
-	changes = palloc(SEGID_MAX_COUNT_CHANGES * sizeof(SegidCountChange));
 	while (raised_scopes != NIL)
 	{
 		int first = Max(list_length(raised_scopes) - SEGID_MAX_COUNT_CHANGES, 0);
-		int count = 0;
+		ListCell *cell;
 
-		for (int i = first; i < list_length(raised_scopes); i++)
+		write_raises_from(first);
+		for_each_from(cell, raised_scopes, first)
 		{
-			const SegidScopeState *state = list_nth(raised_scopes, i);
+			SegidScopeState *state = lfirst(cell);
 
-			if (state->claimed.past > 0)
-				changes[count++] = make_change(state, 0, 0, 0);
-		}
-		if (count > 0)
-			ask_worker(changes, count);
-		for (int i = first; i < list_length(raised_scopes); i++)
-		{
-			SegidScopeState *state = list_nth(raised_scopes, i);
-			SegidClaimedNumbers *claimed = &state->claimed;
-
-			claimed->left.after = Max(claimed->left.after, claimed->past);
-			claimed->past = 0;
+			state->claimed.left.after = Max(state->claimed.left.after, state->own.past);
+			state->own.past = state->own.start = 0;
+			state->raise_listed = false;
 		}
 		raised_scopes = list_truncate(raised_scopes, first);
 	}

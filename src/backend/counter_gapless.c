@@ -10,6 +10,9 @@
  * only count in memory, and the row is written once more before the commit. Writing it for each
  * number would take quadratic time, since each write would have to pass all the earlier row
  * versions. As the count is in memory, a rollback to a savepoint needs an undo log.
+ *
+ * A number that is drawn for a row counts as "unstored" until the row is in its table. No
+ * transaction commits with such a number: segid_gapless_settle gives it back, or raises an error.
  */
 #include "postgres.h"
 
@@ -27,16 +30,17 @@ typedef struct Undo
 	SegidGaplessCount before;
 } Undo;
 
-/* Both lists are in TopTransactionContext. */
+/* These lists are in TopTransactionContext. */
 static List *undo_log = NIL;		/* oldest first */
 static List *expected_scopes = NIL; /* see segid_gapless_expect */
+static List *forgotten_counters = NIL;
 
 /*
  * Returns a scope's count for the caller to change. At a subtransaction's first change, it saves
  * the old value in the undo log.
  */
-static SegidGaplessCount *
-count_for_update(SegidScopeState *state)
+SegidGaplessCount *
+segid_gapless_change(SegidScopeState *state)
 {
 	SubTransactionId subtransaction = GetCurrentSubTransactionId();
 
@@ -53,16 +57,53 @@ count_for_update(SegidScopeState *state)
 
 /*
  * Raises the scope's row to at least "floor" and the count in memory, and then adds "count". This
- * locks the row, so it may wait for another transaction.
+ * locks the row, so it may wait for another transaction. For "start", see segid_scope_add.
+ *
+ * A transaction may be set to read only after it has drawn, and must still write its counts. Every
+ * draw has been checked for that before.
  */
 static void
-write_row(SegidScopeState *state, int64 floor, int64 count)
+write_row(SegidScopeState *state, int64 floor, int64 count, int64 start)
 {
-	SegidGaplessCount *own = count_for_update(state);
-	SegidScopeRow row = segid_scope_add(&state->scope, Max(floor, own->last), count);
+	SegidGaplessCount *own = segid_gapless_change(state);
+	bool read_only = XactReadOnly;
 
-	own->last = own->written = row.last;
+	XactReadOnly = false;
+	PG_TRY();
+	{
+		if (own->locked && own->last < own->written)
+			segid_scope_set(&state->scope, own->last);
+		own->last = segid_scope_add(&state->scope, Max(floor, own->last), count, start).last;
+	}
+	PG_FINALLY();
+	{
+		XactReadOnly = read_only;
+	}
+	PG_END_TRY();
+	own->written = own->last;
 	own->locked = true;
+}
+
+/*
+ * Gives back the numbers of rows that were discarded, once no row of the scope is in flight. That
+ * is possible only if they are the latest numbers.
+ */
+void
+segid_gapless_settle(SegidScopeState *state)
+{
+	SegidGaplessCount *own;
+
+	if (state->own.unstored == 0 || state->in_flight > 0)
+		return;
+	own = segid_gapless_change(state);
+	if (own->last - own->unstored < own->kept)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a discarded row would leave a gap in counter \"%s\"", state->scope.counter),
+				errdetail("The row had drawn a number, and that or a later one is in use already."),
+				errhint("Number the column with at_commit => true."));
+	own->last -= own->unstored;
+	own->unstored = 0;
 }
 
 /* Returns the next number above "floor", or zero if the count is already the largest bigint. */
@@ -72,20 +113,38 @@ segid_gapless_next(SegidScopeState *state, int64 floor)
 	if (state->own.last == PG_INT64_MAX)
 		return 0;
 	if (state->own.locked)
-		count_for_update(state)->last = Max(state->own.last, floor) + 1;
+		segid_gapless_change(state)->last = Max(state->own.last, floor) + 1;
 	else
-		write_row(state, floor, 1);
+		write_row(state, floor, 1, 0);
 	return state->own.last;
 }
 
-/* Makes later numbers larger than "past", and locks the scope's row if it is not locked yet. */
+/*
+ * Makes later numbers larger than "past", and locks the scope's row if it is not locked yet. For
+ * "start", see segid_scope_add. It is not recorded if the count in memory has moved.
+ */
 void
-segid_gapless_raise(SegidScopeState *state, int64 past)
+segid_gapless_raise(SegidScopeState *state, int64 past, int64 start)
 {
-	if (!state->own.locked)
-		write_row(state, past, 0);
-	else if (past > state->own.last)
-		count_for_update(state)->last = past;
+	SegidGaplessCount *own = segid_gapless_change(state);
+
+	if (!own->locked || (start > own->last && own->last == own->written))
+		write_row(state, past, 0, start);
+	own->last = Max(own->last, past);
+	own->kept = Max(own->kept, past);
+}
+
+/* Sets the count, also to a lower number. The caller has made sure that no row holds a later one. */
+void
+segid_gapless_set(SegidScopeState *state, int64 last)
+{
+	SegidGaplessCount *own = segid_gapless_change(state);
+
+	segid_gapless_raise(state, last, last);
+	own->last = own->kept = last;
+	own->seen = own->past = 0;
+	state->claimed = (SegidClaimedNumbers){.open = state->claimed.open};
+	write_row(state, 0, 0, 0);
 }
 
 /*
@@ -119,7 +178,7 @@ segid_gapless_lock_expected(void)
 
 	list_sort(expected_scopes, compare_scopes);
 	foreach (cell, list_length(expected_scopes) > 1 ? expected_scopes : NIL)
-		segid_gapless_raise(lfirst(cell), 0);
+		segid_gapless_raise(lfirst(cell), 0, 0);
 	expected_scopes = NIL;
 }
 
@@ -132,34 +191,47 @@ segid_gapless_row_written(const SegidScope *scope, int64 last)
 {
 	SegidScopeState *state = segid_scope_find(scope);
 
-	if (state != NULL && state->own.locked && last > state->own.last)
-		count_for_update(state)->last = last;
+	if (state != NULL && state->own.locked)
+		segid_gapless_raise(state, last, 0);
 }
 
-/*
- * Resets what this transaction knows of a counter's scopes, because their rows are being deleted.
- */
+/* Resets what this transaction knows of a scope, because its row is being deleted. */
+void
+segid_gapless_forget_scope(SegidScopeState *state)
+{
+	SegidGaplessCount *own = segid_gapless_change(state);
+
+	*own = (SegidGaplessCount){.changed_in = own->changed_in, .forgotten = true};
+	state->claimed = (SegidClaimedNumbers){.open = state->claimed.open};
+}
+
+/* The same for all of a counter's scopes. */
 void
 segid_gapless_forget(const char *counter)
 {
 	ListCell *cell;
 
+	forgotten_counters = segid_scopes_append(forgotten_counters,
+											 MemoryContextStrdup(TopTransactionContext, counter));
 	foreach (cell, segid_scope_states())
-	{
-		SegidScopeState *state = lfirst(cell);
+		if (strcmp(((SegidScopeState *) lfirst(cell))->scope.counter, counter) == 0)
+			segid_gapless_forget_scope(lfirst(cell));
+}
 
-		if (strcmp(state->scope.counter, counter) == 0)
-		{
-			SegidGaplessCount *own = count_for_update(state);
+/* Whether this transaction has called segid_gapless_forget, even if that was rolled back. */
+bool
+segid_gapless_has_forgotten(const char *counter)
+{
+	ListCell *cell;
 
-			*own = (SegidGaplessCount){.changed_in = own->changed_in};
-			state->claimed = (SegidClaimedNumbers){.open = state->claimed.open};
-		}
-	}
+	foreach (cell, forgotten_counters)
+		if (strcmp(lfirst(cell), counter) == 0)
+			return true;
+	return false;
 }
 
 /*
- * Whether a scope's count in memory is ahead of its row, and must be written before the commit.
+ * Whether a scope's count in memory differs from its row, and must be written before the commit.
  *
  * A count can be ahead without the row being locked, after a rollback to a savepoint has released
  * the lock and kept the count. That rollback may also have undone the counter's creation, so check
@@ -171,7 +243,7 @@ needs_writing(const SegidScopeState *state)
 	SegidCounterDefinition definition;
 	SegidRole owner;
 
-	return state->own.last > state->own.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
+	return state->own.last != state->own.written && segid_table_exists(SEGID_COUNTER_NUMBERS) &&
 		   (state->own.locked ||
 			(segid_counter_read(state->scope.counter, &owner, &definition) && !definition.gapless));
 }
@@ -185,8 +257,9 @@ segid_gapless_before_commit(void)
 	foreach (cell, segid_scope_states())
 	{
 		CHECK_FOR_INTERRUPTS();
+		segid_gapless_settle(lfirst(cell));
 		if (needs_writing(lfirst(cell)))
-			write_row(lfirst(cell), 0, 0);
+			write_row(lfirst(cell), 0, 0, 0);
 	}
 }
 
@@ -216,4 +289,5 @@ segid_gapless_end(void)
 {
 	undo_log = NIL;
 	expected_scopes = NIL;
+	forgotten_counters = NIL;
 }

@@ -9,10 +9,13 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/memutils.h"
 
 #include "backend/changes.h"
 #include "backend/counter_claimed.h"
+#include "backend/counter_flight.h"
 #include "backend/counter_gapless.h"
+#include "backend/counter_waiting.h"
 #include "backend/horizon.h"
 #include "backend/private_tag.h"
 #include "backend/slice.h"
@@ -29,14 +32,26 @@ outcome_of(XactEvent event)
 	return event == XACT_EVENT_ABORT ? SEGID_ROLLED_BACK : SEGID_PREPARED;
 }
 
+/* A procedure's memory outlives its commits, so the counters work in the transaction's. */
+static void
+write_counters(void)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+
+	segid_flights_end_all();
+	segid_waiting_before_commit();
+	segid_claimed_write_raises();
+	segid_gapless_before_commit();
+	MemoryContextSwitchTo(old_context);
+}
+
 static void
 transaction_event(XactEvent event, void *arg)
 {
 	segid_slices_end();
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
-		segid_claimed_write_raises();
-		segid_gapless_before_commit();
+		write_counters();
 		segid_changes_before_commit();
 		segid_private_write_marks();
 	}
@@ -44,6 +59,8 @@ transaction_event(XactEvent event, void *arg)
 	{
 		segid_writers_end(outcome_of(event));
 		segid_horizons_forget();
+		segid_flights_end_all();
+		segid_waiting_end();
 		segid_claimed_end();
 		segid_gapless_end();
 		segid_scopes_end();
@@ -62,6 +79,8 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTra
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
 	segid_deadline_end();
+	segid_flights_roll_back(subtransaction);
+	segid_waiting_roll_back(subtransaction);
 	segid_gapless_roll_back(subtransaction);
 	segid_fence_roll_back(subtransaction);
 	segid_changes_rolled_back();

@@ -93,6 +93,17 @@ extern PGDLLEXPORT void _PG_init(void);
 	StoreAttrDefault(rel, column, expression, internal, false)
 #endif
 
+/* Runs a query that has been started to its end. */
+static inline void
+segid_executor_run(QueryDesc *query)
+{
+#if PG_VERSION_NUM < 180000
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0);
+#endif
+}
+
 /* Sets up an executor's range table with one table, whose "updated" columns it will write. */
 static inline void
 segid_init_range_table(EState *executor, RangeTblEntry *entry, Bitmapset *updated)

@@ -35,7 +35,7 @@ static const char *const hints[] = {
 		"End the field with \"}\", or write \"{{\" for a literal brace.",
 	[SEGID_TEMPLATE_STRAY_BRACE] = "Write \"}}\" for a literal brace.",
 	[SEGID_TEMPLATE_UNKNOWN_FIELD] =
-		"Braces hold id, id:width, or date parts: YYYY, YY, Q, MM, DD, DDD, IYYY, IW, HH24, MI, SS.",
+		"Braces hold id, id:width, or date parts: YYYY, YY, Q, MM, DD, DDD, IYYY, IW, HH24, MI, SS, FY, FY:2, FYEND, FYEND:2, FQ. A counter's format may also have scope, scope:width, scope1 and so on.",
 	[SEGID_TEMPLATE_BAD_WIDTH] = "Write {id:8} to pad the ID with zeros to 8 digits.",
 	[SEGID_TEMPLATE_SECOND_ID] = "Keep one {id} field.",
 	[SEGID_TEMPLATE_NO_ID] = "Add {id} or {id:width}, as in 'SO-{YYYYMMDD}-{id:8}'.",
@@ -100,5 +100,5 @@ segid_label_set_time(uint64_t *values, TimestampTz at, pg_tz *zone, int year_sta
 	values[SEGID_FIELD_HOUR] = tm.tm_hour;
 	values[SEGID_FIELD_MINUTE] = tm.tm_min;
 	values[SEGID_FIELD_SECOND] = tm.tm_sec;
-	values[SEGID_FIELD_FISCAL_YEAR] = segid_fiscal_year(year_starts, values);
+	segid_period_set_fiscal(year_starts, values);
 }

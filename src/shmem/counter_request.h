@@ -19,6 +19,7 @@ typedef struct SegidCountChange
 	int64 floor; /* raise the count to this, */
 	int64 count; /* and claim so many numbers, */
 	int64 limit; /* but none above this */
+	int64 start; /* see segid_scope_add */
 
 	SegidRange claimed;
 	SegidRowVersion version;

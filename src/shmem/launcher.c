@@ -38,6 +38,9 @@
 #define BUSY_TURN_SECONDS 0.1
 #define CALLING_TURN_SECONDS 1.0
 
+/* How long a worker counts as busy after segid_launcher_expect_more. */
+#define LINGER_SECONDS 0.01
+
 /* A summary of the slots and the line, valid while the root's lock is held. */
 typedef struct Census
 {
@@ -54,6 +57,7 @@ typedef struct Census
 static SegidSlot *my_slot = NULL;
 static bool connected = false;
 static bool keeps_slot = false;
+static double busy_until = 0;
 
 static bool
 is_reserved(const SegidRoot *root, const SegidSlot *slot)
@@ -514,6 +518,17 @@ segid_launcher_has_work(void)
 	return has_work;
 }
 
+/*
+ * Says that another request is likely to follow at once. A counter buffers no numbers, so a client
+ * that keeps drawing asks again as soon as it has its answer. If the worker made way in that
+ * moment, each number would cost the start of a process.
+ */
+void
+segid_launcher_expect_more(void)
+{
+	busy_until = segid_seconds() + LINGER_SECONDS;
+}
+
 /* Whether this worker has had its turn, and a database waits that no worker is coming for. */
 static bool
 must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load, double now)
@@ -522,7 +537,7 @@ must_make_way(const SegidRoot *root, const Census *census, SegidWorkerLoad load,
 
 	if (census->waiting <= census->coming)
 		return false;
-	if (my_slot->has_work)
+	if (my_slot->has_work || now < busy_until)
 		turn = Max(turn, BUSY_TURN_SECONDS);
 
 	/*

@@ -47,6 +47,7 @@ extern Oid segid_launcher_attach(void);
 extern void segid_launcher_ready(void);
 extern void segid_launcher_begin_round(void);
 extern bool segid_launcher_has_work(void);
+extern void segid_launcher_expect_more(void);
 extern bool segid_launcher_should_leave(SegidWorkerLoad load, double idle_seconds);
 extern void segid_launcher_leave(bool keep_slot);
 

@@ -8,6 +8,9 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
+/* How the names of a numbered column's triggers begin. */
+#define SEGID_TRIGGER_PREFIX "zz_segid_number_"
+
 extern bool segid_row_fetch_latest(Relation rel, ItemPointerData place, TupleTableSlot *slot);
 extern void segid_row_update(Relation rel, TupleTableSlot *row, AttrNumber column, Datum value);
 

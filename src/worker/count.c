@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "shmem/counter_request.h"
+#include "shmem/launcher.h"
 #include "store/locks.h"
 #include "worker/batch.h"
 #include "worker/count.h"
@@ -44,7 +45,7 @@ raise_rows(void *piece)
 		int64 stored = segid_scope_lock_nowait(&scope);
 		int64 floor = Max(stored, change->floor);
 		int64 count = Min(change->count, Max(change->limit - floor, 0));
-		SegidScopeRow row = segid_scope_add(&scope, floor, count);
+		SegidScopeRow row = segid_scope_add(&scope, floor, count, change->start);
 
 		change->claimed = (SegidRange){row.last - count, row.last};
 		change->version = row.version;
@@ -72,4 +73,5 @@ segid_count_serve(List *requests)
 	static const SegidBatchMethods methods = {lock_table, raise_rows, publish, fail};
 
 	segid_batch_serve(&methods, requests);
+	segid_launcher_expect_more();
 }

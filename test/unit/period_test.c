@@ -12,6 +12,7 @@
 
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define FIRST_TIME 1672531200 /* 2023-01-01; the three years from it have a leap day */
+#define FIELDS 8
 #define DAYS (3 * 365)
 #define LABEL_SIZE (SEGID_TEMPLATE_MAX_OUTPUT + 1)
 
@@ -26,6 +27,7 @@ make_times(void)
 		time_t seconds = FIRST_TIME + (day * 24L + day % 24) * 3600;
 		const struct tm *tm = gmtime(&seconds);
 		uint64_t *values = times[day];
+		char week[sizeof("202653")];
 
 		values[SEGID_FIELD_ID] = (uint64_t) day * day + 1;
 		values[SEGID_FIELD_YEAR] = tm->tm_year + 1900;
@@ -35,6 +37,9 @@ make_times(void)
 		values[SEGID_FIELD_DAY] = tm->tm_mday;
 		values[SEGID_FIELD_DAY_OF_YEAR] = tm->tm_yday + 1;
 		values[SEGID_FIELD_HOUR] = tm->tm_hour;
+		(void) strftime(week, sizeof(week), "%G%V", tm);
+		values[SEGID_FIELD_ISO_YEAR] = strtoul(week, NULL, 10) / 100;
+		values[SEGID_FIELD_ISO_WEEK] = strtoul(week, NULL, 10) % 100;
 	}
 }
 
@@ -62,7 +67,7 @@ labels_lead_back(SegidCalendar calendar, const SegidTemplate *format)
 		int64_t number;
 		size_t length;
 
-		values[SEGID_FIELD_FISCAL_YEAR] = segid_fiscal_year(calendar.year_starts, values);
+		segid_period_set_fiscal(calendar.year_starts, values);
 		length = segid_template_render(format, values, label);
 		segid_period_name(calendar, values, expected);
 		if (!segid_period_read_label(calendar, format, label, length, 2026, &number, found) ||
@@ -72,27 +77,25 @@ labels_lead_back(SegidCalendar calendar, const SegidTemplate *format)
 	return true;
 }
 
-/* Tries every subset of the date fields as a format, with every calendar that accepts it. */
+/* Tries every subset of eight date fields as a format, with every calendar that accepts it. */
 static void
-test_every_choice_of_fields(void)
+test_every_choice_of_fields(const char *const fields[FIELDS])
 {
-	static const char *const fields[] = {"{YYYY}", "{YY}", "{FY}", "{Q}",
-										 "{MM}", "{DD}", "{DDD}", "{HH24}"};
-	static const int first_months[] = {1, 3, 12};
+	static const int first_months[] = {1, 3, 4, 12};
 	int accepted = 0;
 	int wrong = 0;
 
-	for (unsigned choice = 0; choice < 1U << LENGTH_OF(fields); choice++)
+	for (unsigned choice = 0; choice < 1U << FIELDS; choice++)
 	{
 		char text[LABEL_SIZE] = "{id:2}";
 		size_t length = strlen(text);
 		const SegidTemplate *format;
 
-		for (size_t i = 0; i < LENGTH_OF(fields); i++)
+		for (size_t i = 0; i < FIELDS; i++)
 			if ((choice >> i) & 1)
 				length += (size_t) snprintf(text + length, sizeof(text) - length, "%s", fields[i]);
 		format = parse(text);
-		for (int reset = SEGID_RESET_NEVER; reset <= SEGID_RESET_YEAR; reset++)
+		for (int reset = SEGID_RESET_NEVER; reset <= SEGID_RESET_QUARTER; reset++)
 			for (size_t i = 0; i < LENGTH_OF(first_months); i++)
 			{
 				SegidCalendar calendar = {reset, first_months[i]};
@@ -152,6 +155,10 @@ test_names(void)
 		{{SEGID_RESET_HOUR, 4}, "2023-01-10 09"},
 		{{SEGID_RESET_DAY, 4}, "2023-01-10"},
 		{{SEGID_RESET_MONTH, 4}, "2023-01"},
+		{{SEGID_RESET_WEEK, 4}, "2023-W02"},
+		{{SEGID_RESET_QUARTER, 1}, "2023-Q1"},
+		{{SEGID_RESET_QUARTER, 4}, "2022-04/Q4"},
+		{{SEGID_RESET_QUARTER, 7}, "2022-07/Q3"},
 		{{SEGID_RESET_YEAR, 1}, "2023"},
 		{{SEGID_RESET_YEAR, 4}, "2022-04/2023-03"},
 		{{SEGID_RESET_YEAR, 7}, "2022-07/2023-06"},
@@ -209,7 +216,10 @@ int
 main(void)
 {
 	make_times();
-	test_every_choice_of_fields();
+	test_every_choice_of_fields(
+		(const char *[]){"{YYYY}", "{YY}", "{FY}", "{Q}", "{MM}", "{DD}", "{DDD}", "{HH24}"});
+	test_every_choice_of_fields((const char *[]){"{YY}", "{FY:2}", "{FYEND}", "{FYEND:2}", "{FQ}",
+												 "{Q}", "{MM}", "{IYYY-IW}"});
 	test_missing_fields();
 	test_names();
 	test_retyped_labels();

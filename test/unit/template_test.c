@@ -20,9 +20,10 @@
 #define LENGTH_OF(array) (sizeof(array) / sizeof((array)[0]))
 
 /* The grammar, stated a second way. */
-#define DATE_FIELD "\\{((YY|Q|MM|DDD?|IYYY|IW|HH24|MI|SS|FY)[-/.:_ ]*)+\\}"
-#define ALL_BUT_ID "([^{}]|\\{\\{|\\}\\}|" DATE_FIELD ")*"
-#define ID_FIELD "\\{id(:0*([1-9]|[12][0-9]|3[0-2]))?\\}"
+#define DATE_FIELD "\\{((YY|Q|MM|DDD?|IYYY|IW|HH24|MI|SS|FY(END)?(:2)?|FQ)[-/.:_ ]*)+\\}"
+#define WIDTH "(:0*([1-9]|[12][0-9]|3[0-2]))?"
+#define ALL_BUT_ID "([^{}]|\\{\\{|\\}\\}|" DATE_FIELD "|\\{scope[1-9]?" WIDTH "\\})*"
+#define ID_FIELD "\\{id" WIDTH "\\}"
 #define GRAMMAR "^" ALL_BUT_ID ID_FIELD ALL_BUT_ID "$"
 
 /* Returns a terminated string that lasts until the next call. */
@@ -77,9 +78,13 @@ static bool
 shows_whole_id(const SegidTemplate *parsed)
 {
 	static const char digits[] = "18446744073709551615";
+	SegidTemplate bound;
 	size_t length;
-	const char *output = render(parsed, UINT64_MAX, &length);
+	const char *output;
 
+	if (!segid_template_bind(parsed, "{1,2,3,4,5,6,7,8,9}", &bound))
+		return segid_template_shows(parsed, SEGID_FIELD_SCOPE);
+	output = render(&bound, UINT64_MAX, &length);
 	for (size_t start = 0; start + strlen(digits) <= length; start++)
 		if (memcmp(output + start, digits, strlen(digits)) == 0)
 			return length <= SEGID_TEMPLATE_MAX_OUTPUT;
@@ -175,6 +180,36 @@ test_examples(void)
 	fails("{id}-{id:2}", SEGID_TEMPLATE_SECOND_ID, 5);
 }
 
+/* "expected" is NULL if the template cannot show the scope. */
+static void
+binds(const char *text, const char *scope, const char *expected)
+{
+	SegidTemplate parsed;
+	SegidTemplate bound;
+	size_t length;
+	bool valid = segid_template_parse(text, strlen(text), &parsed, &length) == SEGID_TEMPLATE_OK;
+
+	ok(valid && (segid_template_bind(&parsed, scope, &bound)
+					 ? expected != NULL && strcmp(render(&bound, 1, &length), expected) == 0
+					 : expected == NULL),
+	   "'%s' in scope %.20s", text, scope);
+}
+
+static void
+test_scopes(void)
+{
+	char longest[SEGID_TEMPLATE_MAX_BYTES + 1] = {0};
+
+	binds("{scope}-{scope:4}-{scope1}-{id}", "7", "7-0007-7-1");
+	binds("{scope2}{scope1:2}/{id}", "{7,\"a,\\\"b\"}", "a,\"b07/1");
+	binds("{scope}{id}", "", "1");
+	binds("{scope2}{id}", "7", NULL);
+	binds("{scope3}{id}", "{7,A}", NULL);
+	binds("{scope}{id}", memset(longest, 'x', sizeof(longest) - 1), NULL);
+	fails("{scope0}{id}", SEGID_TEMPLATE_UNKNOWN_FIELD, 6);
+	fails("{scope:}{id}", SEGID_TEMPLATE_BAD_WIDTH, 7);
+}
+
 static void
 test_length_limit(void)
 {
@@ -205,7 +240,7 @@ random_template(char *text)
 {
 	static const char *const fragments[] = {
 		"{", "}", "{{", "}}", "{id}", "{id:8}", "{id:", "id", ":", "0", "3", "32}", "-", " ", "SO",
-		"{YYYYMMDD}", "{IYYY-IW}", "{HH24:", "MI", "SS}", "{Q", "YY", "DDD}", "\xE5\x8D\x95"};
+		"{YYYYMMDD}", "{IYYY-IW}", "{HH24:", "MI", "SS}", "{Q", "YY", "DDD}", "{scope", "{FYEND", "\xE5\x8D\x95"};
 	size_t length = 0;
 
 	for (size_t count = 1 + random_below(MAX_FRAGMENTS); count > 0; count--)
@@ -253,6 +288,7 @@ int
 main(void)
 {
 	test_examples();
+	test_scopes();
 	test_length_limit();
 	test_random_templates();
 	return done_testing();

@@ -17,71 +17,65 @@ COMMENT ON FUNCTION @extschema@.segid_create_counter(
 	text, boolean, text, text, integer, bigint, text, text, boolean)
 	IS 'creates a counter, which counts separately in each scope and period';
 
--- Each of the next three takes its scope as text, as an integer or as a uuid. None is STRICT, since
--- a null scope must be an error and not a null number.
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_number(
-	counter text, scope text DEFAULT '', at timestamptz DEFAULT pg_catalog.now()
-) RETURNS bigint
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_number(text, text, timestamptz) IS
-	'the next number of a counter';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_number(
-	counter text, scope bigint, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS bigint
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_number(text, bigint, timestamptz) IS
-	'the next number of a counter, in an integer scope';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_number(
-	counter text, scope uuid, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS bigint
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_number(text, uuid, timestamptz) IS
-	'the next number of a counter, in a uuid scope';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_label(
-	counter text, scope text DEFAULT '', at timestamptz DEFAULT pg_catalog.now()
-) RETURNS text
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_label(text, text, timestamptz) IS
-	'the next number of a counter, in its format';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_label(
-	counter text, scope bigint, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS text
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_label(text, bigint, timestamptz) IS
-	'the next number of a counter, in its format, in an integer scope';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_label(
-	counter text, scope uuid, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS text
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_label(text, uuid, timestamptz) IS
-	'the next number of a counter, in its format, in a uuid scope';
-
-CREATE OR REPLACE FUNCTION @extschema@.segid_advance_counter(
-	counter text, past bigint, scope text DEFAULT '', at timestamptz DEFAULT pg_catalog.now()
+CREATE OR REPLACE FUNCTION @extschema@.segid_alter_counter(
+	counter text, format text DEFAULT NULL, old_formats text[] DEFAULT NULL,
+	description text DEFAULT NULL
 ) RETURNS void
 	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_advance_counter(text, bigint, text, timestamptz) IS
-	'makes every later number larger than past';
+COMMENT ON FUNCTION @extschema@.segid_alter_counter(text, text, text[], text) IS
+	'changes a counter''s format, the old formats that it reads, or its description';
 
-CREATE OR REPLACE FUNCTION @extschema@.segid_advance_counter(
-	counter text, past bigint, scope bigint, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS void
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_advance_counter(text, bigint, bigint, timestamptz) IS
-	'makes every later number larger than past, in an integer scope';
+-- Each of these functions takes its scope as text, as an integer or as a uuid, and its time as a
+-- timestamptz, a timestamp or a date. Only a timestamptz has a default, or calls would be ambiguous,
+-- so the other two also come with no scope. None is STRICT, since a null scope must be an error and
+-- not a null number.
+DO $do$
+DECLARE
+	f record;
+BEGIN
+	FOR f IN
+		SELECT *, format('%s(counter text, %s%s at %s)', name, before,
+			'scope ' || scope_type || ',', at_type) AS signature
+		FROM (VALUES
+			('segid_number', '', 'bigint', 'the next number of a counter'),
+			('segid_label', '', 'text', 'the next number of a counter, in its format'),
+			('segid_peek', '', 'text', 'the label that would come next, without drawing it'),
+			('segid_advance_counter', 'past bigint, ', 'void',
+				'makes every later number larger than past'),
+			('segid_set_counter', 'last_number bigint, ', 'void',
+				'sets a count, but not below a number that a column holds')
+		) functions (name, before, result, comment),
+			unnest('{text,bigint,uuid,NULL}'::text[]) scope_type,
+			unnest('{timestamptz,timestamp,date}'::text[]) at_type
+		WHERE scope_type IS NOT NULL OR at_type <> 'timestamptz'
+	LOOP
+		EXECUTE format($$CREATE OR REPLACE FUNCTION %s.%s RETURNS %s
+			AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE$$, $s$@extschema@$s$,
+			replace(replace(f.signature, 'scope text, at timestamptz',
+				$$scope text DEFAULT '', at timestamptz$$),
+				'timestamptz', 'timestamptz DEFAULT pg_catalog.now()'), f.result);
+		EXECUTE format('COMMENT ON FUNCTION %s.%s IS %L', $s$@extschema@$s$, f.signature, f.comment);
+	END LOOP;
 
-CREATE OR REPLACE FUNCTION @extschema@.segid_advance_counter(
-	counter text, past bigint, scope uuid, at timestamptz DEFAULT pg_catalog.now()
-) RETURNS void
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
-COMMENT ON FUNCTION @extschema@.segid_advance_counter(text, bigint, uuid, timestamptz) IS
-	'makes every later number larger than past, in a uuid scope';
+	FOR f IN SELECT unnest('{text,bigint,uuid}'::text[]) AS scope_type LOOP
+		EXECUTE format($$CREATE OR REPLACE FUNCTION %1$s.segid_forget_scope(counter text, scope %2$s)
+			RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
+			COMMENT ON FUNCTION %1$s.segid_forget_scope(text, %2$s) IS %3$L$$, $s$@extschema@$s$,
+			f.scope_type, 'erases the counts of a scope whose rows are gone');
+	END LOOP;
+END
+$do$;
+
+CREATE OR REPLACE FUNCTION segid.is_counter_owner(counter text, role oid) RETURNS boolean
+	AS 'MODULE_PATHNAME', 'segid_is_counter_owner' LANGUAGE C STABLE STRICT;
+COMMENT ON FUNCTION segid.is_counter_owner IS 'internal: whether a role administers a counter';
+
+CREATE OR REPLACE FUNCTION segid.counts(
+	counter text, OUT scope text, OUT period text, OUT stored bigint, OUT started_after bigint,
+	OUT writer xid, OUT place tid
+) RETURNS SETOF record
+	AS 'MODULE_PATHNAME', 'segid_counts' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION segid.counts IS 'internal: a counter''s stored counts, if the caller may see them';
 
 CREATE OR REPLACE FUNCTION segid.last_number(
 	counter text, scope text, period text, stored bigint, writer xid, place tid
@@ -90,13 +84,11 @@ CREATE OR REPLACE FUNCTION segid.last_number(
 COMMENT ON FUNCTION segid.last_number IS
 	'internal: a stored count, corrected by what is counted in memory';
 
--- security_barrier keeps a function in the reader's WHERE clause from seeing the rows of counters
--- that the reader does not administer.
 CREATE OR REPLACE VIEW segid.counters WITH (security_barrier) AS
-SELECT n.counter, n.scope, n.period,
-	segid.last_number(n.counter, n.scope, n.period, n.last_number, n.xmin, n.ctid) AS last_number
-FROM segid.counter_definitions d
-JOIN segid.counter_numbers n USING (counter)
-WHERE segid.administers(d.counter) AND n.last_number > 0;
+SELECT d.counter, n.scope COLLATE "C" AS scope, n.period COLLATE "C" AS period, l.last_number
+FROM segid.counter_definitions d, segid.counts(d.counter) n, LATERAL (
+	SELECT segid.last_number(d.counter, n.scope, n.period, n.stored, n.writer, n.place) OFFSET 0
+) l (last_number)
+WHERE segid.administers(d.counter) AND l.last_number > 0;
 COMMENT ON VIEW segid.counters IS
 	'one row per scope and period in use, of the counters that the reader administers';

@@ -268,9 +268,12 @@ CREATE OR REPLACE FUNCTION @extschema@.segid_sync(
 ) RETURNS SETOF record
 LANGUAGE sql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT * FROM segid.sync($1 COLLATE "default")
-	WHERE $1 IS NULL OR NOT EXISTS (SELECT FROM segid.sequences_to_sync($1 COLLATE "default"))
+	WHERE ($1 IS NULL OR NOT EXISTS (SELECT FROM segid.sequences_to_sync($1 COLLATE "default")))
+		AND NOT EXISTS (SELECT FROM segid.counter_definitions WHERE counter = $1 COLLATE "C")
 	UNION ALL
 	SELECT * FROM segid.sync_sequences($1 COLLATE "default")
+	UNION ALL
+	SELECT * FROM segid.sync_counters($1 COLLATE "default")
 $$;
 COMMENT ON FUNCTION @extschema@.segid_sync(text) IS 'creates the tags that column defaults name, '
 	'advances each past its columns'' data, and returns what it did';

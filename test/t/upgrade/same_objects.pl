@@ -130,6 +130,7 @@ for my $release (@SegidTest::Prefix::RELEASES)
 	runs($node, qw(psql -Xq -v ON_ERROR_STOP=1 --file), "$scratch/old.dump", 'restored');
 
 	$node->safe_psql($_, 'ALTER EXTENSION segid UPDATE') for qw(updated unusual_updated);
+	$node->safe_psql($_, q{SELECT advice FROM segid.health WHERE code = 'unchecked_column' \gexec}) for qw(updated restored);
 	new_shop('fresh', $release);
 	new_unusual('unusual_fresh');
 

@@ -1,0 +1,35 @@
+-- What the counters' tables gain, and the event trigger that covers new children of numbered tables.
+
+CREATE EVENT TRIGGER segid_table_linked ON ddl_command_end WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE')
+	EXECUTE FUNCTION segid.table_linked();
+COMMENT ON EVENT TRIGGER segid_table_linked IS
+	'extends the numbering of a column to a table that is attached or inherits';
+
+GRANT SELECT ON segid.numberings TO PUBLIC;
+
+ALTER TABLE segid.counter_definitions
+	ADD COLUMN old_formats text[],
+	DROP CONSTRAINT counter_definitions_reset_check,
+	ADD CONSTRAINT counter_definitions_reset_check
+		CHECK (reset IN ('never', 'hour', 'day', 'week', 'month', 'quarter', 'year'));
+COMMENT ON COLUMN segid.counter_definitions.old_formats IS 'earlier formats, whose labels it reads';
+
+-- In the order of NumbersColumn in store/counter_rows.c. In the two numbers, null means zero.
+ALTER TABLE segid.counter_numbers
+	ADD COLUMN started_after bigint,
+	ADD COLUMN corrections bigint,
+	ADD COLUMN formats text[];
+COMMENT ON COLUMN segid.counter_numbers.started_after IS
+	'the numbers up to this one were skipped on purpose, and are no gap';
+COMMENT ON COLUMN segid.counter_numbers.corrections IS
+	'how often the count was lowered; a subscriber takes a lower count only when this rises';
+COMMENT ON COLUMN segid.counter_numbers.formats IS
+	'in the row whose period is "dropped": the formats that a dropped counter had';
+COMMENT ON TABLE segid.counter_numbers IS
+	'how far each scope has counted in each period; a row outlives its counter';
+
+CREATE TRIGGER guard_truncated AFTER TRUNCATE ON segid.counter_numbers
+	FOR EACH STATEMENT EXECUTE FUNCTION segid.guard_number();
+ALTER TABLE segid.counter_numbers ENABLE ALWAYS TRIGGER guard_truncated;
+COMMENT ON TRIGGER guard_truncated ON segid.counter_numbers IS
+	'puts the counts back after a TRUNCATE that was replicated';
