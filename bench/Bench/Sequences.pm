@@ -15,7 +15,7 @@ use List::Util qw(sum);
 
 my $WAITS = q{SELECT waits FROM segid.sequence_overview WHERE sequence = '%s'::regclass};
 
-my ($ON, $OFF) = ('with the setting', 'without segid');
+my ($ON, $OFF) = ('with the setting', 'a plain server');
 
 # One connection to each of two databases. Only the first loads segid, and has the setting.
 sub _both_ways

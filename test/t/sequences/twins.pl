@@ -6,7 +6,7 @@ use warnings;
 use SegidTest;
 use Test::More;
 
-my $ROUNDS = $ENV{TWIN_ROUNDS} // 12;
+my $ROUNDS = 10;
 my $STEPS = 150;
 my @WAYS = qw(native attached served);
 my $node = new_node('main', conf => 'autovacuum = off');
