@@ -282,7 +282,8 @@ complete_date(SegidCalendar calendar, const SegidTemplate *format, uint64_t *val
 	if (calendar.reset == SEGID_RESET_QUARTER && shows_fiscal_quarter(calendar, format))
 		return start_fiscal_quarter(calendar, format, values[SEGID_FIELD_FISCAL_QUARTER], values,
 									near_year);
-	if (calendar.reset == SEGID_RESET_QUARTER && !segid_template_shows(format, SEGID_FIELD_MONTH))
+	if (calendar.reset == SEGID_RESET_QUARTER && !segid_template_shows(format, SEGID_FIELD_MONTH) &&
+		!segid_template_shows(format, SEGID_FIELD_DAY_OF_YEAR))
 	{
 		*month = values[SEGID_FIELD_QUARTER] * MONTHS_PER_QUARTER;
 		*day = 1;

@@ -47,7 +47,7 @@ gives($s, qq{CREATE TABLE mine (s text, n bigint); SELECT segid_number_column('m
 gives($s, q{SELECT segid_number('c', s) FROM unnest('{x,y,z}'::text[]) s}, '1 1 1', 'all scopes are as they were');
 
 story($s, '', q{SELECT segid_advance_counter('c', 41, 'x'); SET ROLE clerk});
-my @plans = map { $s->query("EXPLAIN (ANALYZE, TIMING OFF, SUMMARY OFF) SELECT * FROM segid.counters WHERE scope = 'x' AND last_number > $_") =~ s/> $_\b//gr } 40, 41;
+my @plans = map { $s->query("EXPLAIN (ANALYZE, BUFFERS OFF, TIMING OFF, SUMMARY OFF) SELECT * FROM segid.counters WHERE scope = 'x' AND last_number > $_") =~ s/> $_\b//gr } 40, 41;
 is($plans[0], $plans[1], 'EXPLAIN ANALYZE reveals no count');
 gives($s, q{RESET ROLE; SELECT segid_create_counter('mine'), segid_alter('mine', owner => 'clerk'); SELECT max(segid_number('c')) FROM generate_series(1, 5);
 	SET ROLE clerk; SELECT segid_number('mine'); SELECT * FROM segid.counters WHERE last_number > 0}, '5 1 mine|||1', 'an owner can filter the counts');
