@@ -11,13 +11,13 @@ use Exporter qw(import);
 use IPC::Run qw(run timeout);
 use Test::More;
 
-our @EXPORT_OK = qw(attempt output sql new_database reads_ids_back clones_and_drops);
+our @EXPORT_OK = qw(attempt output sql new_database with_setting is_served reads_ids_back clones_and_drops);
 
 my $COMMAND_TIMEOUT_S = 120;
 my $TWO_TO_THE_53 = 9_007_199_254_740_992;
 
 # Tests may point the environment at a pooler; checks go straight to the server.
-my $SERVER = $ENV{PGHOST};
+our $SERVER = $ENV{PGHOST};
 my $items_made = 0;
 
 # Runs a program, and returns its exit status, its output and its errors.
@@ -49,6 +49,25 @@ sub new_database
 {
 	my ($template) = @_;
 	sql("CREATE DATABASE $ENV{PGDATABASE} TEMPLATE " . ($template // 'template1'), 'postgres');
+}
+
+# Runs CODE in a new database of the second server, which has segid.serve_sequences on.
+sub with_setting
+{
+	my ($database, $code) = @_;
+	local $SERVER = $ENV{SERVING_HOST};
+	local @ENV{qw(PGHOST PGDATABASE)} = ($SERVER, $database);
+
+	new_database('template_segid');
+	$code->();
+}
+
+# Asserts that segid, and not the server's own nextval, has issued COUNT keys of table orders.
+sub is_served
+{
+	my ($count, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+	is(sql(q{SELECT issued FROM segid.sequence_state('orders_id_seq')}), $count, "$name: segid issued the IDs");
 }
 
 # Adds orders with ADD, a command that prints an ID for each item.  Asserts that

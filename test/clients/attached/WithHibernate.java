@@ -55,7 +55,6 @@ public class WithHibernate {
             .setProperty("hibernate.connection.url", arguments[0])
             .setProperty("hibernate.default_entity_mode", "dynamic-map")
             .setProperty("hibernate.hbm2ddl.auto", "validate")
-            .setProperty("hibernate.jdbc.use_get_generated_keys", "true")
             .buildSessionFactory().openSession();
         session.beginTransaction();
         System.out.println(session.save("Order", new HashMap<String, Object>()));
