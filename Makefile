@@ -30,7 +30,7 @@ override with_llvm = no
 
 # Each of these runs the script of its name, which finds or installs a server
 # by itself.  So they must work on a machine that has no PGXS yet.
-SCRIPT_TARGETS = test demo lint bench soak test-clients test-tools test-citus demo-cluster dist deb test-packages
+SCRIPT_TARGETS = test demo lint bench soak test-clients test-tools test-postgres test-citus demo-cluster dist deb test-packages
 
 ifneq ($(filter-out $(SCRIPT_TARGETS),$(or $(MAKECMDGOALS),all)),)
 PG_CONFIG ?= pg_config
