@@ -256,7 +256,8 @@ scope_argument(FunctionCallInfo fcinfo, int number)
  * time. Returns the scope, and sets *moment to the period and the date fields that a label needs.
  */
 static const char *
-scope_and_time(FunctionCallInfo fcinfo, int number, const SegidCounter *counter, SegidMoment *moment)
+scope_and_time(FunctionCallInfo fcinfo, int number, const SegidCounter *counter,
+			   SegidMoment *moment)
 {
 	int at = PG_NARGS() - 1;
 	const char *scope = number < at ? scope_argument(fcinfo, number) : "";
@@ -357,8 +358,8 @@ segid_advance_counter(PG_FUNCTION_ARGS)
 }
 
 /*
- * Locks out the writers of the counter's columns, and raises an error if one of those holds a number
- * of the scope above "last".
+ * Locks out the writers of the counter's columns, and raises an error if one of those holds a
+ * number of the scope above "last".
  */
 static void
 require_unheld(const char *counter, const char *scope, const char *period, int64 last)
@@ -412,8 +413,8 @@ segid_forget_scope(PG_FUNCTION_ARGS)
 
 /*
  * Moves many counts past the numbers that a column already has. After the counter come parallel
- * arrays: scopes, periods, highest numbers and, optionally, lowest numbers. Reading stops at the end
- * of the shortest, or at a null. A period that this counter cannot have is ignored.
+ * arrays: scopes, periods, highest numbers and, optionally, lowest numbers. Reading stops at the
+ * end of the shortest, or at a null. A period that this counter cannot have is ignored.
  */
 Datum
 segid_start_above(PG_FUNCTION_ARGS)
@@ -472,8 +473,9 @@ may_see_counts(const char *counter)
 }
 
 /*
- * Lists a counter's rows of segid.counter_numbers, or none if the caller may not see them. If a view
- * scanned the table instead, EXPLAIN ANALYZE would tell anyone how many rows a condition matches.
+ * Lists a counter's rows of segid.counter_numbers, or none if the caller may not see them. If a
+ * view scanned the table instead, EXPLAIN ANALYZE would tell anyone how many rows a condition
+ * matches.
  */
 Datum
 segid_counts(PG_FUNCTION_ARGS)

@@ -115,7 +115,8 @@ segid_guard_number(PG_FUNCTION_ARGS)
 		refuse_unless_replicated("delete from");
 		return PointerGetDatum(count.last == 0 ? row : NULL);
 	}
-	if (!(is_update ? guard_update(trigger, &scope, &count) : guard_insert(trigger, &scope, &count)))
+	if (!(is_update ? guard_update(trigger, &scope, &count)
+					: guard_insert(trigger, &scope, &count)))
 		return PointerGetDatum(NULL);
 	segid_gapless_row_written(&scope, count.last);
 	return PointerGetDatum(row);

@@ -44,7 +44,9 @@
 #include "backend/errors.h"
 #include "store/row_update.h"
 
-/* A statement tells the worker at once of so many numbers that rows bring. The rest go at its end. */
+/*
+ * A statement tells the worker at once of so many numbers that rows bring. The rest go at its end.
+ */
 #define PROMPT_RAISES 8
 
 PG_FUNCTION_INFO_V1(segid_number_row);

@@ -66,7 +66,8 @@ numbers_query(const SegidReader *reader, Relation rel, const char *from)
 	if (numbers->tail_only && rel->rd_rel->relkind != RELKIND_RELATION)
 		appendStringInfoString(sql, " WHERE false");
 	else if (numbers->tail_only && RelationGetNumberOfBlocks(rel) > TAIL_BLOCKS)
-		appendStringInfo(sql, " WHERE ctid >= '(%u,0)'", RelationGetNumberOfBlocks(rel) - TAIL_BLOCKS);
+		appendStringInfo(sql, " WHERE ctid >= '(%u,0)'",
+						 RelationGetNumberOfBlocks(rel) - TAIL_BLOCKS);
 	return sql->data;
 }
 
@@ -167,7 +168,8 @@ read_numbers(FunctionCallInfo fcinfo, bool in_full, bool tail_only)
 	numbers.counter = segid_counter_get(numbers.numbering.counter);
 	check_may_read(rel, &numbers);
 	foreach (cell, segid_numbering_columns(&numbers.numbering))
-		((SegidNumberingColumn *) lfirst(cell))->number = (AttrNumber) (foreach_current_index(cell) + 1);
+		((SegidNumberingColumn *) lfirst(cell))->number =
+			(AttrNumber) (foreach_current_index(cell) + 1);
 
 	/* A trigger that a stranger has made by hand must not show it how far a scope has got. */
 	if (segid_counter_is_administered(numbers.counter) ||

@@ -133,10 +133,12 @@ static const char *
 scope_of(const SegidNumbering *numbering, TupleTableSlot *slot)
 {
 	Datum parts[SEGID_MAX_SCOPE_COLUMNS];
+	ArrayType *array;
 
 	for (int i = 0; i < numbering->scope_count; i++)
 	{
-		const char *part = text_of(&numbering->scopes[i], column_value(slot, &numbering->scopes[i]));
+		const char *part =
+			text_of(&numbering->scopes[i], column_value(slot, &numbering->scopes[i]));
 
 		if (part == NULL || numbering->scope_count == 1)
 			return part;
@@ -144,9 +146,8 @@ scope_of(const SegidNumbering *numbering, TupleTableSlot *slot)
 	}
 	if (numbering->scope_count == 0)
 		return "";
-	return OidOutputFunctionCall(F_ARRAY_OUT,
-								 PointerGetDatum(construct_array(parts, numbering->scope_count,
-																 TEXTOID, -1, false, TYPALIGN_INT)));
+	array = construct_array(parts, numbering->scope_count, TEXTOID, -1, false, TYPALIGN_INT);
+	return OidOutputFunctionCall(F_ARRAY_OUT, PointerGetDatum(array));
 }
 
 static bool
@@ -203,12 +204,16 @@ stored_moment(const SegidNumbering *numbering, const SegidCounter *counter,
 
 	if (!row->time.isnull)
 	{
-		int64 day = POSTGRES_EPOCH_JDATE + (numbering->time.base_type == DATEOID
-												? (int64) DatumGetDateADT(row->time.value)
-												: DatumGetTimestamp(row->time.value) / USECS_PER_DAY);
-		int margin = numbering->time.base_type == DATEOID ? 0 : 2;
+		bool is_date = numbering->time.base_type == DATEOID;
+		int64 day = is_date ? DatumGetDateADT(row->time.value)
+							: DatumGetTimestamp(row->time.value) / USECS_PER_DAY;
 
-		valid = day >= date2j(FIRST_YEAR, 1, 1) + margin && day < date2j(LAST_YEAR + 1, 1, 1) - margin;
+		/* A time zone and the rounding can each move a timestamp by a day. */
+		int margin = is_date ? 0 : 2;
+
+		day += POSTGRES_EPOCH_JDATE;
+		valid = day >= date2j(FIRST_YEAR, 1, 1) + margin &&
+				day < date2j(LAST_YEAR + 1, 1, 1) - margin;
 	}
 	if (valid)
 		moment_of(numbering, counter, row, moment);
@@ -230,7 +235,9 @@ segid_numbered_same_period(const SegidNumbering *numbering, const SegidCounter *
 		   strcmp(first.period, second.period) == 0;
 }
 
-/* Keeps a reading if it fits better than those before it. A null period is that of the row's time. */
+/*
+ * Keeps a reading if it fits better than those before it. A null period is that of the row's time.
+ */
 static void
 offer(Reading *reading, int64 number, const char *period, bool exact)
 {
@@ -253,9 +260,9 @@ offer(Reading *reading, int64 number, const char *period, bool exact)
 }
 
 /*
- * Reads a label in one format. The period comes from the label if the format shows it, and otherwise
- * from the row's time. Digits have no separators, so they count only with the padding that the
- * format gives.
+ * Reads a label in one format. The period comes from the label if the format shows it, and
+ * otherwise from the row's time. Digits have no separators, so they count only with the padding
+ * that the format gives.
  */
 static void
 read_label(Reading *reading, const SegidTemplate *format, const char *label, size_t length)
@@ -286,7 +293,8 @@ read_digits(Reading *reading, const SegidTemplate *format, const char *digits)
 	memset(label, '0', SEGID_TEMPLATE_MAX_WIDTH);
 	strlcpy(label + SEGID_TEMPLATE_MAX_WIDTH, digits, sizeof(label) - SEGID_TEMPLATE_MAX_WIDTH);
 	for (size_t zeros = 0; zeros <= format->pieces[0].width && reading->best < FIT_EXACT; zeros++)
-		read_label(reading, format, label + SEGID_TEMPLATE_MAX_WIDTH - zeros, strlen(digits) + zeros);
+		read_label(reading, format, label + SEGID_TEMPLATE_MAX_WIDTH - zeros,
+				   strlen(digits) + zeros);
 }
 
 static void
@@ -357,7 +365,9 @@ segid_numbered_scope(const SegidNumbering *numbering, const SegidCounter *counte
 	return segid_counter_scope(counter, row->scope, moment->period);
 }
 
-/* Whether a row has this value, and still belongs to the scope and period that it was drawn from. */
+/*
+ * Whether a row has this value, and still belongs to the scope and period that it was drawn from.
+ */
 bool
 segid_numbered_is_as_drawn(const SegidNumbering *numbering, const SegidCounter *counter,
 						   const SegidNumberedRow *row, const SegidScopeState *state,
@@ -445,7 +455,8 @@ segid_numbered_draw(const SegidNumbering *numbering, const SegidCounter *counter
 	if (!stores_text(numbering))
 	{
 		number = label != NULL ? integer_of_label(numbering, label, limit) : number;
-		value = column->base_type == INT8OID ? Int64GetDatum(number) : Int32GetDatum((int32) number);
+		value =
+			column->base_type == INT8OID ? Int64GetDatum(number) : Int32GetDatum((int32) number);
 	}
 	if (column->type != column->base_type)
 		domain_check(value, false, column->type, NULL, NULL);

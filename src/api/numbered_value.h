@@ -32,7 +32,8 @@ extern bool segid_numbered_same_period(const SegidNumbering *numbering, const Se
 									   const SegidNumberedRow *a, const SegidNumberedRow *b);
 extern bool segid_numbered_parse(const SegidNumbering *numbering, const SegidCounter *counter,
 								 const SegidNumberedRow *row, SegidStoredNumber *number);
-extern bool segid_numbered_shows_scope(const SegidNumbering *numbering, const SegidCounter *counter);
+extern bool segid_numbered_shows_scope(const SegidNumbering *numbering,
+									   const SegidCounter *counter);
 extern SegidScopeState *segid_numbered_scope(const SegidNumbering *numbering,
 											 const SegidCounter *counter,
 											 const SegidNumberedRow *row, SegidMoment *moment);

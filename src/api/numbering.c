@@ -9,7 +9,7 @@
  * name, and the others are words:
  *
  *		scope (once for each column), time, when	which columns there are
- *		value=TEXT									a value of the "when" column that makes a row due
+ *		value=TEXT									a value of "when" that makes a row due
  *		zone=NAME									the time zone of a timestamp column
  *		at_commit, keep_unreadable					those options
  *		key=N										ties the column's triggers together
@@ -91,7 +91,9 @@ after_prefix(const char *argument, const char *prefix)
 	return strncmp(argument, prefix, strlen(prefix)) == 0 ? argument + strlen(prefix) : NULL;
 }
 
-/* Returns the key in a trigger's last argument, or zero. A counter's name is never taken for one. */
+/*
+ * Returns the key in a trigger's last argument, or zero. A counter's name is never taken for one.
+ */
 int
 segid_trigger_key(const Trigger *trigger)
 {
@@ -283,7 +285,9 @@ segid_numbering_is_granted(Relation rel, SegidCounter *counter)
 	if (segid_counter_is_usable_by(counter, rel->rd_rel->relowner))
 		return true;
 	ancestors = rel->rd_rel->relispartition ? get_partition_ancestors(RelationGetRelid(rel)) : NIL;
-	root = ancestors != NIL ? SearchSysCache1(RELOID, ObjectIdGetDatum(llast_oid(ancestors))) : NULL;
+	if (ancestors == NIL)
+		return false;
+	root = SearchSysCache1(RELOID, ObjectIdGetDatum(llast_oid(ancestors)));
 	if (!HeapTupleIsValid(root))
 		return false;
 	owner = ((Form_pg_class) GETSTRUCT(root))->relowner;

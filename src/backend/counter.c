@@ -34,7 +34,8 @@
 static void
 load_formats(SegidCounter *counter)
 {
-	const char *format = counter->definition.format[0] != '\0' ? counter->definition.format : "{id}";
+	const char *format =
+		counter->definition.format[0] != '\0' ? counter->definition.format : "{id}";
 	MemoryContext old_context;
 	ListCell *cell;
 

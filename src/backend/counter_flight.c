@@ -3,12 +3,12 @@
  *		Rows of numbered columns that have passed the BEFORE trigger, and may yet be stored.
  *
  * A row draws its number in a BEFORE trigger. After that a conflict or another trigger can discard
- * it, and the server tells nobody. So the BEFORE trigger begins a "flight", which lands when the row
- * is seen in its table. A flight that ends in any other way gives its number back.
+ * it, and the server tells nobody. So the BEFORE trigger begins a "flight", which lands when the
+ * row is seen in its table. A flight that ends in any other way gives its number back.
  *
  * A statement handles one row at a time. So a flight is over once its statement begins another, or
- * once code runs at a lower trigger depth. Code at a higher depth may be a later trigger of the same
- * row, and so the flights form a stack.
+ * once code runs at a lower trigger depth. Code at a higher depth may be a later trigger of the
+ * same row, and so the flights form a stack.
  *
  * Taking a row for discarded when it is not does no harm: it is then stored with no flight, which
  * is an error.

@@ -134,7 +134,9 @@ segid_gapless_raise(SegidScopeState *state, int64 past, int64 start)
 	own->kept = Max(own->kept, past);
 }
 
-/* Sets the count, also to a lower number. The caller has made sure that no row holds a later one. */
+/*
+ * Sets the count, also to a lower number. The caller has made sure that no row holds a later one.
+ */
 void
 segid_gapless_set(SegidScopeState *state, int64 last)
 {

@@ -15,7 +15,7 @@ typedef struct SegidGaplessCount
 	bool forgotten;				 /* this transaction has deleted the row */
 	int64 last;					 /* the count, which may differ from the row */
 	int64 written;				 /* the count as this transaction last wrote it to the row */
-	int64 unstored;				 /* how many numbers were drawn for rows that have not been stored */
+	int64 unstored;				 /* how many numbers were drawn for rows not yet stored */
 	int64 kept;					 /* no number up to this one may be given back */
 	int64 seen;					 /* the count is known to be at least this, even without the lock */
 	int64 past;					 /* a raise that the worker has not written yet, or zero */

@@ -61,7 +61,8 @@ enum NumbersColumn
 	segid_text((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), \
 		segid_datum(CStringGetTextDatum((key)->period))
 
-const char *const segid_reset_names[] = {"never", "hour", "day", "month", "year", "week", "quarter", NULL};
+const char *const segid_reset_names[] = {"never", "hour", "day", "month",
+										 "year", "week", "quarter", NULL};
 
 /* Returns a text column as a C string, or null if the column is null. */
 static char *

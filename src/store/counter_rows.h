@@ -67,7 +67,8 @@ extern int segid_scope_compare(const SegidScope *a, const SegidScope *b);
 extern bool segid_scope_parse(Relation rel, HeapTuple tuple, SegidScope *scope, SegidScopeRow *row);
 extern bool segid_scope_read(const SegidScope *scope, SegidScopeRow *row);
 extern int64 segid_scope_lock_nowait(const SegidScope *scope);
-extern SegidScopeRow segid_scope_add(const SegidScope *scope, int64 floor, int64 count, int64 start);
+extern SegidScopeRow segid_scope_add(const SegidScope *scope, int64 floor, int64 count,
+									 int64 start);
 extern void segid_scope_set(const SegidScope *scope, int64 last);
 extern List *segid_scope_periods(const char *counter, const char *scope);
 extern void segid_scope_delete(const SegidScope *scope);

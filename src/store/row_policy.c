@@ -148,7 +148,8 @@ segid_policy_refuses(Oid table, TupleTableSlot *row, AttrNumber unknown, bool is
 {
 	Relation rel = table_open(table, AccessShareLock);
 	Substitution substitution = {table, row, unknown};
-	Expr *condition = condition_for(rel, &substitution, is_update ? ACL_UPDATE_CHR : ACL_INSERT_CHR);
+	Expr *condition =
+		condition_for(rel, &substitution, is_update ? ACL_UPDATE_CHR : ACL_INSERT_CHR);
 
 	table_close(rel, NoLock);
 	return !holds(condition);

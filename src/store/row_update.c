@@ -117,8 +117,8 @@ plan_update(Relation root, Relation rel, TupleTableSlot *row, AttrNumber column,
 	Datum values[] = {value, ObjectIdGetDatum(RelationGetRelid(rel)),
 					  PointerGetDatum(&row->tts_tid)};
 	ParamListInfo parameters = makeParamList(lengthof(types));
-	Query *query = parse_analyze_fixedparams(linitial_node(RawStmt, pg_parse_query(sql)), sql, types,
-											 lengthof(types), NULL);
+	RawStmt *parsed = linitial_node(RawStmt, pg_parse_query(sql));
+	Query *query = parse_analyze_fixedparams(parsed, sql, types, lengthof(types), NULL);
 
 	if (linitial_node(RangeTblEntry, query->rtable)->relid != RelationGetRelid(root))
 		ereport(ERROR,

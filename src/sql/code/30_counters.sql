@@ -26,9 +26,9 @@ COMMENT ON FUNCTION @extschema@.segid_alter_counter(text, text, text[], text) IS
 	'changes a counter''s format, the old formats that it reads, or its description';
 
 -- Each of these functions takes its scope as text, as an integer or as a uuid, and its time as a
--- timestamptz, a timestamp or a date. Only a timestamptz has a default, or calls would be ambiguous,
--- so the other two also come with no scope. None is STRICT, since a null scope must be an error and
--- not a null number.
+-- timestamptz, a timestamp or a date. Only a timestamptz has a default, or calls would be
+-- ambiguous, so the other two also come with no scope. None is STRICT, since a null scope must be
+-- an error and not a null number.
 DO $do$
 DECLARE
 	f record;
@@ -54,11 +54,13 @@ BEGIN
 			replace(replace(f.signature, 'scope text, at timestamptz',
 				$$scope text DEFAULT '', at timestamptz$$),
 				'timestamptz', 'timestamptz DEFAULT pg_catalog.now()'), f.result);
-		EXECUTE format('COMMENT ON FUNCTION %s.%s IS %L', $s$@extschema@$s$, f.signature, f.comment);
+		EXECUTE format('COMMENT ON FUNCTION %s.%s IS %L', $s$@extschema@$s$, f.signature,
+			f.comment);
 	END LOOP;
 
 	FOR f IN SELECT unnest('{text,bigint,uuid}'::text[]) AS scope_type LOOP
-		EXECUTE format($$CREATE OR REPLACE FUNCTION %1$s.segid_forget_scope(counter text, scope %2$s)
+		EXECUTE format($$
+			CREATE OR REPLACE FUNCTION %1$s.segid_forget_scope(counter text, scope %2$s)
 			RETURNS void AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 			COMMENT ON FUNCTION %1$s.segid_forget_scope(text, %2$s) IS %3$L$$, $s$@extschema@$s$,
 			f.scope_type, 'erases the counts of a scope whose rows are gone');
@@ -75,7 +77,8 @@ CREATE OR REPLACE FUNCTION segid.counts(
 	OUT writer xid, OUT place tid
 ) RETURNS SETOF record
 	AS 'MODULE_PATHNAME', 'segid_counts' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
-COMMENT ON FUNCTION segid.counts IS 'internal: a counter''s stored counts, if the caller may see them';
+COMMENT ON FUNCTION segid.counts IS
+	'internal: a counter''s stored counts, if the caller may see them';
 
 CREATE OR REPLACE FUNCTION segid.last_number(
 	counter text, scope text, period text, stored bigint, writer xid, place tid

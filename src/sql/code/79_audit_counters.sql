@@ -10,7 +10,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 			OR n.key IS NOT NULL AND d.format ~ '^([0-9]|[{][A-Za-z0-9]+(:[0-9]+)?[}])*$')
 	FROM segid.counter_definitions d, segid.numberings n,
 		segid.require_column(used.table_name, used.column_name) a
-	WHERE (d.counter, n.table_name, n.column_name) = (used.counter, used.table_name, used.column_name)
+	WHERE (d.counter, n.table_name, n.column_name)
+		= (used.counter, used.table_name, used.column_name)
 $$;
 COMMENT ON FUNCTION segid.tells_period IS 'internal: whether a column''s rows tell their period';
 

@@ -111,14 +111,14 @@ DECLARE
 	key integer := coalesce(
 		(SELECT min(n.key) FROM segid.numberings n
 			WHERE (n.table_name, n.column_name) = (wanted.table_name, wanted.column_name)),
-		(SELECT coalesce(max(substring(tgname FROM '^zz_segid_number_([0-9]{1,8})')::integer), 0) + 1
+		(SELECT coalesce(max(substring(tgname FROM '^zz_segid_number_([0-9]{1,8})')::int), 0) + 1
 			FROM pg_trigger WHERE tgrelid IN (SELECT segid.heirs(wanted.table_name))));
 	-- Triggers fire in the order of their names. These should come last, since another may set the
 	-- scope or discard the row.
 	stem text := 'zz_segid_number_' || key;
 	columns text := (
-		SELECT string_agg(quote_ident(c), ', ') FROM unnest(
-			wanted.column_name || wanted.scope_columns || wanted.time_column || wanted.when_column) c);
+		SELECT string_agg(quote_ident(c), ', ') FROM unnest(wanted.column_name
+			|| wanted.scope_columns || wanted.time_column || wanted.when_column) c);
 	words text := (
 		SELECT string_agg(quote_literal(word), ', ') FROM unnest(wanted.counter
 			|| array_fill('scope'::text, ARRAY[cardinality(wanted.scope_columns)])
@@ -302,7 +302,7 @@ BEGIN
 		WHERE table_name = parent OR table_name IN (SELECT pg_partition_ancestors(parent))
 	LOOP
 		PERFORM segid.add_number_triggers(used);
-		CONTINUE WHEN NOT EXISTS (SELECT FROM segid.counter_definitions WHERE counter = used.counter)
+		CONTINUE WHEN used.counter NOT IN (SELECT counter FROM segid.counter_definitions)
 			OR (SELECT relkind = 'r' AND NOT relhassubclass AND pg_relation_size(oid) = 0
 				FROM pg_class WHERE oid = child);
 		PERFORM segid.require_fresh_snapshots('Attaching rows to a numbered table');
@@ -343,8 +343,9 @@ DECLARE
 	existing segid.numbered_columns;
 BEGIN
 	IF counter IS NULL OR cardinality(scopes) > 9 THEN
-		RAISE EXCEPTION USING ERRCODE = 'invalid_parameter_value', MESSAGE = CASE WHEN counter IS NULL
-			THEN 'counter must not be null' ELSE 'a scope can have at most 9 columns' END;
+		RAISE EXCEPTION USING ERRCODE = 'invalid_parameter_value',
+			MESSAGE = CASE WHEN counter IS NULL THEN 'counter must not be null'
+				ELSE 'a scope can have at most 9 columns' END;
 	END IF;
 	-- With no scopes, this only checks that the caller may use the counter.
 	PERFORM segid.start_above(counter, '{}', '{}', '{}');

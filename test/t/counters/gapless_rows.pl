@@ -84,6 +84,20 @@ gives($s, 'INSERT INTO t VALUES (2); TABLE t ORDER BY k', '2|1 3|2', 'but it can
 story($s, $GAPLESS, q{CREATE TABLE t (k int UNIQUE, a int, b int); SELECT segid_number_column('t', 'a', 'c'), segid_number_column('t', 'b', 'c')});
 gives($s, 'INSERT INTO t VALUES (1), (1), (2) ON CONFLICT DO NOTHING RETURNING a, b', '1|2 3|4', 'two columns of one row give back together');
 
+story($s, $GAPLESS, q{CREATE TABLE t (k int UNIQUE, n int); SELECT segid_number_column('t', 'n', 'c'); CREATE VIEW v AS TABLE t;
+	CREATE TABLE inbox (k int); CREATE RULE copy AS ON INSERT TO inbox DO ALSO INSERT INTO t VALUES (NEW.k)});
+gives($s, 'INSERT INTO v VALUES (1), (1) ON CONFLICT DO NOTHING; INSERT INTO inbox VALUES (2);'
+	  . 'WITH a AS (INSERT INTO t VALUES (2), (3), (3) ON CONFLICT DO NOTHING RETURNING k) INSERT INTO t SELECT k + 1 FROM a;'
+	  . q{DO $$BEGIN INSERT INTO t VALUES (5), (1); EXCEPTION WHEN unique_violation THEN INSERT INTO t VALUES (5); END$$;}
+	  . "SELECT count(*) FILTER (WHERE k = n) FROM t; $GAPS", '5', 'views, rules, WITH and exception blocks');
+gives($s, 'ALTER TABLE t DROP n CASCADE; INSERT INTO t VALUES (6); UPDATE t SET k = 7 WHERE k = 6 RETURNING k', '7', 'the table outlives its numbered column');
+
+story($s, $GAPLESS, q{CREATE TABLE t (k int UNIQUE, n int); SELECT segid_number_column('t', 'n', 'c'); CREATE TABLE u (k int UNIQUE, n int);
+	SELECT segid_number_column('u', 'n', 'c');} . trigger_sql('log', 'AFTER INSERT', 'INSERT INTO u VALUES (NEW.k); RETURN NULL'));
+gives($s, "INSERT INTO t VALUES (1), (1) ON CONFLICT DO NOTHING; TABLE u; $GAPS", '1|2', "a trigger takes the number of the statement's discarded last row");
+gives($s, 'ALTER TABLE t ENABLE ALWAYS TRIGGER zz_segid_number_1; SET session_replication_role = replica; INSERT INTO t VALUES (2), (3) RETURNING n',
+	'3 4', 'with only some triggers firing, no stored row is taken for discarded');
+
 my $LATE = q{SELECT segid_number_column('t', 'n', 'c', at_commit => true);};
 story($s, $GAPLESS, "CREATE TABLE t (n int); $LATE");
 gives($s, 'BEGIN; INSERT INTO t VALUES (NULL); SAVEPOINT s; SET CONSTRAINTS ALL IMMEDIATE; ROLLBACK TO s; INSERT INTO t VALUES (1); COMMIT; TABLE t ORDER BY n',
