@@ -67,16 +67,16 @@ typedef struct Site
 	char *admitted_scope;						  /* row security lets the user write in this one */
 } Site;
 
-/* Returns a function's Site. "trigger" has the settings, or else "key" leads to them. */
+/* Returns a function's Site, made in "memory". "trigger" has the settings, or else "key" does. */
 static Site *
-site_of(FmgrInfo *function, Relation rel, const Trigger *trigger, int key)
+site_of(FmgrInfo *function, MemoryContext memory, Relation rel, const Trigger *trigger, int key)
 {
 	Site *site = function->fn_extra;
 	MemoryContext old_context;
 
 	if (site != NULL && site->relation == RelationGetRelid(rel))
 		return site;
-	old_context = MemoryContextSwitchTo(function->fn_mcxt);
+	old_context = MemoryContextSwitchTo(memory);
 	site = palloc0(sizeof(Site));
 	site->relation = RelationGetRelid(rel);
 	if (trigger != NULL)
@@ -104,7 +104,13 @@ trigger_site(FunctionCallInfo fcinfo, bool before)
 	if (fcinfo->flinfo->fn_extra != NULL)
 		return fcinfo->flinfo->fn_extra;
 	key = data->tg_trigger->tgnattr == 0 ? segid_trigger_key(data->tg_trigger) : 0;
-	return site_of(fcinfo->flinfo, data->tg_relation, key == 0 ? data->tg_trigger : NULL, key);
+
+	/*
+	 * The slot's memory goes with the executor. A deferred trigger's fn_mcxt is that of whoever
+	 * commits, and a procedure would keep a Site for each of its commits.
+	 */
+	return site_of(fcinfo->flinfo, data->tg_trigslot->tts_mcxt, data->tg_relation,
+				   key == 0 ? data->tg_trigger : NULL, key);
 }
 
 static NullableDatum
@@ -431,7 +437,7 @@ segid_row_stored(PG_FUNCTION_ARGS)
 	if (rel->rd_rel->relkind == RELKIND_RELATION &&
 		CheckRelationLockedByMe(rel, RowExclusiveLock, true))
 	{
-		Site *site = site_of(fcinfo->flinfo, rel, NULL, PG_GETARG_INT32(0));
+		Site *site = site_of(fcinfo->flinfo, fcinfo->flinfo->fn_mcxt, rel, NULL, PG_GETARG_INT32(0));
 		ItemPointerData place = *(ItemPointer) PG_GETARG_POINTER(2);
 		SegidNumberedRow row;
 		bool own = false;

@@ -240,7 +240,8 @@ random_template(char *text)
 {
 	static const char *const fragments[] = {
 		"{", "}", "{{", "}}", "{id}", "{id:8}", "{id:", "id", ":", "0", "3", "32}", "-", " ", "SO",
-		"{YYYYMMDD}", "{IYYY-IW}", "{HH24:", "MI", "SS}", "{Q", "YY", "DDD}", "{scope", "{FYEND", "\xE5\x8D\x95"};
+		"{YYYYMMDD}", "{IYYY-IW}", "{HH24:", "MI", "SS}", "{Q", "YY", "DDD}", "{scope",
+		"{FYEND", "\xE5\x8D\x95"};
 	size_t length = 0;
 
 	for (size_t count = 1 + random_below(MAX_FRAGMENTS); count > 0; count--)

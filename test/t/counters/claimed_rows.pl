@@ -32,6 +32,8 @@ gives($s, q{BEGIN; SELECT segid_drop('c'); SELECT segid_create_counter('c'); SEL
 
 story($s, '', $TABLE . <<~'SQL');
 	; SELECT segid_create_counter('g', gapless => true);
+	CREATE TABLE late (n int);
+	SELECT segid_number_column('late', 'n', 'g', at_commit => true);
 	CREATE PROCEDURE repeat(statement text, INOUT grown numeric DEFAULT 0) LANGUAGE plpgsql AS $$
 	BEGIN
 		FOR i IN 1..600 LOOP
@@ -42,7 +44,7 @@ story($s, '', $TABLE . <<~'SQL');
 	END$$
 	SQL
 cmp_ok($s->query('CALL repeat(' . literal($_) . ')'), '<', 50_000, "a procedure does not grow: $_")
-  for 'INSERT INTO t VALUES ($1)', q{SELECT segid_number('g'), segid_number('g')};
+  for 'INSERT INTO t VALUES ($1)', q{SELECT segid_number('g'), segid_number('g')}, 'INSERT INTO late VALUES (NULL)';
 
 # Each claim leaves a row version that the open transaction keeps from being pruned.
 story($s, '', "$TABLE; BEGIN");
