@@ -32,6 +32,15 @@ CALL fill('set_back');
 SELECT setval('set_back_id_seq', 10);
 SELECT outcome('set_back');
 
+-- No row is ahead of a sequence that was restarted above the last one, or with TRUNCATE.
+CALL fill('above');
+ALTER SEQUENCE above_id_seq RESTART 61;
+SELECT segid_adopt('above', 'id');
+TRUNCATE above RESTART IDENTITY;
+SELECT segid_adopt('above', 'id');
+SELECT setval('above_id_seq', 100);
+SELECT outcome('above');
+
 -- Turning CYCLE off does not hide the round that the sequence has made.
 CALL fill('cycled');
 ALTER SEQUENCE cycled_id_seq MAXVALUE 100 CYCLE;
@@ -75,7 +84,7 @@ CREATE TABLE loaded (id serial);
 INSERT INTO loaded VALUES (500);
 SELECT outcome('loaded');
 
-DROP TABLE onward, restarted, set_back, cycled, negative, below, referring, referenced, cached, loaded;
+DROP TABLE above, onward, restarted, set_back, cycled, negative, below, referring, referenced, cached, loaded;
 DROP ROUTINE outcome, fill;
 REVOKE EXECUTE ON FUNCTION segid_create FROM regress_owner;
 DROP ROLE regress_owner;

@@ -44,7 +44,8 @@ COMMENT ON FUNCTION segid.highest_referenced_id IS
 -- that is above them all, and otherwise null.
 --
 -- Data that is ahead is such a sign, unless the sequence has never been used, as after a load with
--- explicit IDs. RESTART makes a sequence look unused, but gives it a new file.
+-- explicit IDs. RESTART makes a sequence look unused, but gives it a new file. So an unused
+-- sequence with a new file is a sign too, though other forms of ALTER SEQUENCE leave the same one.
 CREATE OR REPLACE FUNCTION segid.require_no_setback(
 	sequences regclass[], ahead bigint, failure text
 ) RETURNS void
@@ -65,14 +66,16 @@ BEGIN
 			WHEN ahead IS NOT NULL AND (called OR last_value <> old.start OR old.has_new_file)
 				THEN format('and the data has ID %s', ahead)
 			WHEN last_value < old.start THEN format('below its start of %s', old.start)
-			WHEN last_value < 0 THEN 'below zero' END;
+			WHEN last_value < 0 THEN 'below zero'
+			WHEN old.has_new_file AND NOT called
+				THEN 'and has issued nothing since it was restarted or altered' END;
 		IF sign IS NOT NULL THEN
 			PERFORM segid.refuse('object_not_in_prerequisite_state', failure,
 				format('Sequence %s is at %s, %s. If it was set back, it may have issued IDs that '
 					'no row has any more.', old.name, last_value, sign),
 				format('Find the highest ID that was ever issued, or take one that is safely above '
 					'it, and at least %s. Then run SELECT setval(%L, :highest_id) and try again.',
-					greatest(ahead, old.start, 0), old.name)
+					greatest(ahead, old.start, last_value, 0), old.name)
 				|| CASE WHEN ahead IS NULL THEN '' ELSE ' If the higher IDs are another server''s, '
 					'give the sequence a MAXVALUE below them instead.' END);
 		END IF;
