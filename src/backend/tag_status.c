@@ -15,6 +15,8 @@
 #include "shmem/activity.h"
 #include "shmem/draw.h"
 #include "store/fence.h"
+#include "store/locks.h"
+#include "store/tables.h"
 
 /* Whether the next ID needs no claim. A snowflake tag's lease counts only until it runs out. */
 static bool
@@ -37,15 +39,23 @@ add_buffer(SegidTagStatus *status, const char *tag, const SegidDefinition *defin
 	SegidCarve carve = {.count = 1};
 	SegidCarveStatus carved = segid_draw_try(entry, &definition->shape, &terms, mark, &carve);
 	SegidEntryView view;
+	int blocker;
 
 	status->obstacles |= segid_obstacle_if(carved == SEGID_AT_LIMIT, SEGID_EXHAUSTED) |
 						 segid_obstacle_if(carved == SEGID_CLOCK_TOO_LATE, SEGID_CLOCK_BEHIND);
 	if (!segid_activity_entry(entry, &name, &view))
 		return;
 	status->buffered = has_buffered_ids(&view);
-	status->obstacles |= segid_obstacle_if(view.failing, SEGID_CLAIMS_FAILING);
-	if (view.failing && view.has_failure)
-		status->blocking_pid = view.failure.blocking_pid;
+	if (!view.failing)
+		return;
+
+	/* The worker may not try again for seconds, but a lock that has gone stops no claim. */
+	blocker = view.has_failure ? view.failure.blocking_pid : 0;
+	if (blocker == 0 || segid_may_block_writes(blocker, segid_table_oid(SEGID_MARKS)))
+		status->blocking_pid = blocker;
+	else if (!view.overdue)
+		return;
+	status->obstacles |= segid_obstacle_if(true, SEGID_CLAIMS_FAILING);
 }
 
 /*

@@ -48,7 +48,8 @@ copy_claim_state(const SegidClaimState *state, SegidEntryView *view, double now)
 	float4 seconds[SEGID_TIMED_CLAIMS];
 
 	view->claiming = claim->pending;
-	view->failing = claim->failures > 0 || (claim->pending && overdue);
+	view->overdue = claim->pending && overdue;
+	view->failing = claim->failures > 0 || view->overdue;
 	view->counts = state->counts;
 	view->has_failure = DsaPointerIsValid(state->failure);
 	if (view->has_failure)

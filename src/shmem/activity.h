@@ -27,6 +27,7 @@ typedef struct SegidEntryView
 	int64 step;
 	double rate;
 	bool claiming; /* a claim is under way */
+	bool overdue;  /* and has taken too long */
 	bool failing;  /* the last claim failed, or the one under way is overdue */
 	int64 issued;
 	int64 wasted;

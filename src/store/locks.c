@@ -79,6 +79,27 @@ describe_blocker(const LOCKTAG *tag, LOCKMODE mode)
 	return name;
 }
 
+/* Whether a process has or awaits more than a reader's lock on a table, as for a row lock. */
+bool
+segid_may_block_writes(int pid, Oid relation)
+{
+	LockData *locks = GetLockStatusData();
+	bool found = false;
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relation);
+	for (int i = 0; i < locks->nelements; i++)
+	{
+		const LockInstanceData *lock = &locks->locks[i];
+
+		if (lock->pid == pid && memcmp(&lock->locktag, &tag, sizeof(LOCKTAG)) == 0)
+			found |= (lock->holdMask & ~LOCKBIT_ON(AccessShareLock)) != 0 ||
+					 lock->waitLockMode > AccessShareLock;
+	}
+	pfree(locks->locks);
+	return found;
+}
+
 static void
 report_locked(Oid relation, LOCKMODE mode)
 {

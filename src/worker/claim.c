@@ -45,7 +45,8 @@ segid_claim_fail(const SegidRequest *request, SegidObstacle obstacle, const char
 	double now = segid_seconds();
 	int failures;
 
-	failure.blocking_pid = blocking_pid;
+	/* Outside a batch, as before an authority is asked, the PID has not been taken yet. */
+	failure.blocking_pid = blocking_pid != 0 ? blocking_pid : segid_locks_take_blocking_pid();
 	failures = segid_request_fail(request, obstacle, &failure);
 	if (failures > 0 && request->operation.action == SEGID_CLAIM)
 		segid_retry_later(request, failures);
