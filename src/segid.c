@@ -12,7 +12,7 @@
 
 #include "api/citus.h"
 #include "api/hooks.h"
-#include "api/secrets.h"
+#include "api/key_hiding.h"
 #include "backend/transaction.h"
 #include "base/settings.h"
 #include "shmem/area.h"
@@ -28,7 +28,7 @@ _PG_init(void)
 	segid_settings_init();
 	segid_tables_init();
 	segid_citus_plans_init();
-	segid_secrets_init();
+	segid_key_hiding_init();
 	segid_stand_ins_init();
 	segid_hooks_init();
 	segid_transaction_init();

@@ -27,20 +27,16 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "commands/copy.h"
+#include "catalog/pg_init_privs.h"
 #include "miscadmin.h"
-#include "pgstat.h"
-#include "replication/logicalworker.h"
 #include "storage/lmgr.h"
-#include "storage/proc.h"
-#include "storage/procarray.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
 #include "api/cipher.h"
-#include "api/secrets.h"
+#include "api/key_hiding.h"
 #include "api/triggers.h"
 #include "store/prefix.h"
 #include "store/replication.h"
@@ -49,97 +45,34 @@
 PG_FUNCTION_INFO_V1(segid_keep_secret);
 PG_FUNCTION_INFO_V1(segid_guard_key);
 
-static emit_log_hook_type next_log_hook = NULL;
-
 static bool
 is_readable_by_public(Oid table)
 {
 	return pg_class_aclcheck(table, ACL_ID_PUBLIC, ACL_SELECT) == ACLCHECK_OK;
 }
 
-/* Returns the process of a pg_dump that is reading this database, or zero. */
-static int
-find_dump(void)
-{
-	/* A dump that was given another application_name is known by the way it spells COPY. */
-	static SegidStatement statement = {
-		"SELECT pid FROM pg_stat_activity"
-		" WHERE datname = current_database() AND backend_xmin IS NOT NULL"
-		" AND pid <> pg_backend_pid()"
-		" AND (application_name = 'pg_dump' OR query LIKE 'COPY % TO stdout;') LIMIT 1"};
-	TupleDesc description;
-	HeapTuple row;
-	bool isnull;
-
-	pgstat_clear_backend_activity_snapshot();
-	if (segid_statement_run(&statement, NULL, &row, &description) == 0)
-		return 0;
-	return DatumGetInt32(heap_getattr(row, 1, description, &isnull));
-}
-
 /*
- * Waits until no dump is running. pg_dump does not lock an extension's tables in advance, so no
- * lock on them would wait for it, and it would fail when it came to the closed table. Waiting for
- * every older snapshot instead would deadlock with any query that waits for the caller's locks.
+ * Waits for the dumps that are running, which would fail when they came to the closed table.
+ *
+ * pg_dump does not lock an extension's tables in advance. But it reads pg_init_privs, as hardly
+ * anything else does, and keeps that lock to its end. It does so only once it has locked the users'
+ * tables, so a dump that waits for the caller is not waited for. Waiting for every older snapshot
+ * would deadlock with such a dump, and with any other query that waits for the caller's locks.
  */
 static void
 wait_for_dumps(void)
 {
-	for (int pid = find_dump(); pid != 0; pid = find_dump())
-	{
-		const PGPROC *process = BackendPidGetProc(pid);
-		VirtualTransactionId transaction;
+	LOCKTAG catalog;
+	int count;
 
-		CHECK_FOR_INTERRUPTS();
-		if (process == NULL)
-			continue;
-		GET_VXID_FROM_PGPROC(transaction, *process);
-		if (!VirtualTransactionIdIsValid(transaction))
-			continue;
-		ereport(NOTICE,
-				errmsg("waiting for the dump in process %d to finish", pid),
-				errdetail("The first counter or prefix closes a table that the dump may still have to read."));
-		(void) VirtualXactLock(transaction, true);
-	}
-}
-
-static void
-report_copy_without_line(void *state)
-{
-	errcontext("COPY of prefixes or their keys");
-}
-
-/*
- * COPY adds the line that it is loading to every error and notice, whatever the cause. This stops
- * that for the rest of the running COPY, if there is one. A subscription's first copy is one too.
- */
-static void
-hide_copied_lines(void)
-{
-	for (ErrorContextCallback *entry = error_context_stack; entry != NULL; entry = entry->previous)
-		if (entry->callback == CopyFromErrorCallback)
-			entry->callback = report_copy_without_line;
-}
-
-/*
- * From PostgreSQL 18 on, a subscription logs each conflict with the whole rows as its detail. For
- * some conflicts it does so before any trigger runs, so only this hook can leave the keys out.
- */
-static void
-hide_conflicting_keys(ErrorData *report)
-{
-	if (IsLogicalWorker() && report->message != NULL && report->detail != NULL &&
-		strstr(report->message, "\"segid.prefix_keys\"") != NULL)
-		report->detail = pstrdup("The rows are not shown, since they have keys.");
-	if (next_log_hook != NULL)
-		next_log_hook(report);
-}
-
-void
-segid_secrets_init(void)
-{
-	next_log_hook = emit_log_hook;
-	emit_log_hook = hide_conflicting_keys;
+	SET_LOCKTAG_RELATION(catalog, MyDatabaseId, InitPrivsRelationId);
+	(void) GetLockConflicts(&catalog, AccessExclusiveLock, &count);
+	if (count == 0)
+		return;
+	ereport(NOTICE,
+			errmsg("waiting for the dump of this database to finish"),
+			errdetail("The first counter or prefix closes a table that the dump may still have to read."));
+	WaitForLockers(catalog, AccessExclusiveLock, false);
 }
 
 /*
@@ -162,7 +95,7 @@ segid_keep_secret(PG_FUNCTION_ARGS)
 
 	/* The trigger does this too, but a restore may have disabled it. */
 	if (of_keys)
-		hide_copied_lines();
+		segid_hide_copied_lines();
 	if (has_secrets && is_readable_by_public(table))
 	{
 		if (pg_class_aclcheck(table, GetUserId(), ACL_INSERT) != ACLCHECK_OK)
@@ -197,9 +130,9 @@ refuse_removal(const TriggerData *trigger, const char *detail)
 
 /*
  * The BEFORE trigger on segid.prefix_keys, which keeps a key from changing or going away. An INSERT
- * of the key that is already stored, as in a restore, is skipped. A replicated DELETE goes through,
- * so that segid_forget on the publisher erases the key here too. segid's own statements pass
- * unchecked.
+ * of the key that is already stored, as in a restore, is skipped. A spare key gives way to the new
+ * one. A replicated DELETE goes through, so that segid_forget on the publisher erases the key here
+ * too. segid's own statements pass unchecked.
  */
 Datum
 segid_guard_key(PG_FUNCTION_ARGS)
@@ -210,7 +143,7 @@ segid_guard_key(PG_FUNCTION_ARGS)
 	Datum prefix;
 	Datum key;
 
-	hide_copied_lines();
+	segid_hide_copied_lines();
 	trigger = segid_trigger_on(fcinfo, SEGID_ON(SEGID_PREFIX_KEYS));
 	row = trigger->tg_trigtuple;
 	if (segid_statement_is_running())
@@ -232,6 +165,7 @@ segid_guard_key(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_NOT_NULL_VIOLATION),
 				errmsg("a row of segid.prefix_keys needs both a prefix and a key"));
 	segid_check_key_length(VARSIZE_ANY_EXHDR(DatumGetByteaPP(key)));
+	segid_prefix_discard_spare(TextDatumGetCString(prefix));
 	segid_prefix_check_key(TextDatumGetCString(prefix), DatumGetByteaPP(key));
 	return PointerGetDatum(segid_prefix_read_key(TextDatumGetCString(prefix)) == NULL ? row : NULL);
 }

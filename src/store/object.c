@@ -19,6 +19,7 @@
 #include "base/compat.h"
 #include "store/citus.h"
 #include "store/object.h"
+#include "store/prefix.h"
 #include "store/statement.h"
 
 /* What differs between the kinds. The two "how_to" texts are hints for errors. */
@@ -319,7 +320,8 @@ segid_object_forget(const char *name)
 {
 	static SegidStatement statement = {
 		"WITH counts AS (DELETE FROM segid.counter_numbers WHERE counter = $1 RETURNING 1),"
-		" keys AS (DELETE FROM segid.prefix_keys WHERE prefix = $1 RETURNING 1)"
+		" keys AS (DELETE FROM segid.prefix_keys"
+		"  WHERE prefix IN ($1, '" SEGID_SPARE "' || $1) RETURNING 1)"
 		" TABLE counts UNION ALL TABLE keys LIMIT 1",
 		{TEXTOID},
 	};

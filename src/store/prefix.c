@@ -5,6 +5,10 @@
  * A prefix turns an ID into a public ID, a string that shows the prefix and hides the number by
  * encrypting it. The secret key is in a table of its own. It stays when the prefix is dropped,
  * since the public IDs that were given out cannot be read without it.
+ *
+ * A "spare" key is one that was there before a restore with --clean. It is stored under its prefix
+ * with SEGID_SPARE in front. If the dump brings a key for that prefix, the spare one is discarded.
+ * Otherwise it is like a dropped prefix's key, and a new prefix of that name gets it back.
  */
 #include "postgres.h"
 
@@ -62,6 +66,46 @@ segid_prefix_check_key(const char *prefix, const bytea *key)
 				errhidestmt(true));
 }
 
+/* Returns the prefix that a row of segid.prefix_keys is for, whether or not its key is spare. */
+const char *
+segid_prefix_of_key(const char *stored_name)
+{
+	return stored_name + strspn(stored_name, SEGID_SPARE);
+}
+
+static char *
+spare_name(const char *stored_name)
+{
+	return psprintf(SEGID_SPARE "%s", segid_prefix_of_key(stored_name));
+}
+
+/* Stores a spare key, unless the prefix has one. */
+void
+segid_prefix_add_spare(const char *stored_name, const bytea *key)
+{
+	static SegidStatement statement = {
+		"INSERT INTO segid.prefix_keys VALUES ($1, $2) ON CONFLICT DO NOTHING",
+		{TEXTOID, BYTEAOID},
+	};
+	NullableDatum arguments[] = {segid_text(spare_name(stored_name)),
+								 segid_datum(PointerGetDatum(key))};
+
+	(void) segid_statement_run(&statement, arguments, NULL, NULL);
+}
+
+/* Deletes a prefix's spare key, if it has one. */
+void
+segid_prefix_discard_spare(const char *stored_name)
+{
+	static SegidStatement statement = {"DELETE FROM segid.prefix_keys WHERE prefix = $1",
+									   {TEXTOID}};
+	const char *name = spare_name(stored_name);
+	NullableDatum argument = segid_text(name);
+
+	if (segid_prefix_read_key(name) != NULL)
+		(void) segid_statement_run(&statement, &argument, NULL, NULL);
+}
+
 /*
  * Inserts a prefix, and its key unless one is stored already. Returns false if the prefix exists.
  * If "key" is null, a random one is made inside the statement rather than passed to it, since
@@ -75,7 +119,8 @@ segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
 		{TEXTOID, TEXTOID},
 	};
 	static SegidStatement secret = {
-		"INSERT INTO segid.prefix_keys VALUES ($1, coalesce($2, sha256("
+		"INSERT INTO segid.prefix_keys VALUES ($1, coalesce("
+		"(SELECT key FROM segid.prefix_keys WHERE prefix = '" SEGID_SPARE "' || $1), $2, sha256("
 		"uuid_send(gen_random_uuid()) || uuid_send(gen_random_uuid()) ||"
 		" uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",
 		{TEXTOID, BYTEAOID},
@@ -86,5 +131,6 @@ segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
 		return false;
 	arguments[1] = segid_datum_if(key != NULL, PointerGetDatum(key));
 	(void) segid_statement_run(&secret, arguments, NULL, NULL);
+	segid_prefix_discard_spare(prefix);
 	return true;
 }

@@ -62,8 +62,16 @@ my $restored = database('restored');
 runs($node, qw(pg_dump --format=custom --file), $dump, 'postgres');
 runs($node, qw(pg_restore --exit-on-error --dbname=restored), $dump);
 keeps_key($restored, 'a restored key is kept');
-runs($node, qw(pg_restore --clean --single-transaction --dbname=restored), $dump);
-is($restored->query($PUBLIC), $public, 'a restore with --clean still works');
+
+# The dump has neither of the later prefixes, and another key for ord.
+my $LATER = q{SELECT segid_create_prefix('later'); SELECT segid_public('later', 1)};
+my $later = $restored->query($LATER);
+$restored->query(q{SELECT segid_drop('ord'); SELECT segid_forget('ord'); SELECT segid_create_prefix('ord'), segid_create_prefix('unwanted')});
+runs($node, qw(pg_restore --clean --dbname=restored), $_, $dump) for qw(--single-transaction --jobs=2);
+is($restored->query($PUBLIC), $public, "a restore with --clean brings the dump's keys");
+is($restored->query($LATER), $later, 'and keeps one that the dump lacks, for a new prefix of that name');
+$restored->query(q{SELECT segid_forget('unwanted')});
+is($restored->query('SELECT prefix FROM segid.prefix_keys ORDER BY 1'), "later\nord", 'or until it is forgotten');
 
 # Loads a dump of the data into a database in which the prefix has another key.  Returns the errors.
 my $other = database('other', q{SELECT segid_create_prefix('ord')});
@@ -79,6 +87,12 @@ like($errors{$_}, qr/has another key|prefix_keys_pkey/, "a restore ($_) of anoth
 unlike(join('', values %errors), qr/$key/, 'and no error has the key');
 unlike($other->try_query("INSERT INTO segid.prefix_keys VALUES ($_)")->{stderr}, qr/\A\z|0123abcd/, "nor has the error for the row $_")
   for q{'new', '\x0123abcd'}, q{NULL, '\x0123abcd0123abcd0123abcd0123abcd'};
+
+# Both fail before any trigger runs, and the COPY is the first statement of its connection.
+$node->psql('other', "COPY segid.prefix_keys FROM stdin;\nnew\t\\\\x$key\textra\n\\.\n");
+$other->try_query("INSERT INTO segid.prefix_keys VALUES ('new', '\\x$key', 'extra')");
+like(slurp_file($node->logfile), qr/extra data after.*more expressions.*VALUES [(]'new', '\\x[*]+'/s, 'a damaged line and a failed INSERT are logged');
+unlike(slurp_file($node->logfile), qr/$key/, 'without the key');
 
 sub subscribe
 {
@@ -97,8 +111,12 @@ like(slurp_file($node->logfile, $log_start), qr/has another key/, "a subscriptio
 poll_sql($subscriber, 'SELECT count(*) = 1 FROM segid.prefix_keys');
 keeps_key($subscriber, "a subscriber's key is kept");
 
-# To PostgreSQL 18 this is a conflict, since the row came with the first copy.
-$s->query(q{SELECT segid_drop('ord'); SELECT segid_forget('ord')});
+# To PostgreSQL 18 this is a conflict, since the row came with the first copy.  A new worker meets it, which
+# has run none of segid's triggers.
+$s->query(q{SELECT segid_drop('ord')});
+poll_sql($subscriber, 'SELECT count(*) = 0 FROM segid.prefixes');
+$subscriber->query(q{SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_subscription WHERE subname = 'good'});
+$s->query(q{SELECT segid_forget('ord')});
 poll_sql($subscriber, 'SELECT count(*) = 0 FROM segid.prefix_keys');
 is($subscriber->try_query('DROP SUBSCRIPTION good')->{sqlstate} . $subscriber->try_query('DROP EXTENSION segid')->{sqlstate}, '00000' x 2, 'until the publisher forgets it');
 unlike(slurp_file($node->logfile), qr/$key/, 'the log has no key');
@@ -120,5 +138,12 @@ for my $case ([ counter => 'pg_dump' ], [ prefix => 'nightly' ])
 	ok($running->finish, "a dump named $application that is running at the first $kind finishes") or diag($errors);
 	like($admin->finish->{stderr}, qr/NOTICE:.*waiting for the dump/, 'the call says that it waits, and does not wait for other transactions');
 }
+
+my $migration = database('migrated', 'CREATE TABLE orders ()');
+$migration->query('BEGIN; ALTER TABLE orders ADD id bigint');
+my $blocked = IPC::Run::start([ 'pg_dump', '--file', $dump, $node->connstr('migrated') ]);
+poll_sql($s, q{SELECT count(*) = 1 FROM pg_stat_activity WHERE datname = 'migrated' AND wait_event = 'relation'});
+is($migration->try_query(q{SELECT segid_create_prefix('ord'); COMMIT})->{sqlstate}, '00000', 'a dump that waits for the migration is not waited for');
+ok($blocked->finish, 'and finishes after it');
 
 done_testing();
