@@ -179,6 +179,20 @@ change_named(Datum value)
 			   : SEGID_LINEAGE_RESTORE;
 }
 
+/* A value that makes no sense counts as a null. */
+static SegidLine
+line_from_columns(const Datum *values, const bool *nulls)
+{
+	SegidLine line = {.base = SEGID_NO_BASE, .rate = Max(int64_or_zero(values[MARKS_RATE]), 0)};
+
+	if (!nulls[MARKS_BASE] && DatumGetInt64(values[MARKS_BASE]) >= 0)
+		line.base = DatumGetInt64(values[MARKS_BASE]);
+	if (!nulls[MARKS_RAISED_AT] &&
+		!TIMESTAMP_NOT_FINITE(DatumGetTimestampTz(values[MARKS_RAISED_AT])))
+		line.at_ms = segid_unix_ms(DatumGetTimestampTz(values[MARKS_RAISED_AT]));
+	return line;
+}
+
 /* Converts a row. A trigger may pass one that has not met the constraints, with nulls anywhere. */
 void
 segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
@@ -211,10 +225,7 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->awaits_fence = DatumGetBool(values[MARKS_AWAITS_FENCE]);
 	copy_text(values[MARKS_ORIGIN], mark->origin, sizeof(mark->origin));
 	mark->lineage.directory = int64_or_zero(values[MARKS_DIRECTORY]);
-	mark->line.base = nulls[MARKS_BASE] ? SEGID_NO_BASE : DatumGetInt64(values[MARKS_BASE]);
-	mark->line.rate = int64_or_zero(values[MARKS_RATE]);
-	if (!nulls[MARKS_RAISED_AT])
-		mark->line.at_ms = segid_unix_ms(DatumGetTimestampTz(values[MARKS_RAISED_AT]));
+	mark->line = line_from_columns(values, nulls);
 	mark->leapt = DatumGetBool(values[MARKS_LEAPT]);
 	mark->unsettled = change_named(values[MARKS_UNSETTLED]);
 	take_origin_from_node_name(mark);

@@ -8,14 +8,15 @@ COMMENT ON COLUMN segid.marks.origin IS
 	'the replication origin under which a tool such as pglogical last wrote the row';
 
 -- The default gives the existing rows this data directory without writing them. Otherwise a copy of
--- the files would go unnoticed by any tag that has not claimed since the update.
+-- the files would go unnoticed by any tag that has not claimed since the update. There are no
+-- CHECK constraints, since each is planned again for every claim: store/mark.c tolerates any value.
 ALTER TABLE segid.marks
 	ADD COLUMN directory bigint DEFAULT segid.this_directory(),
-	ADD COLUMN base bigint CHECK (base >= 0),
-	ADD COLUMN rate bigint CHECK (rate BETWEEN 1 AND 68719476736),
-	ADD COLUMN raised_at timestamptz CHECK (isfinite(raised_at)),
+	ADD COLUMN base bigint,
+	ADD COLUMN rate bigint,
+	ADD COLUMN raised_at timestamptz,
 	ADD COLUMN leapt boolean NOT NULL DEFAULT false,
-	ADD COLUMN unsettled text CHECK (unsettled IN ('restore', 'recovery'));
+	ADD COLUMN unsettled text;
 ALTER TABLE segid.marks ALTER COLUMN directory DROP DEFAULT;
 COMMENT ON COLUMN segid.marks.directory IS 'the data directory in which the last claim was made';
 COMMENT ON COLUMN segid.marks.base IS
