@@ -11,10 +11,8 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "utils/typcache.h"
 
 #include "api/arguments.h"
 #include "api/row.h"
@@ -251,15 +249,10 @@ is_held(const SegidMark *mark)
 Datum
 segid_mark_lineage(PG_FUNCTION_ARGS)
 {
-	HeapTupleHeader header = PG_GETARG_HEAPTUPLEHEADER(0);
-	HeapTupleData tuple = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
-	TupleDesc description =
-		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
 	SegidMark mark;
 	SegidRow row = {0};
 
-	segid_mark_parse(&tuple, description, &mark);
-	ReleaseTupleDesc(description);
+	segid_mark_parse_value(PG_GETARG_DATUM(0), &mark);
 	segid_row_add_text(&row, segid_lineage_change_name(segid_mark_lineage_change(&mark)));
 	segid_row_add(&row, BoolGetDatum(is_held(&mark)));
 	return segid_row_result(fcinfo, &row);

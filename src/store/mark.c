@@ -20,6 +20,7 @@
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/typcache.h"
 
 #include "store/locks.h"
 #include "store/mark.h"
@@ -232,6 +233,19 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	take_line_from_node_name(mark);
 }
 
+/* Converts a value of the table's row type. */
+void
+segid_mark_parse_value(Datum value, SegidMark *mark)
+{
+	HeapTupleHeader header = DatumGetHeapTupleHeader(value);
+	HeapTupleData row = {.t_len = HeapTupleHeaderGetDatumLength(header), .t_data = header};
+	TupleDesc description =
+		lookup_rowtype_tupdesc(HeapTupleHeaderGetTypeId(header), HeapTupleHeaderGetTypMod(header));
+
+	segid_mark_parse(&row, description, mark);
+	ReleaseTupleDesc(description);
+}
+
 static void
 line_to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 {
@@ -368,22 +382,24 @@ segid_mark_locked_by_me(const char *tag)
 	return row != NULL && segid_row_locked_by_me(row);
 }
 
+/* Selects the row as one value, since the executor's set-up costs more for each column. */
 static bool
 lock_row(const char *tag, bool wait, SegidMark *mark)
 {
-	static SegidStatement waiting = {"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE",
+	static SegidStatement waiting = {"SELECT m FROM segid.marks m WHERE tag = $1 FOR NO KEY UPDATE",
 									 {TEXTOID}};
 	static SegidStatement skipping =
-		{"SELECT * FROM segid.marks WHERE tag = $1 FOR NO KEY UPDATE SKIP LOCKED", {TEXTOID}};
+		{"SELECT m FROM segid.marks m WHERE tag = $1 FOR NO KEY UPDATE SKIP LOCKED", {TEXTOID}};
 	NullableDatum argument = segid_text(tag);
 	HeapTuple row;
 	TupleDesc description;
+	bool isnull;
 
 	if (!wait)
 		segid_table_lock_key(SEGID_MARKS);
 	if (segid_statement_run(wait ? &waiting : &skipping, &argument, &row, &description) != 1)
 		return false;
-	segid_mark_parse(row, description, mark);
+	segid_mark_parse_value(heap_getattr(row, 1, description, &isnull), mark);
 	return true;
 }
 

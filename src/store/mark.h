@@ -40,6 +40,7 @@ typedef struct SegidMark
 } SegidMark;
 
 extern void segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark);
+extern void segid_mark_parse_value(Datum value, SegidMark *mark);
 extern HeapTuple segid_mark_form(const SegidMark *mark, HeapTuple row, TupleDesc description);
 
 extern bool segid_mark_read(const char *tag, SegidMark *mark);
