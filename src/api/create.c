@@ -93,7 +93,8 @@ new_definition(FunctionCallInfo fcinfo, bool snowflake, int nodes, int upstream_
 
 /*
  * Inserts the mark of a new tag, at or above the ID "stored". If a dropped tag of the same name has
- * left one, the new tag continues above that instead, provided that its shape cannot repeat the old IDs.
+ * left one, the new tag continues above that instead, provided that its shape cannot repeat the old
+ * IDs.
  */
 static void
 insert_or_reuse_mark(const char *tag, const SegidDefinition *definition, int64 stored)
@@ -202,7 +203,8 @@ highest_stored_id(const char *tag, const SegidDefinition *definition)
 	if (SPI_execute_with_args("SELECT segid.highest_id_of_new_tag($1, $2, $3)", lengthof(types),
 							  types, values, NULL, false, 1) != SPI_OK_SELECT)
 		elog(ERROR, "could not read the columns of tag \"%s\"", tag);
-	highest = DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
+	highest =
+		DatumGetInt64(SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
 	SPI_finish();
 	return highest;
 }

@@ -29,8 +29,8 @@ PG_FUNCTION_INFO_V1(segid_counter_arriving);
 PG_FUNCTION_INFO_V1(segid_this_lineage);
 
 /*
- * Freezes or thaws a counter. Returns false, and does nothing, if the name is not a counter's or the
- * database has yet to be updated to version 1.2.
+ * Freezes or thaws a counter. Returns false, and does nothing, if the name is not a counter's or
+ * the database has yet to be updated to version 1.2.
  */
 static bool
 freeze_if_counter(const char *name, bool frozen)
@@ -77,7 +77,9 @@ segid_thaw(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* segid.resume_counter: ends a counter's hold and its freeze, and clears the report of a restore. */
+/*
+ * segid.resume_counter: ends a counter's hold and its freeze, and clears the report of a restore.
+ */
 Datum
 segid_resume_counter(PG_FUNCTION_ARGS)
 {

@@ -47,8 +47,8 @@ reason_to_stop(const char *tag)
 }
 
 /*
- * Tells the creator of a tag if a restore would stop it. segid_adopt asks again once the tag has its
- * columns, so a repeat within one statement is left out.
+ * Tells the creator of a tag if a restore would stop it. segid_adopt asks again once the tag has
+ * its columns, so a repeat within one statement is left out.
  */
 void
 segid_notice_stop(const char *tag)
@@ -116,7 +116,8 @@ segid_tag_leap_state(PG_FUNCTION_ARGS)
 	if (!segid_shape_has_line(&definition.shape))
 		state = "needless";
 	else if (mark.unsettled != SEGID_LINEAGE_SAME &&
-			 segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME && !segid_fence_covers(&mark))
+			 segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME &&
+			 !segid_fence_covers(&mark))
 		state = "overdue";
 	else if (segid_leap_is_due(&mark, &definition.shape))
 		state = "due";
@@ -127,7 +128,9 @@ segid_tag_leap_state(PG_FUNCTION_ARGS)
 	PG_RETURN_TEXT_P(cstring_to_text(state));
 }
 
-/* segid.leap_plan: why segid_leap must skip a tag, or else the mark that a leap would give it now. */
+/*
+ * segid.leap_plan: why segid_leap must skip a tag, or else the mark that a leap would give it now.
+ */
 Datum
 segid_tag_leap_plan(PG_FUNCTION_ARGS)
 {

@@ -261,7 +261,8 @@ segid_report_line(const SegidTag *tag, int64 count, int64 rate, int64 ready_ms)
 {
 	ereport(ERROR,
 			errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-			count > 1 ? errmsg("tag \"%s\" cannot reserve %lld IDs yet", tag->name, (long long) count)
+			count > 1 ? errmsg("tag \"%s\" cannot reserve %lld IDs yet",
+							   tag->name, (long long) count)
 					  : errmsg("tag \"%s\" cannot issue another ID yet", tag->name),
 			errdetail("After a leap its IDs rise by at most %lld a second. It will have enough at %s.",
 					  (long long) rate,

@@ -2,10 +2,10 @@
  * counter_state.c
  *		Whether a counter is frozen, restored or a subscriber's copy.
  *
- * A counter's numbers follow its rows through a restore, so it never leaps. But like a tag it can be
- * frozen for a cutover, and held after a restore by segid.hold_after. A tag keeps what that takes in
- * its mark. A counter has a row for each scope instead, so it keeps it in its definition, in
- * columns that are found by name.
+ * A counter's numbers follow its rows through a restore, so it never leaps. But like a tag it can
+ * be frozen for a cutover, and held after a restore by segid.hold_after. A tag keeps what that
+ * takes in its mark. A counter has a row for each scope instead, so it keeps it in its definition,
+ * in columns that are found by name.
  */
 #include "postgres.h"
 

@@ -486,7 +486,9 @@ segid_mark_read_any_fenced(SegidMark *mark)
 	return found;
 }
 
-/* Returns the names of the marks that were last written in another cluster, database or timeline. */
+/*
+ * Returns the names of the marks that were last written in another cluster, database or timeline.
+ */
 List *
 segid_marks_of_other_lineage(void)
 {
@@ -542,7 +544,8 @@ segid_mark_insert(const char *tag, int64 base, int64 max_id)
 		.lineage = segid_lineage_here(),
 		.node = SEGID_NO_NODE,
 		.awaits_fence = segid_fence_directory()[0] != '\0',
-		.line = {count > MARKS_BASE ? base : SEGID_NO_BASE, 0, segid_unix_ms(GetCurrentTimestamp())},
+		.line.base = count > MARKS_BASE ? base : SEGID_NO_BASE,
+		.line.at_ms = segid_unix_ms(GetCurrentTimestamp()),
 	};
 
 	strlcpy(mark.tag, tag, sizeof(mark.tag));

@@ -93,7 +93,9 @@ segid_mark_hold_reasons(const SegidMark *mark)
 							 SEGID_FENCE_UNSET);
 }
 
-/* Whether a mark may have lost claims, which no fence knows of, in an event that calls for a leap. */
+/*
+ * Whether a mark may have lost claims, which no fence knows of, in an event that calls for a leap.
+ */
 bool
 segid_mark_needs_leap(const SegidMark *mark)
 {
@@ -151,8 +153,8 @@ segid_asked_leap_obstacle(const SegidMark *mark, const SegidShape *shape, int64 
 }
 
 /*
- * Returns the obstacles of a restored tag. A hold that was asked for comes before a leap. A tag that
- * cannot leap is held too, with the reason beside it.
+ * Returns the obstacles of a restored tag. A hold that was asked for comes before a leap. A tag
+ * that cannot leap is held too, with the reason beside it.
  */
 static SegidObstacles
 restore_obstacles(const SegidMark *mark, const SegidShape *shape, int64 max_value)
@@ -206,8 +208,8 @@ is_of_other_group(const SegidDefinition *definition)
 }
 
 /*
- * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is taken
- * as a sign that the two servers have been kept apart.
+ * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is
+ * taken as a sign that the two servers have been kept apart.
  */
 static bool
 fills_subscribed_rows(const char *tag, const SegidDefinition *definition)

@@ -50,15 +50,15 @@ static bool
 cut_to_line(const SegidOperation *operation, const SegidShape *shape, SegidMark *mark,
 			SegidRange *range)
 {
+	SegidSpan span = segid_span_of(shape, operation->max_value);
 	int64 most = range->last - range->after;
+	int64 least = Min(Max(operation->block, 1), most);
 
 	cover(operation, shape, mark, range->after, false);
 	if (most == 0)
 		return true;
-	range->last =
-		range->after + segid_line_claim(&mark->line, range->after, Min(Max(operation->block, 1), most),
-										most, segid_span_of(shape, operation->max_value),
-										segid_line_now());
+	range->last = range->after +
+				  segid_line_claim(&mark->line, range->after, least, most, span, segid_line_now());
 	return range->last > range->after;
 }
 
@@ -258,7 +258,8 @@ vouch(const SegidOperation *operation, const SegidShape *shape, SegidMark *mark)
 
 /*
  * Leaps because an administrator has asked, which ends a hold and lets go of a lost fence. A tag
- * with no line has nowhere to leap to, and is only set free. Returns what is in the way, if anything.
+ * with no line has nowhere to leap to, and is only set free. Returns what is in the way, if
+ * anything.
  */
 static SegidObstacle
 leap(const SegidOperation *operation, const SegidShape *shape, SegidMark *mark, SegidAnswer *answer)
@@ -277,7 +278,9 @@ leap(const SegidOperation *operation, const SegidShape *shape, SegidMark *mark, 
 	return SEGID_NO_OBSTACLE;
 }
 
-/* Clears the report of a restore, if the tag has leapt, or goes on by its clock or its authority. */
+/*
+ * Clears the report of a restore, if the tag has leapt, or goes on by its clock or its authority.
+ */
 static void
 acknowledge(const SegidShape *shape, SegidMark *mark)
 {

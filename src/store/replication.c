@@ -88,7 +88,9 @@ segid_columns_subscribed(const char *tag)
 	return enabled;
 }
 
-/* Whether a tag with one writer has its mark, or the rows that it fills, sent here by a publisher. */
+/*
+ * Whether a tag with one writer has its mark, or the rows that it fills, sent here by a publisher.
+ */
 bool
 segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
 {

@@ -282,7 +282,8 @@ test_values(void)
 	ok(segid_line_value(&high, TODAY) == INT64_MAX, "the line stops at the largest bigint");
 	ok(segid_line_value(&line, ready) >= id && segid_line_value(&line, ready - 1) < id,
 	   "it tells the first millisecond at which it allows an ID");
-	ok(segid_line_has_room(&line, BIT(47), TODAY) && !segid_line_has_room(&line, BIT(47) - 1, TODAY),
+	ok(segid_line_has_room(&line, BIT(47), TODAY) &&
+		   !segid_line_has_room(&line, BIT(47) - 1, TODAY),
 	   "a leap takes 2^47 IDs of room");
 	ok(!segid_line_trusts_clock(&line, TODAY - 1), "and a clock that is not behind the last claim");
 }

@@ -48,8 +48,8 @@ $$;
 COMMENT ON FUNCTION segid.check_stopped_counters IS
 	'internal: counters that are frozen, held or restored';
 
--- A counter that goes on only has its report cleared. One that has stopped needs nothing_lost, since
--- a past or a margin cannot speak for each of its scopes.
+-- A counter that goes on only has its report cleared. One that has stopped needs nothing_lost,
+-- since a past or a margin cannot speak for each of its scopes.
 CREATE OR REPLACE FUNCTION segid.resume_counters(
 	named text, nothing_lost boolean, dry_run boolean,
 	OUT tag text, OUT action text, OUT past bigint, OUT detail text

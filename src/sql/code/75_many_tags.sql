@@ -18,7 +18,7 @@ BEGIN
 END
 $$;
 COMMENT ON FUNCTION segid.require_administered IS
-	'internal: checks that this is a primary, and that the caller may change a named tag or counter';
+	'internal: checks that this is a primary, and that the caller may change what is named';
 
 -- Makes the same call on each Citus worker, unless it names a tag that only the coordinator has.
 CREATE OR REPLACE FUNCTION segid.on_citus_workers(

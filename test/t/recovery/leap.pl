@@ -128,6 +128,11 @@ cmp_ok(session($node, db => 'released')->query(q{CREATE TABLE t (id bigint DEFAU
 $s = session($node, db => 'vouched');
 $s->query('SELECT segid_resume(margin => 1000)');
 cmp_ok(draw($s, 'plain'), '<', 2000, 'there is no leap after segid_resume has vouched');
+$s->query(q{CREATE TABLE t AS SELECT segid_next('plain') AS id; ALTER TABLE t ALTER id SET DEFAULT segid_next('plain')});
+is($s->query('SELECT count(*) FROM segid_leap()'), 0, 'not even with segid_leap');
+is_above($ids{plain}, $s->query(q{SELECT FROM segid_leap('plain'); INSERT INTO t DEFAULT VALUES RETURNING id}), 'unless the tag is named, as after a disk snapshot');
+is($s->query(q{SELECT FROM segid_drop('plain', force => true); SELECT FROM segid_forget('plain');
+	SELECT FROM segid_create('plain', max_value => 1e13::bigint); SELECT segid_next('plain') - min(id) FROM t}), 1, 'the manual has the way back from a leap');
 
 $admin->query(q{ALTER DATABASE never SET segid.leap_after = 'never'; ALTER DATABASE held SET segid.hold_after = 'restore'});
 $s = session($node, db => 'never');
