@@ -145,6 +145,7 @@ SELECT drop_beside(definition) FROM unnest(ARRAY[
 	$$CREATE TABLE t (p text DEFAULT segid_public('cus', 1))$$,
 	$$CREATE TABLE t (p text CHECK (segid_parse('cus', p) > 0))$$,
 	$$CREATE DOMAIN d text DEFAULT segid_public('cus', 1)$$,
+	$$CREATE VIEW v AS SELECT segid_public('cus'::name, 1)$$,
 	$$CREATE POLICY p ON orders WITH CHECK (id = segid_parse('cus', item))$$,
 	$$CREATE FUNCTION f(id bigint) RETURNS text BEGIN ATOMIC SELECT segid_public('cus', id); END$$,
 	$$CREATE RULE r AS ON DELETE TO orders WHERE old.item = segid_public('cus', 1) DO INSTEAD NOTHING$$,

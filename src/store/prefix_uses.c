@@ -12,7 +12,7 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/builtins.h"
+#include "utils/lsyscache.h"
 
 #include "store/expression.h"
 #include "store/prefix_uses.h"
@@ -36,6 +36,16 @@ first_argument(const FuncExpr *call)
 	return written_first;
 }
 
+static char *
+as_string(const Const *constant)
+{
+	Oid output;
+	bool is_varlena;
+
+	getTypeOutputInfo(constant->consttype, &output, &is_varlena);
+	return OidOutputFunctionCall(output, constant->constvalue);
+}
+
 /* An expression walker that stops at a call of the function with the prefix. */
 static bool
 names_prefix(Node *node, void *context)
@@ -50,9 +60,7 @@ names_prefix(Node *node, void *context)
 	{
 		const Const *name = (Const *) segid_without_casts(first_argument((FuncExpr *) node));
 
-		if (IsA(name, Const) && !name->constisnull &&
-			(name->consttype == TEXTOID || name->consttype == VARCHAROID) &&
-			strcmp(TextDatumGetCString(name->constvalue), search->prefix) == 0)
+		if (IsA(name, Const) && !name->constisnull && strcmp(as_string(name), search->prefix) == 0)
 			return true;
 	}
 	return expression_tree_walker(node, names_prefix, context);
