@@ -36,6 +36,21 @@ sub finish_dump
 	return close($dump) && $marks;
 }
 
+# A transaction keeps its lock on the counts, and may need a counter's definition or the worker afterwards.
+sub update_beside_counting
+{
+	my ($node, $shop, $update) = @_;
+	my ($updater, $client) = map { $shop->session_on($node) } 1, 2;
+
+	$client->query(q{BEGIN; LOCK segid.counter_numbers IN ROW EXCLUSIVE MODE});
+	$updater->start("BEGIN; $update");
+	poll('the update to wait', sub { $updater->is_done || $client->query(q{SELECT count(*) FROM pg_locks WHERE NOT granted AND pid = } . $updater->pid) });
+	is($client->try_query('LOCK segid.counter_definitions IN ACCESS SHARE MODE NOWAIT')->{sqlstate}, '00000', 'an update that waits for the counts leaves the definitions open');
+	$client->query(q{SELECT segid_number('ticket', 'a new scope'); ROLLBACK});
+	is($updater->finish->{sqlstate}, '00000', 'and steps aside for a claim that their holder needs');
+	return $updater->query('ROLLBACK');
+}
+
 sub update
 {
 	my ($release, $node, $shop, $load) = @_;
@@ -54,6 +69,7 @@ sub update
 		$reader->query('CREATE VIEW my_status AS SELECT * FROM segid.status; BEGIN; SELECT FROM segid.marks');
 		is($load->beside($s, $update)->{sqlstate}, '55P03', "$release: the update gives up while segid.marks is being read");
 		$reader->query('COMMIT');
+		update_beside_counting($node, $shop, $update) if $release ne '1.0';
 		$result = $load->beside($s, $update);
 		is($s->query('SELECT count(*) FROM my_status'), 5, "$release: a user's view on segid.status survives");
 	}

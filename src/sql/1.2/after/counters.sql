@@ -8,6 +8,27 @@ COMMENT ON EVENT TRIGGER segid_table_linked IS
 
 GRANT SELECT ON segid.numberings TO PUBLIC;
 
+-- A transaction that has drawn a gapless number keeps its lock on the counts, and may go on to read
+-- any other table of segid. So wait for those transactions before locking anything else.
+--
+-- One of them may itself wait for the worker, which cannot raise a count while this request is in
+-- the queue. The server does not see that deadlock, so step aside for a moment and try again.
+DO $$
+BEGIN
+	FOR tries_left IN REVERSE 4..0 LOOP
+		BEGIN
+			LOCK segid.counter_numbers;
+			EXIT;
+		EXCEPTION WHEN lock_not_available THEN
+			IF tries_left = 0 THEN
+				RAISE;
+			END IF;
+			PERFORM pg_sleep(0.25);
+		END;
+	END LOOP;
+END
+$$;
+
 ALTER TABLE segid.counter_definitions
 	ADD COLUMN old_formats text[],
 	DROP CONSTRAINT counter_definitions_reset_check,
