@@ -145,7 +145,19 @@ class AllocatorTest(unittest.TestCase):
         standby.start()
         poll("the acknowledged block", lambda: self.draws(allocator))
 
+    def test_it_goes_on_after_a_failover_that_lost_claims(self) -> None:
+        stale = Server(self, self.server)
+        stale.promote()
+        allocator = self.allocator(either(self.server, stale))
+        self.draw(allocator, 20)
+        settle()
+        self.server.crash()
+        self.draw(allocator, 1000)
+        self.assertEqual(self.ids, sorted(set(self.ids)))
+        self.assertGreater(self.ids[-1], 10**13)
+
     def test_a_server_that_went_back_stops_it(self) -> None:
+        self.server.sql("ALTER DATABASE postgres SET segid.leap_after = never")
         stale = Server(self, self.server)
         stale.promote()
         allocator = self.allocator(either(self.server, stale))

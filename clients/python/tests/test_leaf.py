@@ -113,6 +113,7 @@ class LeafServerTest(unittest.TestCase):
             self.assertNotIn("Traceback", result.stderr)
 
     def test_health_follows_the_database(self) -> None:
+        self.server.sql("ALTER DATABASE postgres SET segid.leap_after = never")
         stale = Server(self, self.server)
         self.server.crash()
         self.serve(either(self.server, stale))
