@@ -11,16 +11,22 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/parallel.h"
 #include "access/relation.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "catalog/objectaccess.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
 #include "optimizer/planner.h"
+#include "tcop/pquery.h"
 #include "tcop/utility.h"
 #include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
 #include "api/copy_from.h"
 #include "api/hooks.h"
@@ -33,6 +39,7 @@ static planner_hook_type next_planner = NULL;
 static ExecutorStart_hook_type next_executor_start = NULL;
 static object_access_hook_type next_object_access = NULL;
 static ProcessUtility_hook_type next_utility = NULL;
+static needs_fmgr_hook_type next_function_lookup = NULL;
 
 /* The twin that copy.c last put into an expression, and the function that was last set up. */
 static Oid latest_twin = InvalidOid;
@@ -166,6 +173,33 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 	previous_function = object;
 }
 
+static bool
+is_trigger_in_c(Oid function)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool result;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(row);
+	result = form->prolang == ClanguageId && form->prorettype == TRIGGEROID;
+	ReleaseSysCache(row);
+	return result;
+}
+
+/*
+ * Called when a function that is not built in is looked up. No other hook sees a trigger being set
+ * up, and one in C may call nextval directly, as contrib's autoinc does.
+ */
+static bool
+look_up_function(Oid function)
+{
+	if (function != previous_function && is_trigger_in_c(function))
+		segid_lastval_expect_native_draws();
+	return next_function_lookup != NULL && next_function_lookup(function);
+}
+
 /*
  * Runs a COPY FROM and returns true, or else prepares for the server to run it. segid runs it only
  * if that skips no other extension's hook.
@@ -248,9 +282,27 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 		segid_slices_discard();
 }
 
+/* Whether a query may have been set up already. A COPY FROM is none. */
+static bool
+query_is_under_way(void)
+{
+	const PlannedStmt *plan = ActivePortal != NULL ? PortalGetPrimaryStmt(ActivePortal) : NULL;
+	const Node *utility = plan != NULL ? plan->utilityStmt : NULL;
+	bool copies = utility != NULL && IsA(utility, CopyStmt) && ((CopyStmt *) utility)->is_from;
+
+	/* Portals do not exist until a backend has begun its first transaction. */
+	return IsTransactionState() && ((plan != NULL && !copies) || !ThereAreNoReadyPortals());
+}
+
 void
 segid_hooks_init(void)
 {
+	/* No hook saw whether that query reads last_value. */
+	if (query_is_under_way())
+		segid_sequences_expect_read();
+
+	next_function_lookup = needs_fmgr_hook;
+	needs_fmgr_hook = look_up_function;
 	next_planner = planner_hook;
 	planner_hook = plan_query;
 	next_executor_start = ExecutorStart_hook;

@@ -416,8 +416,12 @@ step_through_server(SegidSequence *sequence)
 	HOLD_INTERRUPTS();
 	value = nextval_internal(sequence->oid, false);
 	RESUME_INTERRUPTS();
-	if (value != expected)
+	if (value != expected || sequence->record->current != expected)
+	{
+		/* Whatever segid has written there, the server must not issue values from it. */
+		ResetSequenceCaches();
 		elog(ERROR, "the server's record of sequence %u is not as segid expects", sequence->oid);
+	}
 	segid_lastval_note_sequence(sequence->is_stale ? NULL : sequence);
 	return value;
 }

@@ -5,6 +5,7 @@
 #ifndef SEGID_SEQUENCE_H
 #define SEGID_SEQUENCE_H
 
+#include "access/xact.h"
 #include "miscadmin.h"
 
 #include "backend/lastval.h"
@@ -54,7 +55,7 @@ segid_sequence_ready(const SegidSequence *sequence, SegidCaller caller)
 {
 	return segid_last_source == sequence && sequence->caller >= caller &&
 		   sequence->record->current != sequence->record->cached &&
-		   segid_page_is_unchanged(&sequence->page) && sequence->user == GetUserId();
+		   segid_page_is_unchanged(&sequence->page) && !XactReadOnly && sequence->user == GetUserId();
 }
 
 /* Issues the next value of a slice that has one. */

@@ -15,6 +15,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 
 #include "shmem/layout.h"
@@ -117,6 +118,20 @@ runs_low(const SegidEntry *entry, const SegidProgression *progression, int64 val
 			(double) spare <= SEGID_STEP_CLAIM_MARGIN * FLUSH_SECONDS * entry->step.rate);
 }
 
+/*
+ * Returns how many values after "value" the server's nextval may take with no record of its own. It
+ * flushes only a record that it wrote, so it must not reach a block that nobody has waited for.
+ */
+static int64
+spare_for_server(const SegidSequenceState *state, int64 value, int64 covered)
+{
+	int64 spare = values_between(value, covered, state->increment);
+
+	if (spare < MIN_STEP && covered < state->latest.last && segid_wal_is_durable(state->latest.lsn))
+		return values_between(value, state->latest.last, state->increment);
+	return spare;
+}
+
 /* Takes values from "carve->first" on, and returns the WAL record that covers them. */
 static XLogRecPtr
 take_values(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *progression,
@@ -147,7 +162,7 @@ take_values(SegidEntry *entry, SegidSequencePage *page, const SegidProgression *
 		claim_block(entry, page, progression, state->latest.last);
 		segid_wal_flush_soon(state->latest.lsn);
 	}
-	segid_page_move(page, carve->last, values_between(carve->last, state->latest.last, increment));
+	segid_page_move(page, carve->last, spare_for_server(state, carve->last, covered));
 	state->left_at = carve->last;
 	return record;
 }
@@ -183,6 +198,26 @@ segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 }
 
 /*
+ * Moves a page back to "used", and returns whether it could. A page that changes needs a WAL record
+ * after the checkpoint, from which recovery can repair a torn write. None is written while a
+ * transaction is being aborted.
+ */
+static bool
+move_back(SegidEntry *entry, SegidSequencePage *page, int64 used, int64 unused)
+{
+	if (page->position.lsn <= segid_page_begin_change(page))
+	{
+		if (!in_step(entry, page) || !IsTransactionState())
+			return false;
+		segid_page_log(page, entry->sequence.latest.last);
+		entry->sequence.latest.lsn = page->position.lsn;
+		unused = 0;
+	}
+	segid_page_move(page, used, unused);
+	return true;
+}
+
+/*
  * Accounts for the "unused" values of a slice that ended at "used". With "give_back", the page is
  * locked and still at the slice's end, and is moved back over them.
  */
@@ -192,12 +227,8 @@ segid_sequence_settle(const SegidHandle *handle, SegidSequencePage *page, int64 
 {
 	SegidEntry *entry = handle->entry;
 
-	if (give_back)
-	{
-		(void) segid_page_begin_change(page);
-		segid_page_move(page, used, unused);
-	}
 	LWLockAcquire(&entry->lock, LW_EXCLUSIVE);
+	give_back = give_back && move_back(entry, page, used, unused);
 	if (entry->incarnation == handle->incarnation)
 	{
 		entry->issued -= unused;

@@ -98,24 +98,29 @@ segid_page_begin_change(SegidSequencePage *page)
 /*
  * Writes a WAL record that makes recovery leave the sequence at "covered". The row stays as it is,
  * and the record is not flushed.
+ *
+ * The record is made from a copy of the page. A scan reads the row with a pin and no lock, so it
+ * could see "covered" if that were put into the row even for a moment.
  */
 void
 segid_page_log(SegidSequencePage *page, int64 covered)
 {
-	Form_pg_sequence_data row = row_of(page);
+	PGAlignedBlock copy;
+	char *tuple = copy.data + ((char *) page->row.t_data - (char *) page->contents);
+	Form_pg_sequence_data row = (Form_pg_sequence_data) (tuple + page->row.t_data->t_hoff);
 
-	START_CRIT_SECTION();
+	memcpy(copy.data, page->contents, BLCKSZ);
 	row->last_value = covered;
 	row->is_called = true;
 	row->log_cnt = 0;
+
+	START_CRIT_SECTION();
 	XLogBeginInsert();
-	XLogRegisterBuffer(0, page->buffer, REGBUF_WILL_INIT);
+	XLogRegisterBlock(0, &page->file, MAIN_FORKNUM, 0, copy.data, REGBUF_WILL_INIT);
 	XLogRegisterData((char *) &page->file, sizeof(xl_seq_rec));
-	XLogRegisterData((char *) page->row.t_data, (int) page->row.t_len);
+	XLogRegisterData(tuple, (int) page->row.t_len);
 	page->position.lsn = XLogInsert(RM_SEQ_ID, XLOG_SEQ_LOG);
 	PageSetLSN(page->contents, page->position.lsn);
-	row->last_value = page->position.last_value;
-	row->is_called = page->position.is_called;
 	END_CRIT_SECTION();
 }
 

@@ -29,7 +29,10 @@
 static HTAB *records = NULL;
 static void (*discard_callback)(void) = NULL;
 
-/* Measures how far a hash table's label is from the table, on a table that is made for that. */
+/*
+ * Measures how far a hash table's label is from the table, on a table that is made for that.
+ * Returns zero unless both are in one allocation, since only then is it the same for every table.
+ */
 static ptrdiff_t
 label_offset(void)
 {
@@ -37,6 +40,8 @@ label_offset(void)
 	HTAB *sample = hash_create("segid sample", 1, &options, HASH_ELEM | HASH_BLOBS);
 	ptrdiff_t offset = GetMemoryChunkContext(sample)->ident - (const char *) sample;
 
+	if (offset < 0 || offset >= (ptrdiff_t) GetMemoryChunkSpace(sample))
+		offset = 0;
 	hash_destroy(sample);
 	return offset;
 }
@@ -62,7 +67,11 @@ find_records(void)
 		if (context->ident != NULL && strcmp(context->name, "dynahash") == 0 &&
 			strcmp(context->ident, TABLE_NAME) == 0)
 		{
-			records = (HTAB *) (unconstify(char *, context->ident) - label_offset());
+			ptrdiff_t offset = label_offset();
+
+			if (offset == 0)
+				break;
+			records = (HTAB *) (unconstify(char *, context->ident) - offset);
 			MemoryContextRegisterResetCallback(context, &destruction);
 		}
 	}
@@ -90,6 +99,30 @@ call_unchecked(PGFunction function, Oid sequence)
 }
 
 /*
+ * Tests that the server's record has its fields where SegidSessionRecord does, and draws nothing.
+ * When the server finds another file there, it sets "cached" to "current".
+ */
+static bool
+has_known_layout(SegidSessionRecord *record)
+{
+	static bool known = false;
+	SegidSessionRecord saved = *record;
+
+	if (known)
+		return true;
+	record->file = InvalidOid;
+	record->cached = ~saved.current;
+	(void) call_unchecked(pg_sequence_last_value, record->sequence);
+	known = record->current == saved.current && record->cached == saved.current;
+	*record = saved;
+
+	/* The server may have copied the test's value to a field that was not restored. */
+	if (!known)
+		record->file = InvalidOid;
+	return known;
+}
+
+/*
  * Returns the record of a locked sequence, or NULL if it cannot be reached. The pointer is valid
  * until the function that was given to segid_session_on_discard is called.
  */
@@ -104,7 +137,9 @@ segid_session_record(Relation sequence)
 	if (find_records() == NULL)
 		return NULL;
 	record = hash_search(records, &oid, HASH_FIND, NULL);
-	return record != NULL && record->file == sequence->rd_rel->relfilenode ? record : NULL;
+	if (record == NULL || record->file != sequence->rd_rel->relfilenode)
+		return NULL;
+	return has_known_layout(record) ? record : NULL;
 }
 
 void

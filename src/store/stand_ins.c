@@ -63,7 +63,8 @@ catalog_changed(Datum arg, int cache, uint32 hash)
 
 /*
  * Returns a function's OID if everyone may call it, and sets its hash value even if it is missing.
- * It must be built in or written in C, since any role could create a schema named segid.
+ * Outside pg_catalog it must be written in C, which takes a superuser. Any role could create a
+ * schema named segid, and an aggregate in it, whose language is "internal".
  */
 static Oid
 find_public_function(Oid schema, const char *name, int argument_count, uint32 *hash)
@@ -80,7 +81,7 @@ find_public_function(Oid schema, const char *name, int argument_count, uint32 *h
 	if (!HeapTupleIsValid(row))
 		return InvalidOid;
 	form = (Form_pg_proc) GETSTRUCT(row);
-	if ((form->prolang == ClanguageId || form->prolang == INTERNALlanguageId) &&
+	if ((form->prolang == ClanguageId || schema == PG_CATALOG_NAMESPACE) &&
 		object_aclcheck(ProcedureRelationId, form->oid, ACL_ID_PUBLIC, ACL_EXECUTE) == ACLCHECK_OK)
 		function = form->oid;
 	ReleaseSysCache(row);

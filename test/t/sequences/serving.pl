@@ -52,6 +52,12 @@ $s->query(q{PREPARE draw AS SELECT nextval('s'); EXECUTE draw});
 is(served($s, 's', 'SET segid.serve_sequences = off; EXECUTE draw'), 0, 'turning it off reaches a prepared statement');
 is(served($s, 's', 'RESET segid.serve_sequences; EXECUTE draw'), 1, 'and so does turning it on');
 
+$s->query(<<~'SQL');
+	CREATE EXTENSION autoinc; CREATE SEQUENCE automatic START 700; CREATE TABLE triggered (id bigserial, k integer);
+	CREATE TRIGGER fill BEFORE INSERT ON triggered FOR EACH ROW EXECUTE FUNCTION autoinc(k, automatic);
+	SQL
+is($s->query('INSERT INTO triggered (k) VALUES (NULL), (5); SELECT lastval()'), 2, 'lastval is right beside a trigger in C that draws');
+
 my $clerk = session($node, user => 'clerk');
 is($clerk->try_query("INSERT INTO ident (k) VALUES (1); COPY ident (k) FROM STDIN;\n1\n\\.\n")->{stderr}, '', 'an identity column needs no grant');
 fails_with($clerk, $_, '42501', "refused: $_" =~ s/\n.*//sr)
@@ -71,7 +77,9 @@ my $bare = session($node, db => 'bare');
 $bare->query(q{CREATE SEQUENCE s; PREPARE draw AS SELECT nextval('s')});
 is($bare->query(q{EXECUTE draw; SELECT log_cnt FROM s; EXPLAIN (VERBOSE, COSTS OFF) EXECUTE draw}), "1\n32\nResult\n  Output: nextval('s'::regclass)",
 	'a database without the extension is not affected');
-$bare->query('CREATE EXTENSION segid');
+$bare->query('CREATE SCHEMA segid; CREATE AGGREGATE segid.served_nextval(regclass) (sfunc = oidlarger, stype = oid)');
+unlike($bare->query(q{EXPLAIN (VERBOSE) SELECT nextval('s')}), qr/served_nextval/, 'nor by a function that only has the name of a stand-in');
+$bare->query('DROP SCHEMA segid CASCADE; CREATE EXTENSION segid');
 is(served($bare, 's', 'EXECUTE draw'), 1, 'it is served once it has the extension');
 is($bare->query('DROP EXTENSION segid; EXECUTE draw'), 3, 'and goes on after a drop');
 
