@@ -70,8 +70,7 @@ COMMENT ON VIEW segid.sequence_overview IS
 	'internal: each sequence''s definition, columns and statistics side by side';
 
 -- Lists the tables whose rows hold a sequence's values, with their partitions and children. Anyone
--- can make a table whose default names a sequence, so one counts only if its owner may draw. A
--- Citus table never counts: its rows have values from the ranges of other nodes.
+-- can make a table whose default names a sequence, so one counts only if its owner may draw.
 CREATE OR REPLACE FUNCTION segid.sequence_columns(
 	sequence regclass, OUT relation regclass, OUT column_name name
 ) RETURNS SETOF record
@@ -82,7 +81,6 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off ROWS 1 A
 		JOIN LATERAL segid.sequence_uses(r) u ON u.sequence = $1 AND u.direct
 		WHERE has_sequence_privilege((SELECT relowner FROM pg_class WHERE oid = r), $1,
 			'USAGE, UPDATE')
-			AND r NOT IN (SELECT segid.citus_tables())
 		UNION
 		SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = relation)),
 			column_name
