@@ -19,7 +19,6 @@
 #include "base/compat.h"
 #include "store/citus.h"
 #include "store/object.h"
-#include "store/prefix.h"
 #include "store/statement.h"
 
 /* What differs between the kinds. The two "how_to" texts are hints for errors. */

@@ -7,6 +7,9 @@
 
 #include "store/grant.h"
 
+/* Marks a key that has outlived its prefix in a restore. No prefix can start with it. */
+#define SEGID_SPARE "~"
+
 typedef enum SegidObjectKind
 {
 	SEGID_TAG,

@@ -7,9 +7,6 @@
 
 #include "store/role.h"
 
-/* What stands before the prefix of a spare key. No prefix can start with it. */
-#define SEGID_SPARE "~"
-
 extern bool segid_prefix_read_owner(const char *prefix, SegidRole *owner);
 extern bytea *segid_prefix_read_key(const char *prefix);
 extern void segid_prefix_check_key(const char *prefix, const bytea *key);
