@@ -52,6 +52,8 @@ fails_with($one, q{SELECT segid_next('few')}, '2200H', qr/on its authority/, 'an
 $auth->query(q{SELECT segid_alter('few', max_value => 1000)});
 is($one->query(q{SELECT segid_next('few')}), 251, 'until its max_value is raised');
 
+# Otherwise the first shard could take a block between two of the second's.
+$one->query(q{SELECT segid_drop('few')});
 $two->query(q{SELECT segid_create('few', step => 100, max_value => 500, upstream => 'authority')});
 my $id = $two->query(q{SELECT segid_next('few')});
 is(draw_last($two, 'few', 500 - $id), 500, 'a shard reaches its own max_value');
