@@ -199,6 +199,34 @@ formats_argument(FunctionCallInfo fcinfo, int number)
 	return formats;
 }
 
+static int64
+unreadable_values(const char *counter)
+{
+	return DatumGetInt64(OidFunctionCall1Coll(segid_function_oid("unreadable_values"),
+											  C_COLLATION_OID, CStringGetTextDatum(counter)));
+}
+
+/*
+ * Reduces a counter's old formats to those that are "kept". A stored label that needs another would
+ * drop out of the series, and could then be changed or issued again.
+ */
+static void
+remove_old_formats(const char *counter, const char *format, List *kept)
+{
+	int64 before = unreadable_values(counter);
+	int64 lost;
+
+	segid_counter_update(counter, format, kept, NULL);
+	segid_announce_change(counter);
+	lost = unreadable_values(counter) - before;
+	if (lost > 0)
+		ereport(ERROR,
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("counter \"%s\" could no longer read %lld of its stored labels",
+					   counter, (long long) lost),
+				errhint("Pass the old_formats that segid.counter_definitions shows as well."));
+}
+
 /* Changes a counter's formats and description. A null argument leaves that property as it is. */
 Datum
 segid_alter_counter(PG_FUNCTION_ARGS)
@@ -213,6 +241,7 @@ segid_alter_counter(PG_FUNCTION_ARGS)
 	SegidCounterDefinition definition;
 	const char *replaced;
 	List *formats = NIL;
+	List *all;
 	ListCell *cell;
 
 	segid_check_writable("segid_alter_counter()");
@@ -231,10 +260,31 @@ segid_alter_counter(PG_FUNCTION_ARGS)
 	foreach (cell, PG_ARGISNULL(OLD_FORMATS) ? definition.old_formats
 											 : formats_argument(fcinfo, OLD_FORMATS))
 		formats = with_old_format(formats, lfirst(cell), definition.format);
-	segid_counter_update(name, definition.format, formats,
+	all = list_copy(formats);
+	foreach (cell, definition.old_formats)
+		all = with_old_format(all, lfirst(cell), definition.format);
+	segid_counter_update(name, definition.format, all,
 						 segid_description_argument(fcinfo, DESCRIPTION));
 	segid_announce_change(name);
+	if (list_length(all) > list_length(formats))
+		remove_old_formats(name, definition.format, formats);
 	PG_RETURN_VOID();
+}
+
+/*
+ * The scope of several columns is their array as the server prints it, while people and drivers add
+ * spaces and quotes. Returns the printed form if the counter has such columns.
+ */
+static const char *
+printed_scope(const char *counter, const char *scope)
+{
+	bool may_differ = scope[0] == '{' && strpbrk(scope, " \"") != NULL;
+	Oid function = may_differ ? segid_function_find("printed_scope") : InvalidOid;
+
+	if (!OidIsValid(function))
+		return scope;
+	return TextDatumGetCString(OidFunctionCall2Coll(
+		function, C_COLLATION_OID, CStringGetTextDatum(counter), CStringGetTextDatum(scope)));
 }
 
 /* Reads a scope, which may be text, a bigint or a uuid. */
@@ -248,7 +298,7 @@ scope_argument(FunctionCallInfo fcinfo, int number)
 		return DatumGetCString(DirectFunctionCall1(int8out, PG_GETARG_DATUM(number)));
 	if (type == UUIDOID)
 		return DatumGetCString(DirectFunctionCall1(uuid_out, PG_GETARG_DATUM(number)));
-	return segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES);
+	return printed_scope(counter_argument(fcinfo), segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES));
 }
 
 /*
@@ -332,6 +382,7 @@ segid_peek(PG_FUNCTION_ARGS)
 
 	segid_cached_check_user(&counter->cached);
 	scope.scope = scope_and_time(fcinfo, 1, counter, &moment);
+	segid_flights_end_finished();
 	last = segid_counter_last(counter, &scope);
 	if (last == PG_INT64_MAX)
 		ereport(ERROR,
@@ -524,8 +575,11 @@ segid_last_number(PG_FUNCTION_ARGS)
 							   *(ItemPointer) PG_GETARG_POINTER(5)};
 	const SegidScopeState *state = segid_scope_find(&scope);
 	int64 stored = PG_GETARG_INT64(3);
-	int64 last = state != NULL && state->own.locked ? state->own.last
-													: segid_claimed_last(&scope, &version, stored);
+	int64 last;
+
+	segid_flights_end_finished();
+	last = state != NULL && state->own.locked ? segid_gapless_last(state)
+											  : segid_claimed_last(&scope, &version, stored);
 
 	/* Anyone can call this with a made-up row. Even an error would tell that a guess was wrong. */
 	PG_RETURN_INT64(last == stored || may_see_counts(scope.counter) ? last : stored);

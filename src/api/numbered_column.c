@@ -234,6 +234,9 @@ before_insert(Site *site, const TriggerData *data)
 			return data->tg_trigtuple;
 		flight = segid_flight_begin(site->relation, numbering->key);
 		flight->sealed = numbering->fires_last;
+		flight->restored = segid_rule_is_restored(numbering, flight);
+		if (flight->restored)
+			return data->tg_trigtuple;
 	}
 	row = segid_numbered_row(numbering, data->tg_trigslot);
 	if (row.value == NULL)
@@ -241,6 +244,16 @@ before_insert(Site *site, const TriggerData *data)
 	if (!numbering->checked)
 		(void) segid_rule_take_value(data->tg_relation, numbering, &row, NULL);
 	return data->tg_trigtuple;
+}
+
+/* Whether saving a blank over a row keeps what it had. A draft's placeholder can be cleared. */
+static bool
+keeps_value(const SegidNumbering *numbering, const SegidNumberedRow *old)
+{
+	SegidStoredNumber number;
+
+	return old->value == NULL || old->due || !AttributeNumberIsValid(numbering->when.number) ||
+		   segid_numbered_parse(numbering, segid_counter_get(numbering->counter), old, &number);
 }
 
 /*
@@ -267,7 +280,8 @@ segid_number_row(PG_FUNCTION_ARGS)
 		return PointerGetDatum(before_insert(site, data));
 	row = segid_numbered_row(numbering, data->tg_newslot);
 	old = segid_numbered_row(numbering, data->tg_trigslot);
-	if (row.value == NULL || (numbering->checked && strcmp(row.value, site->proposed) == 0))
+	if (row.value == NULL ? keeps_value(numbering, &old)
+						  : numbering->checked && strcmp(row.value, site->proposed) == 0)
 	{
 		row.value = old.value;
 		result = with_value(data, numbering, stored_value(numbering, data->tg_trigslot));
@@ -294,6 +308,16 @@ names_column(const TriggerData *data, SegidNumbering *numbering)
 	return false;
 }
 
+static bool
+holds_gapless_number(const SegidNumbering *numbering, TupleTableSlot *row)
+{
+	const SegidCounter *counter = segid_numbered_text(numbering, stored_value(numbering, row))
+									  ? segid_counter_find(numbering->counter)
+									  : NULL;
+
+	return counter != NULL && counter->definition.gapless;
+}
+
 /*
  * The second BEFORE trigger, which fires for every UPDATE, since another trigger can change columns
  * that the statement does not name.
@@ -317,11 +341,12 @@ segid_number_changed_row(PG_FUNCTION_ARGS)
 	flight->old_relation = site->relation;
 	flight->old_place = data->tg_trigslot->tts_tid;
 	flight->named = names_column(data, &site->numbering);
+	flight->must_land = data->tg_relation->rd_rel->relispartition && holds_gapless_number(&site->numbering, data->tg_trigslot);
 	if (segid_numbered_text(&site->numbering, stored_value(&site->numbering, data->tg_newslot)))
 		return PointerGetDatum(data->tg_newtuple);
 
 	row = segid_numbered_row(&site->numbering, data->tg_trigslot);
-	if (row.value != NULL)
+	if (row.value != NULL && keeps_value(&site->numbering, &row))
 		return PointerGetDatum(
 			with_value(data, &site->numbering, stored_value(&site->numbering, data->tg_trigslot)));
 	if (row.due && !flight->named)
@@ -394,7 +419,7 @@ check_stored_row(Site *site, Relation rel, const SegidNumberedRow *row)
 	const SegidNumbering *numbering = &site->numbering;
 	SegidFlight *flight = segid_flight_find(site->relation, numbering->key);
 	bool is_update = flight != NULL && OidIsValid(flight->old_relation);
-	bool leave = false;
+	bool leave = flight != NULL && flight->restored;
 	SegidNumberedRow old;
 
 	if (flight == NULL ||

@@ -5,11 +5,12 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "tcop/pquery.h"
 #include "utils/acl.h"
-#include "utils/guc.h"
 #include "utils/rel.h"
 
 #include "api/numbered_rule.h"
+#include "base/restore.h"
 #include "store/row_policy.h"
 
 /*
@@ -57,18 +58,31 @@ static bool
 is_unchanged(const SegidNumberedRow *row, const SegidNumberedRow *old)
 {
 	return same_text(row->value, old->value) && same_text(row->scope, old->scope) &&
-		   row->time.isnull == old->time.isnull &&
+		   row->due == old->due && row->time.isnull == old->time.isnull &&
 		   (row->time.isnull || row->time.value == old->time.value);
 }
 
 /*
- * Whether an administrator is loading a dump, which turns check_function_bodies off. Its rows are
- * history, and must come back even if a label and its date disagree.
+ * Whether an administrator is loading a dump. Its rows are history, and must come back even if a
+ * label and its date disagree. The counter is NULL if it has yet to be loaded.
  */
 static bool
 is_restoring(const SegidCounter *counter)
 {
-	return !check_function_bodies && segid_counter_is_administered(counter);
+	return segid_session_is_restoring() &&
+		   (counter == NULL || segid_counter_is_administered(counter));
+}
+
+/*
+ * Whether a new row comes from a dump, and so must stay blank if it is. Only COPY counts, since
+ * people add their own INSERTs to the end of a dump.
+ */
+bool
+segid_rule_is_restored(const SegidNumbering *numbering, const SegidFlight *flight)
+{
+	return segid_session_is_restoring() && flight->depth == 1 && ActivePortal != NULL &&
+		   ActivePortal->commandTag == CMDTAG_COPY &&
+		   is_restoring(segid_counter_find(numbering->counter));
 }
 
 static void
@@ -108,6 +122,28 @@ keeps_number(const SegidNumbering *numbering, const SegidCounter *counter,
 }
 
 /*
+ * Checks a new value that a gapless counter cannot read. A draft may have any placeholder, but must
+ * not be posted with that in place of a number.
+ */
+static void
+check_unreadable(const SegidNumbering *numbering, const SegidCounter *counter,
+				 const SegidNumberedRow *row, const SegidNumberedRow *old)
+{
+	bool is_new = old == NULL || !same_text(row->value, old->value);
+
+	if (is_new && segid_numbered_shows_scope(numbering, counter))
+		refuse_disagreement(numbering, row, "scope");
+	if (AttributeNumberIsValid(numbering->when.number) && !numbering->keep_unreadable && row->due &&
+		(is_new || !old->due))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TEXT_REPRESENTATION),
+				errmsg("gapless counter \"%s\" cannot read \"%s\" in column \"%s\"",
+					   numbering->counter, row->value, numbering->column.name),
+				errdetail("The row is due, and would have no number of the series."),
+				errhint("Set the column to null, and the row gets the next number."));
+}
+
+/*
  * Checks a value that a row has not drawn, and raises the counter so that it is never issued.
  * Returns whether that raised it. For an UPDATE, "old" is the row as it was.
  *
@@ -134,9 +170,8 @@ segid_rule_take_value(Relation rel, const SegidNumbering *numbering, const Segid
 	{
 		if (readable && !number.agrees && !row->time.isnull)
 			refuse_disagreement(numbering, row, "date");
-		if (!readable && row->value != NULL && segid_numbered_shows_scope(numbering, counter) &&
-			(old == NULL || !same_text(row->value, old->value)))
-			refuse_disagreement(numbering, row, "scope");
+		if (!readable && row->value != NULL)
+			check_unreadable(numbering, counter, row, old);
 	}
 	if (!readable)
 		return false;

@@ -11,6 +11,7 @@ extern void segid_rule_check_writer(Relation rel, const SegidNumbering *numberin
 									SegidCounter *counter);
 extern bool segid_rule_is_refused(Relation rel, const SegidNumbering *numbering,
 								  SegidCounter *counter, TupleTableSlot *row, bool is_update);
+extern bool segid_rule_is_restored(const SegidNumbering *numbering, const SegidFlight *flight);
 extern bool segid_rule_take_value(Relation rel, const SegidNumbering *numbering,
 								  const SegidNumberedRow *row, const SegidNumberedRow *old);
 

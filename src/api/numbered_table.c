@@ -4,7 +4,10 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/relation.h"
+#include "access/xact.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
@@ -14,6 +17,7 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -225,26 +229,73 @@ segid_lock_numbered(PG_FUNCTION_ARGS)
 
 /* Has segid.cover_child deal with a table that a command has just made the child of another. */
 static void
-cover_child(const RangeVar *parent_name, const RangeVar *child_name)
+cover_child(Oid parent, Oid child)
 {
-	Relation parent = relation_openrv_extended(parent_name, AccessShareLock, true);
-	Oid child = RangeVarGetRelid(child_name, NoLock, true);
-	Oid relation;
-	bool numbered;
+	Relation rel = OidIsValid(parent) ? try_relation_open(parent, AccessShareLock) : NULL;
+	bool numbered = rel != NULL && segid_numbering_exists(rel);
 
-	if (parent == NULL)
-		return;
-	relation = RelationGetRelid(parent);
-	numbered = segid_numbering_exists(parent);
-	relation_close(parent, NoLock);
+	if (rel != NULL)
+		relation_close(rel, NoLock);
 	if (numbered && OidIsValid(child))
-		(void) OidFunctionCall2(segid_function_oid("cover_child"), ObjectIdGetDatum(relation),
+		(void) OidFunctionCall2(segid_function_oid("cover_child"), ObjectIdGetDatum(parent),
 								ObjectIdGetDatum(child));
 }
 
+/* The command has locked the table, if that exists. */
+static Oid
+table_named(const RangeVar *name)
+{
+	return RangeVarGetRelid(name, NoLock, true);
+}
+
 /*
- * The event trigger at the end of CREATE TABLE and ALTER TABLE. No row trigger sees the rows that
- * arrive with an attached table, and an inheritance child gets none of its parent's triggers.
+ * Covers a table that CREATE TABLE ... INHERITS has made, which with IF NOT EXISTS it may not have.
+ * Its parents are read from the catalog, since its own name may now hide one of theirs.
+ */
+static void
+cover_created(const CreateStmt *command)
+{
+	bool inherits = command->inhRelations != NIL && command->partbound == NULL;
+	Oid child = inherits ? table_named(command->relation) : InvalidOid;
+	Relation catalog;
+	SysScanDesc scan;
+	ScanKeyData key;
+	HeapTuple row;
+
+	if (!OidIsValid(child))
+		return;
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(child));
+	catalog = relation_open(InheritsRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+		if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
+			cover_child(((Form_pg_inherits) GETSTRUCT(row))->inhparent, child);
+	systable_endscan(scan);
+	relation_close(catalog, AccessShareLock);
+}
+
+static void
+cover_linked(const AlterTableStmt *command)
+{
+	ListCell *cell;
+
+	foreach (cell, command->cmds)
+	{
+		const AlterTableCmd *step = lfirst(cell);
+
+		if (step->subtype == AT_AttachPartition)
+			cover_child(table_named(command->relation),
+						table_named(((PartitionCmd *) step->def)->name));
+		else if (step->subtype == AT_AddInherit)
+			cover_child(table_named((RangeVar *) step->def), table_named(command->relation));
+	}
+}
+
+/*
+ * The event trigger at the end of the commands that make or link tables. No row trigger sees the
+ * rows that arrive with an attached table, and an inheritance child gets none of its parent's
+ * triggers.
  */
 Datum
 segid_table_linked(PG_FUNCTION_ARGS)
@@ -257,19 +308,13 @@ segid_table_linked(PG_FUNCTION_ARGS)
 				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function is only for segid's event trigger"));
 	command = ((EventTriggerData *) fcinfo->context)->parsetree;
-	if (IsA(command, CreateStmt) && ((CreateStmt *) command)->partbound == NULL)
-		foreach (cell, ((CreateStmt *) command)->inhRelations)
-			cover_child(lfirst(cell), ((CreateStmt *) command)->relation);
-	if (!IsA(command, AlterTableStmt))
-		PG_RETURN_VOID();
-	foreach (cell, ((AlterTableStmt *) command)->cmds)
-	{
-		const AlterTableCmd *step = lfirst(cell);
-
-		if (step->subtype == AT_AttachPartition)
-			cover_child(((AlterTableStmt *) command)->relation, ((PartitionCmd *) step->def)->name);
-		else if (step->subtype == AT_AddInherit)
-			cover_child((RangeVar *) step->def, ((AlterTableStmt *) command)->relation);
-	}
+	if (IsA(command, CreateStmt))
+		cover_created((CreateStmt *) command);
+	else if (IsA(command, AlterTableStmt))
+		cover_linked((AlterTableStmt *) command);
+	else if (IsA(command, CreateSchemaStmt))
+		foreach (cell, ((CreateSchemaStmt *) command)->schemaElts)
+			if (IsA(lfirst(cell), CreateStmt))
+				cover_created(lfirst(cell));
 	PG_RETURN_VOID();
 }

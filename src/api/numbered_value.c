@@ -8,13 +8,16 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_collation.h"
 #include "catalog/pg_type.h"
+#include "common/string.h"
 #include "mb/pg_wchar.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/date.h"
 #include "utils/datetime.h"
 #include "utils/fmgroids.h"
+#include "utils/formatting.h"
 #include "utils/lsyscache.h"
 
 #include "api/arguments.h"
@@ -125,7 +128,7 @@ segid_numbered_text(const SegidNumbering *numbering, NullableDatum value)
 {
 	const char *text = text_of(&numbering->column, value);
 
-	return text != NULL && strcmp(text, stores_text(numbering) ? "" : "0") != 0 ? text : NULL;
+	return text != NULL && text[0] != '\0' && strcmp(text, "0") != 0 ? text : NULL;
 }
 
 /* Returns a row's scope: the text of its one scope column, or that of the array of several. */
@@ -284,17 +287,71 @@ read_label(Reading *reading, const SegidTemplate *format, const char *label, siz
 		offer(reading, number, shows_period ? period : NULL, memcmp(printed, label, length) == 0);
 }
 
-/* An integer has lost any zeros that its label began with, so each count of them is tried. */
+/* Returns the most zeros that a label can begin with. A bound scope is among the literals. */
+static size_t
+leading_zeros(const SegidTemplate *format)
+{
+	size_t count = 0;
+
+	while (format->pieces[count].width == 0 && format->pieces[count].literal == '0')
+		count++;
+	return count + format->pieces[count].width;
+}
+
+/* Whether labels begin with their year, as those of {YY}{id:3} do. */
+static bool
+begins_with_year(const SegidTemplate *format)
+{
+	SegidField field = format->pieces[0].field;
+
+	return field == SEGID_FIELD_YEAR || field == SEGID_FIELD_YEAR_OF_CENTURY ||
+		   field == SEGID_FIELD_ISO_YEAR ||
+		   (field >= SEGID_FIELD_FISCAL_YEAR && field <= SEGID_FIELD_FISCAL_END_OF_CENTURY);
+}
+
+/*
+ * An integer has lost any zeros that its label began with, so each count of them is tried. But in a
+ * row of 2027, 1500 is a bare number, and not the label 01500 of the year 2001.
+ */
 static void
 read_digits(Reading *reading, const SegidTemplate *format, const char *digits)
 {
-	char label[SEGID_TEMPLATE_MAX_WIDTH + BIGINT_DIGITS + 2];
+	size_t most = leading_zeros(format);
+	char *label = psprintf("%0*d%s", (int) most + 1, 0, digits);
 
-	memset(label, '0', SEGID_TEMPLATE_MAX_WIDTH);
-	strlcpy(label + SEGID_TEMPLATE_MAX_WIDTH, digits, sizeof(label) - SEGID_TEMPLATE_MAX_WIDTH);
-	for (size_t zeros = 0; zeros <= format->pieces[0].width && reading->best < FIT_EXACT; zeros++)
-		read_label(reading, format, label + SEGID_TEMPLATE_MAX_WIDTH - zeros,
-				   strlen(digits) + zeros);
+	for (size_t zeros = 0; zeros <= most && reading->best < FIT_EXACT; zeros++)
+	{
+		Fit before = reading->best;
+
+		read_label(reading, format, label + most + 1 - zeros, strlen(digits) + zeros);
+		if (zeros > 0 && reading->best == FIT_OTHER_PERIOD && begins_with_year(format))
+			reading->best = before;
+	}
+}
+
+/* Returns a copy of text in the database's lower case, or as it is if that has another length. */
+static char *
+lower_case(const char *text, size_t length)
+{
+	char *lower = str_tolower(text, length, DEFAULT_COLLATION_OID);
+
+	return strlen(lower) == length ? lower : pnstrdup(text, length);
+}
+
+/* Reads a label with it and the format in lower case, since read_label knows only ASCII's. */
+static void
+read_in_lower_case(Reading *reading, const SegidTemplate *format, const char *label, size_t length)
+{
+	SegidTemplate lower = *format;
+	char literals[SEGID_TEMPLATE_MAX_BYTES];
+	const char *lowered;
+
+	for (size_t i = 0; i < format->piece_count; i++)
+		literals[i] = (char) (format->pieces[i].width == 0 ? format->pieces[i].literal : '0');
+	lowered = lower_case(literals, format->piece_count);
+	for (size_t i = 0; i < format->piece_count; i++)
+		lower.pieces[i].literal = lowered[i];
+	read_label(reading, &lower, lower_case(label, length), length);
 }
 
 static void
@@ -316,6 +373,8 @@ read_in_format(Reading *reading, const SegidTemplate *unbound, const SegidNumber
 			return;
 		segid_trim(&label, &length);
 		read_label(reading, format, label, length);
+		if (reading->best == FIT_NONE && !pg_is_ascii(row->value))
+			read_in_lower_case(reading, format, label, length);
 	}
 }
 

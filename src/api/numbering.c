@@ -182,6 +182,7 @@ segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbe
 
 	*numbering = (SegidNumbering){.scope_count = count_word(trigger, "scope"),
 								  .at_commit = count_word(trigger, "at_commit") > 0,
+								  .keep_unreadable = count_word(trigger, "keep_unreadable") > 0,
 								  .key = segid_trigger_key(trigger)};
 	if (trigger->tgnargs == 0 || strlen(trigger->tgargs[0]) > SEGID_MAX_TAG_BYTES ||
 		numbering->scope_count > SEGID_MAX_SCOPE_COLUMNS)

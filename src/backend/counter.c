@@ -243,7 +243,7 @@ segid_counter_last(const SegidCounter *counter, const SegidScope *scope)
 	SegidScopeRow row;
 
 	if (state != NULL && state->own.locked)
-		return Max(last, state->own.last);
+		return Max(last, segid_gapless_last(state));
 	if (segid_scope_read(scope, &row))
 		row.last = segid_claimed_last(scope, &row.version, row.last);
 	return Max(last, row.last);

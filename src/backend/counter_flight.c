@@ -19,6 +19,7 @@
 #include "access/table.h"
 #include "access/tableam.h"
 #include "access/xact.h"
+#include "storage/bufmgr.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -48,14 +49,42 @@ free_flight(SegidFlight *flight)
 }
 
 /*
- * Ends the latest flight, whose row was not stored. This cannot fail. A gapless number stays
- * unstored, and is given back when its scope is next settled.
+ * Whether an UPDATE has deleted its old row, in order to insert it into another partition. The
+ * table may have been dropped or truncated since.
+ */
+static bool
+has_left_partition(SegidFlight *flight)
+{
+	Relation rel = try_table_open(flight->old_relation, AccessShareLock);
+	TupleTableSlot *old;
+	bool moved;
+
+	if (rel == NULL)
+		return false;
+	old = table_slot_create(rel, NULL);
+	moved = ItemPointerGetBlockNumber(&flight->old_place) < RelationGetNumberOfBlocks(rel) &&
+			table_tuple_fetch_row_version(rel, &flight->old_place, SnapshotAny, old) &&
+			HeapTupleHeaderIndicatesMovedPartitions(ExecFetchSlotHeapTuple(old, false, NULL)->t_data);
+	ExecDropSingleTupleTableSlot(old);
+	table_close(rel, NoLock);
+	return moved;
+}
+
+/*
+ * Ends the latest flight, whose row was not stored. This cannot fail during an abort. A gapless
+ * number stays unstored, and is given back when its scope is next settled.
  */
 static void
 discard_latest(void)
 {
 	SegidFlight *flight = llast(flights);
 
+	if (flight->must_land && IsTransactionState() && has_left_partition(flight))
+		ereport(ERROR,
+				errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+				errmsg("a row with a gapless number was lost on its way to another partition"),
+				errdetail("A trigger of that partition discarded it, which would leave a gap."),
+				errhint("Have that trigger let the row through, or raise an error."));
 	if (flight->state != NULL && !flight->state->gapless)
 		segid_claimed_give_back(flight->state, flight->number);
 	free_flight(flight);
@@ -75,7 +104,7 @@ end_finished(int depth)
 	}
 }
 
-/* Called before a draw that begins no flight, so that it can take a number that is given back. */
+/* Called before a count is read or drawn from with no flight, so that discards do not count. */
 void
 segid_flights_end_finished(void)
 {
@@ -125,21 +154,6 @@ segid_flight_begin(Oid relation, int key)
 	};
 	flights = segid_scopes_append(flights, flight);
 	return flight;
-}
-
-/* Whether an UPDATE has deleted its old row, in order to insert it into another partition. */
-static bool
-has_left_partition(SegidFlight *flight)
-{
-	Relation rel = table_open(flight->old_relation, NoLock);
-	TupleTableSlot *old = table_slot_create(rel, NULL);
-	bool moved = table_tuple_fetch_row_version(rel, &flight->old_place, SnapshotAny, old) &&
-				 HeapTupleHeaderIndicatesMovedPartitions(
-					 ExecFetchSlotHeapTuple(old, false, NULL)->t_data);
-
-	ExecDropSingleTupleTableSlot(old);
-	table_close(rel, NoLock);
-	return moved;
 }
 
 /*

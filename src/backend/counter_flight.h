@@ -11,13 +11,15 @@
 typedef struct SegidFlight
 {
 	Oid relation;
-	int key;	 /* tells the table's numbered columns apart */
-	bool sealed; /* no other trigger runs before the row is stored */
+	int key;	   /* tells the table's numbered columns apart */
+	bool sealed;   /* no other trigger runs before the row is stored */
+	bool restored; /* the row is from a dump, and gets no number */
 
 	/* For an UPDATE: the old row, and whether the statement names a column of the numbering. */
 	Oid old_relation;
 	ItemPointerData old_place;
 	bool named;
+	bool must_land; /* it has a gapless number, which must not get lost between partitions */
 
 	/* If it has drawn a number. "value" is the column's text, in TopTransactionContext. */
 	SegidScopeState *state;

@@ -106,6 +106,13 @@ segid_gapless_settle(SegidScopeState *state)
 	own->unstored = 0;
 }
 
+/* Returns a locked scope's count, without the numbers that settling it would give back. */
+int64
+segid_gapless_last(const SegidScopeState *state)
+{
+	return state->own.last - (state->in_flight == 0 ? state->own.unstored : 0);
+}
+
 /* Returns the next number above "floor", or zero if the count is already the largest bigint. */
 int64
 segid_gapless_next(SegidScopeState *state, int64 floor)

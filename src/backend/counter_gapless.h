@@ -8,6 +8,7 @@
 #include "backend/counter_scope.h"
 
 extern SegidGaplessCount *segid_gapless_change(SegidScopeState *state);
+extern int64 segid_gapless_last(const SegidScopeState *state);
 extern int64 segid_gapless_next(SegidScopeState *state, int64 floor);
 extern void segid_gapless_raise(SegidScopeState *state, int64 past, int64 start);
 extern void segid_gapless_set(SegidScopeState *state, int64 last);

@@ -135,6 +135,30 @@ LANGUAGE sql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
 $$;
 COMMENT ON FUNCTION segid.counter_columns IS 'internal: the columns that a counter fills';
 
+CREATE OR REPLACE FUNCTION segid.unreadable_values(counter text) RETURNS bigint
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+	SELECT count(r.unreadable)
+	FROM segid.counter_columns($1) c, segid.column_rows(c.table_name, c.column_name, false) r
+$$;
+COMMENT ON FUNCTION segid.unreadable_values IS
+	'internal: how many values in its columns a counter cannot read';
+
+CREATE OR REPLACE FUNCTION segid.printed_scope(counter text, scope text) RETURNS text
+LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+	IF scope::text[]::text = scope THEN
+		RETURN scope;
+	END IF;
+	RETURN CASE WHEN EXISTS (
+		SELECT FROM segid.numberings n WHERE n.counter = $1 AND cardinality(n.scope_columns) > 1)
+		THEN scope::text[]::text ELSE scope END;
+EXCEPTION WHEN invalid_text_representation THEN
+	RETURN scope;
+END
+$$;
+COMMENT ON FUNCTION segid.printed_scope IS
+	'internal: a scope of several columns, as a numbered row spells it';
+
 CREATE OR REPLACE FUNCTION segid.require_column(relation regclass, attribute name)
 RETURNS pg_attribute
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$

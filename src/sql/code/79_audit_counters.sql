@@ -140,7 +140,7 @@ COMMENT ON FUNCTION segid.check_counters IS
 
 -- The counters' part of segid_sync. Anyone who may draw can make a table, and load a huge number
 -- into it with its triggers off. So unless the table's owner administers the counter, a count moves
--- only through numbers that are all there, which that role could have drawn as well.
+-- only through numbers that are all there, and only if that role could have drawn them as well.
 CREATE OR REPLACE FUNCTION segid.sync_counters(
 	only_counter text, OUT tag text, OUT action text, OUT past bigint, OUT detail text
 ) RETURNS SETOF record
@@ -171,7 +171,9 @@ BEGIN
 			ORDER BY r.scope COLLATE "C", r.period COLLATE "C") scopes;
 		CONTINUE WHEN behind.past IS NULL;
 		SELECT used.counter, behind.past INTO tag, past;
-		IF behind.dense OR segid.is_counter_owner(tag, used.relowner) THEN
+		IF behind.dense AND segid.may_draw(tag, used.relowner)
+			OR segid.is_counter_owner(tag, used.relowner)
+		THEN
 			PERFORM segid.start_above(tag, behind.scopes, behind.periods, behind.highest,
 				behind.lowest);
 			action := 'advanced';
@@ -179,8 +181,8 @@ BEGIN
 				used.column_name, cardinality(behind.scopes));
 		ELSE
 			action := 'skipped';
-			detail := format('The numbers in %s.%I jump ahead, and the table''s owner does not '
-				'administer the counter. If they are real, call segid_advance_counter.',
+			detail := format('The numbers in %s.%I are further ahead than the table''s owner may '
+				'move the counter. If they are real, call segid_advance_counter.',
 				used.table_name, used.column_name);
 			RAISE WARNING 'segid_sync skipped counter "%"', tag USING DETAIL = detail;
 		END IF;

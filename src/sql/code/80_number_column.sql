@@ -289,7 +289,8 @@ $$;
 COMMENT ON FUNCTION segid.take_in_history IS 'internal: starts a counter above a table''s rows';
 
 -- Called by an event trigger when a table has become a partition or an inheritance child of a table
--- with a numbered column. A missing counter is no error, as for a row that is inserted.
+-- with a numbered column. A missing counter is no error, as for a row that is inserted. A column
+-- that release 1.1 set up has no key, and keeps any value.
 CREATE OR REPLACE FUNCTION segid.cover_child(parent regclass, child regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -297,7 +298,7 @@ DECLARE
 BEGIN
 	FOR used IN
 		SELECT table_name, column_name, counter, NULL, time_column, at_commit, scope_columns,
-			time_zone, when_column, when_values, keep_unreadable
+			time_zone, when_column, when_values, keep_unreadable OR key IS NULL
 		FROM segid.numberings
 		WHERE table_name = parent OR table_name IN (SELECT pg_partition_ancestors(parent))
 	LOOP

@@ -131,4 +131,10 @@ story($s, $GAPLESS, 'CREATE TABLE t (n int); CREATE PUBLICATION p FOR TABLE t');
 fails_with($s, $LATE, '55000', qr/no replica identity/, 'a published table that cannot be updated is refused');
 gives($s, "ALTER TABLE t REPLICA IDENTITY FULL; $LATE INSERT INTO t VALUES (NULL); TABLE t", '1', 'until it can');
 
+story($s, 'gapless => true', q{CREATE TABLE t (k int, n int) PARTITION BY LIST (k); CREATE TABLE p PARTITION OF t FOR VALUES IN (1);
+	CREATE TABLE q PARTITION OF t DEFAULT; SELECT segid_number_column('t', 'n', 'c'); INSERT INTO t VALUES (1), (1);}
+	  . trigger_sql('picky', 'BEFORE INSERT', 'RETURN CASE WHEN NEW.k < 3 THEN NEW END') . trigger_sql('zzz', 'BEFORE UPDATE', 'RETURN CASE WHEN NEW.k > 0 THEN NEW END'));
+fails_with($s, "UPDATE t SET k = $_", '27000', qr/was lost/, "a numbered row is not discarded between partitions: $_") for '3', '4 - n';
+gives($s, 'BEGIN; UPDATE t SET k = 2; UPDATE q SET k = 0; SELECT count(*) FROM q; TRUNCATE t; COMMIT', '2', 'a skipped UPDATE loses nothing');
+
 done_testing();

@@ -26,7 +26,7 @@ $s->query("BEGIN; $NUMBER; COMMIT");
 runs($node, qw(pg_dump --file), "$folder/empty", 'postgres');
 $s->query(<<~"SQL");
 	SELECT segid_unnumber_column('t', 'n');
-	INSERT INTO t VALUES (9, 'a', true, DEFAULT, '2026-4');
+	INSERT INTO t VALUES (9, 'a', true, DEFAULT, '2026-4'), (0, 'b', true, DEFAULT, NULL), (8, 'b', false, DEFAULT, '');
 	$NUMBER;
 	SELECT segid_advance_counter('c', 500, 'a', DATE '2027-01-01'), segid_alter_counter('c', old_formats => '{"old {id}"}');
 	INSERT INTO t VALUES (1, 'a', true), (2, 'a', false), (3, 'a', true), (4, 'b', true);
@@ -49,8 +49,13 @@ for my $options ('--exit-on-error', '--single-transaction', '--jobs=2', map { "-
 	$restored->query('DELETE FROM segid.counter_definitions') if $options =~ /disable/;
 	runs($node, 'pg_restore', split(/ /, $options), "--dbname=$database", "$folder/full");
 	is($restored->query($STATE), $state, "pg_restore $options renumbers nothing");
-	gives($restored, 'UPDATE t SET posted = true; SELECT n FROM t WHERE k = 2; INSERT INTO child VALUES (NULL) RETURNING n', '2027-503 3', 'and the series go on');
+	gives($restored, 'UPDATE t SET posted = true WHERE s = $$a$$; SELECT n FROM t WHERE k = 2; INSERT INTO child VALUES (NULL) RETURNING n', '2027-503 3', 'and the series go on');
 }
+
+my $seed = session($node, db => 'restored1');
+gives($seed, q{SET search_path = ''; SET check_function_bodies = off; SET row_security = off; INSERT INTO public.tickets VALUES (NULL) RETURNING n},
+	'4', 'an INSERT that follows a dump in its session is numbered');
+fails_with($seed, q{RESET search_path; INSERT INTO t VALUES (7, 'a', true, DEFAULT, '2026-5')}, '55000', "without a dump's settings, labels are checked");
 
 my $subscriber = new_node('subscriber');
 my $to = session($subscriber);
@@ -75,6 +80,7 @@ $old->query(<<~'SQL');
 	CREATE TABLE t (k int UNIQUE, d date DEFAULT '2027-01-01', n int, late text, ticket int CHECK (ticket < 1000));
 	SELECT segid_number_column('t', 'n', 'c', time_column => 'd'), segid_number_column('t', 'ticket', 'loose');
 	SELECT segid_create_counter('late', gapless => true), segid_number_column('t', 'late', 'late', at_commit => true);
+	CREATE TABLE parts (k int, n text) PARTITION BY LIST (k); SELECT segid_number_column('parts', 'n', 'loose');
 	GRANT INSERT ON t TO clerk
 	SQL
 my $row = 0;
@@ -86,6 +92,8 @@ for my $step ('SELECT', 'ALTER EXTENSION segid UPDATE')
 		"$row|$row|$row", "a column of 1.1 goes on after $step");
 	fails_with($old, q{UPDATE t SET d = '2028-01-01'}, '55000', 'and is guarded');
 }
+gives($old, q{CREATE TABLE part AS SELECT 1 AS k, 'legacy' AS n; ALTER TABLE parts ATTACH PARTITION part DEFAULT; SELECT n FROM parts; DROP TABLE parts},
+	'legacy', 'and keeps any value that is attached');
 mends($old, join("\n", map { "unchecked_column|warning|$_" } qw(c late loose)), qr/lacks triggers/, 'the columns of 1.1');
 gives($old, q{INSERT INTO t VALUES (1), (3) ON CONFLICT DO NOTHING; SELECT n, late, ticket FROM t WHERE k = 3; SELECT * FROM segid_gaps('t', 'n')},
 	'27003|3|3', 'set up again, they have all that is new');

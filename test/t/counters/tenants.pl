@@ -44,6 +44,9 @@ fails_with($s, $_, '42501', "a grantee exhausts no scope: $_")
   qq{CREATE TEMP TABLE own AS SELECT 'z' AS s, $MAX AS n; SELECT segid_number_column('own', 'n', 'c', 's')};
 gives($s, qq{CREATE TABLE mine (s text, n bigint); SELECT segid_number_column('mine', 'n', 'c', 's'); ALTER TABLE mine DISABLE TRIGGER USER;
 	INSERT INTO mine VALUES ('z', $MAX); RESET ROLE; SELECT action FROM segid_sync()}, 'skipped', 'not through segid_sync either');
+gives($s, q{DROP TABLE mine; SET ROLE app; CREATE TABLE made AS SELECT 'z' AS s, 1 AS n;
+	CREATE TRIGGER made BEFORE INSERT OR UPDATE OF n, s ON made FOR EACH ROW EXECUTE FUNCTION segid.number_row('c', 'scope');
+	RESET ROLE; SELECT action FROM segid_sync()}, 'skipped', 'which moves no count at all for a role with no grant');
 gives($s, q{SELECT segid_number('c', s) FROM unnest('{x,y,z}'::text[]) s}, '1 1 1', 'all scopes are as they were');
 
 story($s, '', q{SELECT segid_advance_counter('c', 41, 'x'); SET ROLE clerk});

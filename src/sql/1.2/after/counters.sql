@@ -1,7 +1,7 @@
 -- What the counters' tables gain, and the event trigger for new children of numbered tables.
 
 CREATE EVENT TRIGGER segid_table_linked ON ddl_command_end
-	WHEN TAG IN ('CREATE TABLE', 'ALTER TABLE')
+	WHEN TAG IN ('CREATE SCHEMA', 'CREATE TABLE', 'ALTER TABLE')
 	EXECUTE FUNCTION segid.table_linked();
 COMMENT ON EVENT TRIGGER segid_table_linked IS
 	'extends the numbering of a column to a table that is attached or inherits';
