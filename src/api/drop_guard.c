@@ -26,8 +26,8 @@
 #include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 
+#include "base/restore.h"
 #include "store/prefix.h"
 #include "store/tables.h"
 
@@ -60,13 +60,6 @@ extension_owner(void)
 			SPI_getbinval(SPI_tuptable->vals[0], SPI_tuptable->tupdesc, 1, &isnull));
 	SPI_finish();
 	return owner;
-}
-
-/* Whether this session has the settings with which every dump starts. */
-static bool
-is_restoring(void)
-{
-	return namespace_search_path[0] == '\0' && !check_function_bodies && !row_security;
 }
 
 /* Whether a command would drop the extension, and does not say CASCADE. */
@@ -154,7 +147,7 @@ segid_guard_drop(PG_FUNCTION_ARGS)
 	/* The server will refuse anyone else, who must not get the lock meanwhile. */
 	if (!drops_plainly(command, owner) || !has_privs_of_role(GetUserId(), owner))
 		PG_RETURN_VOID();
-	if (IsA(command, DropStmt) && is_restoring())
+	if (IsA(command, DropStmt) && segid_session_is_restoring())
 		carry_keys();
 	else
 		refuse_if_keys();
