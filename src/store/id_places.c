@@ -11,10 +11,14 @@
 
 #include "access/htup_details.h"
 #include "access/sysattr.h"
+#include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_depend.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_partitioned_table.h"
+#include "catalog/pg_type.h"
 #include "nodes/parsenodes.h"
 #include "optimizer/optimizer.h"
 #include "utils/builtins.h"
@@ -23,69 +27,96 @@
 
 #include "store/columns.h"
 #include "store/expression.h"
+#include "store/id_limits.h"
 #include "store/id_places.h"
 
 typedef struct Place
 {
 	Oid table;
 	AttrNumber column;
+	int characters; /* how many a text has beside the ID's digits */
 } Place;
 
-static List *
-append_place(List *places, Oid table, AttrNumber column)
+/* No restore brings back a temporary table, though a failover can leave one in the catalog. */
+static bool
+is_temporary(Oid table)
 {
-	Place *place = palloc(sizeof(Place));
-
-	*place = (Place){table, column};
-	return lappend(places, place);
+	return isAnyTempNamespace(get_rel_namespace(table));
 }
 
-/* Foreign keys may form a cycle, so a column that one of them leads to is added only once. */
+/* Foreign keys may form a cycle, so a column is added only once. */
 static List *
-append_new_place(List *places, Oid table, AttrNumber column)
+append_place(List *places, Place place)
 {
 	ListCell *cell;
 
 	foreach (cell, places)
-		if (((Place *) lfirst(cell))->table == table && ((Place *) lfirst(cell))->column == column)
+		if (((Place *) lfirst(cell))->table == place.table &&
+			((Place *) lfirst(cell))->column == place.column)
 			return places;
-	return append_place(places, table, column);
+	if (is_temporary(place.table))
+		return places;
+	return lappend(places, memcpy(palloc(sizeof(Place)), &place, sizeof(Place)));
+}
+
+/* Returns the column of the same name in a parent or a child table. */
+static Place
+same_place_in(Oid table, const Place *place)
+{
+	const char *name = get_attname(place->table, place->column, true);
+
+	return (Place){table, name != NULL ? get_attnum(table, name) : InvalidAttrNumber,
+				   place->characters};
+}
+
+/* Returns copies of the rows of the constraints that depend on a column, or on a domain. */
+static List *
+constraints_on(Oid class, Oid object, AttrNumber column)
+{
+	List *rows = NIL;
+	ListCell *cell;
+
+	foreach (cell, segid_dependents(class, object))
+	{
+		const FormData_pg_depend *user = lfirst(cell);
+		HeapTuple row = user->classid == ConstraintRelationId && user->refobjsubid == column
+							? SearchSysCacheCopy1(CONSTROID, ObjectIdGetDatum(user->objid))
+							: NULL;
+
+		if (HeapTupleIsValid(row))
+			rows = lappend(rows, row);
+	}
+	return rows;
 }
 
 /* Appends the column through which a constraint refers to a place, if it is such a foreign key. */
 static List *
-append_referrer(List *places, const Place *place, Oid constraint)
+append_referrer(List *places, const Place *place, HeapTuple constraint)
 {
-	HeapTuple row = SearchSysCache1(CONSTROID, ObjectIdGetDatum(constraint));
-	Form_pg_constraint form;
+	Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT(constraint);
 	AttrNumber referring[INDEX_MAX_KEYS];
 	AttrNumber referred[INDEX_MAX_KEYS];
 	int count = 0;
 
-	if (!HeapTupleIsValid(row))
-		return places;
-	form = (Form_pg_constraint) GETSTRUCT(row);
 	if (form->contype == CONSTRAINT_FOREIGN && form->confrelid == place->table)
-		DeconstructFkConstraintRow(row, &count, referring, referred, NULL, NULL, NULL, NULL, NULL);
+		DeconstructFkConstraintRow(constraint, &count, referring, referred, NULL, NULL, NULL, NULL,
+								   NULL);
 	for (int i = 0; i < count; i++)
 		if (referred[i] == place->column)
-			places = append_new_place(places, form->conrelid, referring[i]);
-	ReleaseSysCache(row);
+			places = append_place(places, (Place){form->conrelid, referring[i], place->characters});
 	return places;
 }
 
+/* Appends the columns that get a place's IDs: those of its child tables, and its referrers. */
 static List *
-append_referrers(List *places, const Place *place)
+append_followers(List *places, const Place *place, List *constraints)
 {
 	ListCell *cell;
 
-	foreach (cell, segid_dependents(RelationRelationId, place->table))
-	{
-		const FormData_pg_depend *user = lfirst(cell);
-
-		if (user->classid == ConstraintRelationId && user->refobjsubid == place->column)
-			places = append_referrer(places, place, user->objid);
-	}
+	foreach (cell, find_inheritance_children(place->table, NoLock))
+		places = append_place(places, same_place_in(lfirst_oid(cell), place));
+	foreach (cell, constraints)
+		places = append_referrer(places, place, lfirst(cell));
 	return places;
 }
 
@@ -114,22 +145,88 @@ is_range_key(const Place *place)
 	return found;
 }
 
-/* Returns the largest ID that a column can store. One that is not a number sets no limit. */
-static int64
-largest_id(const Place *place)
+/* The same for the table and for each that it is a partition of. */
+static bool
+is_in_ranges(const Place *place)
 {
-	HeapTuple row = SearchSysCacheAttNum(place->table, place->column);
-	int64 largest;
+	bool found = is_range_key(place);
+	ListCell *cell;
+
+	foreach (cell, get_partition_ancestors(place->table))
+	{
+		Place above = same_place_in(lfirst_oid(cell), place);
+
+		found |= is_range_key(&above);
+	}
+	return found;
+}
+
+/* Returns the largest ID that the CHECKs among the constraints of a column or a domain allow. */
+static int64
+limit_of_checks(List *constraints, Oid domain, AttrNumber column)
+{
+	int64 largest = PG_INT64_MAX;
+	ListCell *cell;
+
+	foreach (cell, constraints)
+	{
+		Form_pg_constraint form = (Form_pg_constraint) GETSTRUCT((HeapTuple) lfirst(cell));
+		bool isnull;
+		Datum check = SysCacheGetAttr(CONSTROID, lfirst(cell), Anum_pg_constraint_conbin, &isnull);
+		int64 limit = isnull || form->contypid != domain
+						  ? PG_INT64_MAX
+						  : segid_limit_of_check(stringToNode(TextDatumGetCString(check)), column);
+
+		largest = Min(largest, limit);
+	}
+	return largest;
+}
+
+/* The same for a type, if it is a domain, and for the domains that it is based on. */
+static int64
+limit_of_domain(Oid type)
+{
+	HeapTuple row = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(type));
+	int64 own;
+	int64 inherited;
+
+	if (!HeapTupleIsValid(row) || ((Form_pg_type) GETSTRUCT(row))->typtype != TYPTYPE_DOMAIN)
+		return PG_INT64_MAX;
+	own = limit_of_checks(constraints_on(TypeRelationId, type, 0), type, InvalidAttrNumber);
+	inherited = limit_of_domain(((Form_pg_type) GETSTRUCT(row))->typbasetype);
+	return Min(own, inherited);
+}
+
+/* Returns the largest ID that a column's type and constraints allow. */
+static int64
+largest_id(const Place *place, List *constraints)
+{
+	HeapTuple row = SearchSysCacheCopyAttNum(place->table, place->column);
+	Form_pg_attribute column;
+	int64 by_type;
+	int64 by_domain;
+	int64 by_checks;
 
 	if (!HeapTupleIsValid(row))
 		return PG_INT64_MAX;
-	largest = segid_type_max(((Form_pg_attribute) GETSTRUCT(row))->atttypid,
-							 ((Form_pg_attribute) GETSTRUCT(row))->atttypmod);
-	ReleaseSysCache(row);
-	return largest < 0 ? PG_INT64_MAX : largest;
+	column = (Form_pg_attribute) GETSTRUCT(row);
+	by_type = segid_limit_of_type(column->atttypid, column->atttypmod, place->characters);
+	by_domain = limit_of_domain(column->atttypid);
+	by_checks = limit_of_checks(constraints, InvalidOid, place->column);
+	return Min(by_type, Min(by_domain, by_checks));
 }
 
-/* Looks at every column that stores a tag's IDs as numbers. */
+/* Returns the default of a column, or else of its domain. */
+static Node *
+default_of(Oid table, AttrNumber column)
+{
+	Node *own = segid_column_default(table, column);
+	Oid type = get_atttype(table, column);
+
+	return own != NULL || !OidIsValid(type) ? own : get_typdefault(type);
+}
+
+/* Looks at every column that stores a tag's IDs, as numbers or within a text. */
 SegidIdPlaces
 segid_id_places(const char *tag)
 {
@@ -140,20 +237,26 @@ segid_id_places(const char *tag)
 	foreach (cell, segid_columns_of(tag))
 	{
 		const SegidColumn *column = lfirst(cell);
+		AttrNumber number = get_attnum(column->table, NameStr(column->name));
+		SegidIdUse use = segid_use_of_tag(default_of(column->table, number), tag);
 
-		if (column->type_max >= 0)
-			places = append_place(places, column->table,
-								  get_attnum(column->table, NameStr(column->name)));
+		if (is_temporary(column->table))
+			continue;
+		result.narrowest = Min(result.narrowest, use.largest);
+		if (use.grows)
+			places = append_place(places, (Place){column->table, number, use.characters});
 	}
 
 	/* The list grows while it is walked. */
 	for (int i = 0; i < list_length(places); i++)
 	{
 		const Place *place = list_nth(places, i);
+		List *constraints = constraints_on(RelationRelationId, place->table, place->column);
+		int64 largest = largest_id(place, constraints);
 
-		result.narrowest = Min(result.narrowest, largest_id(place));
-		result.partitioned |= is_range_key(place);
-		places = append_referrers(places, place);
+		result.narrowest = Min(result.narrowest, largest);
+		result.partitioned |= is_in_ranges(place);
+		places = append_followers(places, place, constraints);
 	}
 	return result;
 }
