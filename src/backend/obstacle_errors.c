@@ -41,8 +41,8 @@ static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 		{
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"is held after a restore, since its range is too small to leap",
-			"IDs may have been issued that its mark does not show, and its max_value or one of its columns leaves no room to go above them all.",
-			"Call segid_resume with the tag and a past above every ID ever issued. Or widen its columns to bigint and raise its max_value, and it goes on by itself.",
+			"IDs may have been issued that its mark does not show, and its max_value, or the type, default or CHECK of one of its columns, leaves no room to go above them all.",
+			"Call segid_resume with the tag and a past above every ID ever issued. If only a column is in the way, you can widen that instead, and the tag goes on by itself.",
 		},
 	[SEGID_LEAP_PARTITIONED] =
 		{
@@ -56,7 +56,7 @@ static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"is held after a restore, since the clock is behind",
 			"The clock tells how far it must leap, and shows a time before the tag's last claim or before this release was made.",
-			"Correct the server's clock, and the tag goes on by itself.",
+			"Correct the server's clock, and the tag goes on by itself. If the clock is right, call segid_resume with the tag and a past above every ID ever issued.",
 		},
 	[SEGID_HELD] =
 		{
