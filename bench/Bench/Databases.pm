@@ -126,6 +126,9 @@ sub run
 	Bench::Psql->new('--dbname=pattern')->run(qq{CREATE EXTENSION segid; CREATE SEQUENCE plain; $FUNCTIONS;
 		SELECT segid_create('first'), segid_create('small', step => 100, max_step => 100), segid_create_snowflake('flake')});
 	$admin->run("CREATE DATABASE db$_ TEMPLATE pattern STRATEGY file_copy") for 1 .. $MOST;
+
+	# A copy's tags would leap, and their first claims would then wait for the line.
+	$admin->run("ALTER DATABASE db$_ SET segid.leap_after = 'never'") for 1 .. $MOST;
 	undef $admin;
 	system('sync') == 0 or die "sync failed\n";
 	_first_draws($report);
