@@ -186,6 +186,10 @@ guard_insert(const TriggerData *trigger)
 	merged = merge(&local, &incoming);
 	merged.frozen = local.frozen || incoming.frozen;
 	merged.unsettled = Max(local.unsettled, incoming.unsettled);
+
+	/* A dump of this very database says nothing of what an earlier restore into it has lost. */
+	if (segid_lineage_change(&merged.lineage) == SEGID_LINEAGE_SAME)
+		merged.lineage = local.lineage;
 	segid_mark_write(&merged);
 
 	/* Discard buffered IDs even if max_id is unchanged: the restored rows may be using them. */

@@ -18,6 +18,7 @@
 #include "backend/private_tag.h"
 #include "shmem/activity.h"
 #include "shmem/draw.h"
+#include "store/leap.h"
 #include "store/tables.h"
 
 #define INITIAL_TAGS 16
@@ -160,8 +161,10 @@ segid_private_serve(const char *tag)
 	{
 		SegidRequest *request = lfirst(cell);
 		SegidMark mark;
+		bool is_news;
 
 		read_own_mark(tag, &mark);
+		is_news = segid_meets_new_doubt(&mark, &request->shape);
 		if (segid_operation_apply(&request->operation, &request->shape, NULL, &mark,
 								  &request->answer))
 		{
@@ -171,6 +174,10 @@ segid_private_serve(const char *tag)
 			if (request->operation.action != SEGID_CLAIM || request->answer.leapt)
 				segid_mark_write(&mark);
 		}
+
+		/* The restore may not have made the other tags' columns yet, so they do not leap now. */
+		if (is_news)
+			segid_settle_all(false);
 		segid_request_answer(request);
 	}
 }

@@ -84,37 +84,54 @@ segid_leap_or_stop(SegidMark *mark, const SegidShape *shape, int64 max_value)
 	return true;
 }
 
-/* Makes one tag leap or stop. The mark of a dropped tag stops, and leaps if the tag comes back. */
+/*
+ * Makes one tag leap if "may_leap" and it can, and otherwise records that its mark is in doubt. So
+ * the mark of a dropped tag leaps if the tag comes back.
+ */
 static void
-settle_tag(const char *tag)
+settle_tag(const char *tag, bool may_leap)
 {
 	SegidDefinition definition;
 	SegidMark mark;
+	bool defined;
 
 	/* A row that is locked keeps its lineage, and so leaps at its own next claim. */
 	if (!segid_mark_try_lock(tag, &mark) || !segid_mark_needs_leap(&mark))
 		return;
-	if (segid_definition_read(tag, &definition))
-		(void) segid_leap_or_stop(&mark, &definition.shape, definition.max_value);
-	else
+	defined = segid_definition_read(tag, &definition);
+	if (defined && segid_tag_follows_publisher(&mark, &definition.shape))
+		return;
+	if (!(may_leap && defined &&
+		  segid_leap_or_stop(&mark, &definition.shape, definition.max_value)))
 		stop(&mark);
 	if (segid_lineage_change(&mark.lineage) == SEGID_LINEAGE_SAME)
 		segid_mark_write(&mark);
 }
 
+/* Whether a mark has been through an event that calls for a leap, and nothing has noted that. */
+bool
+segid_meets_new_doubt(const SegidMark *mark, const SegidShape *shape)
+{
+	return segid_lineage_change(&mark->lineage) != SEGID_LINEAGE_SAME &&
+		   segid_mark_needs_leap(mark) && !segid_tag_follows_publisher(mark, shape);
+}
+
 /*
- * Makes every tag that is due leap or stop, in the transaction of the first leap. Otherwise an idle
+ * Deals with every mark that is in doubt, in the transaction that first meets one. Otherwise an idle
  * tag would keep its old lineage through some later failover that lost nothing, and a truthful
- * nothing_lost would then vouch for it too.
+ * nothing_lost would then vouch for it too. The others leap only if that first one has, so that
+ * they can still be resumed without a leap.
  */
 void
-segid_leap_all(void)
+segid_settle_all(bool leapt)
 {
 	ListCell *cell;
 
+	if (!leapt && !segid_marks_have_lines())
+		return;
 	foreach (cell, segid_marks_of_other_lineage())
 	{
 		CHECK_FOR_INTERRUPTS();
-		settle_tag(lfirst(cell));
+		settle_tag(lfirst(cell), leapt);
 	}
 }

@@ -327,6 +327,9 @@ segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,
 			advance(operation, shape, mark, answer);
 			break;
 		case SEGID_VOUCH:
+			/* Before the update to 1.2 every advance comes here, even one to below the mark. */
+			if (operation->amount < mark->max_id)
+				leap_first(operation, shape, mark, answer);
 			vouch(operation, shape, mark);
 			break;
 		case SEGID_RESUME:

@@ -109,6 +109,22 @@ lock_marks(void)
 	}
 }
 
+/*
+ * A request's max_value may be one that its transaction has raised and could roll back, which would
+ * not take back a leap. So a tag that is due to leap must have room by its committed one too.
+ */
+static void
+keep_to_committed_range(SegidRequest *request, const SegidMark *mark)
+{
+	SegidDefinition committed;
+
+	if (segid_leap_is_due(mark, &request->shape) &&
+		segid_definition_read(request->name.key, &committed) &&
+		committed.max_value < request->operation.max_value &&
+		segid_leap_obstacle(mark, &request->shape, committed.max_value) == SEGID_LEAP_TOO_NARROW)
+		request->operation.max_value = committed.max_value;
+}
+
 /* Applies one request to its mark, and keeps the answer in the request until the commit. */
 static void
 write_mark(void *piece)
@@ -125,12 +141,13 @@ write_mark(void *piece)
 	}
 	if (!segid_kind_of(&request->shape)->has_upstream)
 		segid_claim_fit_to_columns(request, &mark);
-	is_news = segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME;
+	keep_to_committed_range(request, &mark);
+	is_news = segid_meets_new_doubt(&mark, &request->shape);
 	if (segid_operation_apply(&request->operation, &request->shape, &request->offer, &mark,
 							  &request->answer))
 		segid_mark_write(&mark);
-	if (request->answer.leapt && is_news)
-		segid_leap_all();
+	if (is_news)
+		segid_settle_all(request->answer.leapt);
 }
 
 /*

@@ -29,7 +29,11 @@ for my $version (qw(1.0 1.1))
 	$admin->query("CREATE DATABASE ${app}_older TEMPLATE $app");
 	$ids->add($node->safe_psql($app, q{SELECT last_id FROM segid_reserve('t', 900000000)}));
 
-	my $s = copy_of($app, "${app}_newer");
+	my $s = copy_of("${app}_older", "${app}_advanced");
+	$s->query(q{SELECT segid_advance('t', 1)});
+	is_above($ids, draw($s, 't'), "$version: an advance to below the mark does not call off a leap");
+
+	$s = copy_of($app, "${app}_newer");
 	is_above($ids, draw($s, 't', 50), "$version: a tag leaps before the update");
 	fails_with($s, q{SELECT segid_reserve('t', 900000000)}, '55P03', "$version: and keeps to its line");
 	fails_with($s, draw_sql('small'), '55000', qr/too small to leap/, "$version: a narrow one stops");
