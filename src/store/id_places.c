@@ -65,8 +65,7 @@ same_place_in(Oid table, const Place *place)
 {
 	const char *name = get_attname(place->table, place->column, true);
 
-	return (Place){table, name != NULL ? get_attnum(table, name) : InvalidAttrNumber,
-				   place->characters};
+	return (Place){table, get_attnum(table, name != NULL ? name : ""), place->characters};
 }
 
 /* Returns copies of the rows of the constraints that depend on a column, or on a domain. */

@@ -117,8 +117,8 @@ segid_meets_new_doubt(const SegidMark *mark, const SegidShape *shape)
 }
 
 /*
- * Deals with every mark that is in doubt, in the transaction that first meets one. Otherwise an idle
- * tag would keep its old lineage through some later failover that lost nothing, and a truthful
+ * Deals with every mark that is in doubt, in the transaction that first meets one. Otherwise an
+ * idle tag would keep its old lineage through a later failover that lost nothing, and a truthful
  * nothing_lost would then vouch for it too. The others leap only if that first one has, so that
  * they can still be resumed without a leap.
  */
