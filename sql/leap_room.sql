@@ -1,5 +1,6 @@
 -- A tag leaps after a restore only if its defaults, columns and constraints can take large IDs.
 SET client_min_messages = warning;
+BEGIN;
 
 CREATE DOMAIN below_a_billion AS bigint CHECK (VALUE < 1e9);
 CREATE DOMAIN over_that AS below_a_billion;
@@ -72,7 +73,4 @@ SELECT with_table(definition, more), what FROM (VALUES
 	('a temporary table', '()', 'CREATE TEMP TABLE b (id integer DEFAULT @)')
 ) v (what, definition, more);
 
-DROP FUNCTION with_table, unknown;
-DROP DOMAIN over_that, below_a_billion, positive, padded;
-SELECT count(segid_drop(tag)), count(segid_forget(tag)) FROM unnest('{t, other}'::text[]) tag;
-SELECT segid_drop('ord', force => true);
+ROLLBACK;
