@@ -53,9 +53,9 @@ typedef struct SegidSequence
 static inline bool
 segid_sequence_ready(const SegidSequence *sequence, SegidCaller caller)
 {
-	return segid_last_source == sequence && sequence->caller >= caller &&
+	return segid_last_source == sequence && sequence->caller >= caller && !XactReadOnly &&
 		   sequence->record->current != sequence->record->cached &&
-		   segid_page_is_unchanged(&sequence->page) && !XactReadOnly && sequence->user == GetUserId();
+		   segid_page_is_unchanged(&sequence->page) && sequence->user == GetUserId();
 }
 
 /* Issues the next value of a slice that has one. */
