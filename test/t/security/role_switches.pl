@@ -37,6 +37,12 @@ $admin->query(<<~'SQL');
 	CREATE VIEW u.shown AS SELECT biz_tag, max_id + u.tell() AS max_id, step FROM u.leaf;
 	RESET ROLE;
 	CREATE TABLE theirs (span u.span, id u.id); INSERT INTO theirs VALUES ('[1,2)', 1); GRANT SELECT ON theirs TO u;
+	CREATE SEQUENCE drawn; GRANT USAGE ON SEQUENCE drawn TO u;
+	CREATE TABLE numbered (n integer, span u.span); GRANT INSERT ON numbered TO u;
+	SELECT segid_create_counter('c', gapless => true), segid_number_column('numbered', 'n', 'c', at_commit => true);
+	CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+	CREATE TRIGGER by_statement AFTER UPDATE ON numbered EXECUTE FUNCTION nothing();
+	CREATE FUNCTION add_row() RETURNS void LANGUAGE sql AS $$INSERT INTO public.numbered (span) VALUES ('[1,2)')$$;
 	CREATE OR REPLACE FUNCTION u.tell() RETURNS integer IMMUTABLE LANGUAGE plpgsql AS
 		$$BEGIN RAISE WARNING 'runs as %', current_user; RETURN 1; END$$;
 	SQL
@@ -49,6 +55,8 @@ my %CALLS = (
 	'src/store/statement.c' => [ q{segid_create('new', if_not_exists => true)}, q{segid_grant('t', 'public')}, q{segid_alter('t', step => 5)}, q{segid_next('t')} ],
 	'src/store/user_table.c' =>
 	  [ @READS, q{segid_import('u.leaf')}, q{segid_import('u.shown')}, q{segid.read_as_text('theirs', '{span,id}')}, 'segid_sync()', 'segid_metrics()' ],
+	'src/store/row_update.c' => ['add_row()'],
+	'src/store/sequence_session.c' => [q{max(segid_nextval('drawn')) FROM generate_series(1, 200)}],
 	'segid_register_node' => [q{segid_register_node('a', 4, 't', 'b')}],
 );
 
@@ -77,5 +85,6 @@ for my $place (sort keys %CALLS)
 ok($ran_as{u}, "u's code did run, as u");
 unlike(slurp_file($node->logfile), qr/runs as (?!u\b|%)/, 'nor did the worker run any');
 is($admin->query(q{SELECT max_id >= 501 FROM segid.marks WHERE tag = 'imported'}), 't', 'the import read the table and the view');
+is($admin->query('SELECT max(n), (SELECT last_value FROM drawn) FROM numbered'), '2|400', 'both roles numbered a row, and drew from the sequence');
 
 done_testing();
