@@ -298,7 +298,8 @@ scope_argument(FunctionCallInfo fcinfo, int number)
 		return DatumGetCString(DirectFunctionCall1(int8out, PG_GETARG_DATUM(number)));
 	if (type == UUIDOID)
 		return DatumGetCString(DirectFunctionCall1(uuid_out, PG_GETARG_DATUM(number)));
-	return printed_scope(counter_argument(fcinfo), segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES));
+	return printed_scope(counter_argument(fcinfo),
+						 segid_text_argument(fcinfo, number, "scope", 0, SEGID_MAX_SCOPE_BYTES));
 }
 
 /*

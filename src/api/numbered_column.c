@@ -341,7 +341,8 @@ segid_number_changed_row(PG_FUNCTION_ARGS)
 	flight->old_relation = site->relation;
 	flight->old_place = data->tg_trigslot->tts_tid;
 	flight->named = names_column(data, &site->numbering);
-	flight->must_land = data->tg_relation->rd_rel->relispartition && holds_gapless_number(&site->numbering, data->tg_trigslot);
+	flight->must_land = data->tg_relation->rd_rel->relispartition &&
+						holds_gapless_number(&site->numbering, data->tg_trigslot);
 	if (segid_numbered_text(&site->numbering, stored_value(&site->numbering, data->tg_newslot)))
 		return PointerGetDatum(data->tg_newtuple);
 
@@ -462,7 +463,8 @@ segid_row_stored(PG_FUNCTION_ARGS)
 	if (rel->rd_rel->relkind == RELKIND_RELATION &&
 		CheckRelationLockedByMe(rel, RowExclusiveLock, true))
 	{
-		Site *site = site_of(fcinfo->flinfo, fcinfo->flinfo->fn_mcxt, rel, NULL, PG_GETARG_INT32(0));
+		Site *site =
+			site_of(fcinfo->flinfo, fcinfo->flinfo->fn_mcxt, rel, NULL, PG_GETARG_INT32(0));
 		ItemPointerData place = *(ItemPointer) PG_GETARG_POINTER(2);
 		SegidNumberedRow row;
 		bool own = false;

@@ -64,7 +64,8 @@ has_left_partition(SegidFlight *flight)
 	old = table_slot_create(rel, NULL);
 	moved = ItemPointerGetBlockNumber(&flight->old_place) < RelationGetNumberOfBlocks(rel) &&
 			table_tuple_fetch_row_version(rel, &flight->old_place, SnapshotAny, old) &&
-			HeapTupleHeaderIndicatesMovedPartitions(ExecFetchSlotHeapTuple(old, false, NULL)->t_data);
+			HeapTupleHeaderIndicatesMovedPartitions(
+				ExecFetchSlotHeapTuple(old, false, NULL)->t_data);
 	ExecDropSingleTupleTableSlot(old);
 	table_close(rel, NoLock);
 	return moved;
