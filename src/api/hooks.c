@@ -90,6 +90,7 @@ note_write(const PlannedStmt *statement, Oid oid)
 	Relation table;
 
 	segid_note_written_table(oid);
+	segid_writers_note_write();
 	if (segid_serves_sequences() && !IsA(statement->planTree, CustomScan))
 		return;
 	table = RelationIdGetRelation(oid);
@@ -261,6 +262,9 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 
 	/* The statement may copy a sequence's page, drop it, or change who may draw from it. */
 	segid_sequences_close();
+
+	if (copies || IsA(statement, AlterTableStmt) || IsA(statement, CreateTableAsStmt))
+		segid_writers_note_write();
 
 	/* Adding an identity column draws for the rows that the table has. */
 	if (IsA(statement, AlterTableStmt))

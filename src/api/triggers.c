@@ -134,6 +134,7 @@ merge(const SegidMark *local, const SegidMark *incoming)
 	merged.version = Max(local->version, incoming->version);
 	merged.line = segid_line_merge(local->line, local->max_id, incoming->line, incoming->max_id);
 	merged.fenced |= local->fenced;
+	merged.reserved = local->reserved || incoming->reserved;
 	merged.awaits_fence |= local->awaits_fence;
 	merged.upstream_behind = local->upstream_behind;
 	if (local->shape[0] != '\0' && local->max_id > incoming->max_id)

@@ -20,6 +20,7 @@
 
 #include "backend/changes.h"
 #include "backend/private_tag.h"
+#include "shmem/watch.h"
 #include "store/tables.h"
 
 /*
@@ -121,6 +122,9 @@ segid_mark_changed(const char *tag)
 void
 segid_mark_inserted(const char *tag)
 {
+	SegidName name = segid_tag_name(tag);
+
+	segid_watch_forget(segid_source_of(&name));
 	segid_mark_changed(tag);
 	segid_private_mark_inserted(tag);
 	segid_catalog_changed();

@@ -7,32 +7,24 @@
  * draws is registered as a writer, with its lowest ID, and shmem/horizon.c keeps the horizon below
  * the IDs of every writer whose commit a given snapshot cannot see.
  *
- * This file is the reader's side. It chooses the snapshot, refuses the tags and sequences that
- * cannot have a horizon, and gives a statement the same answer each time it asks. When no safe
- * value can be worked out, the answer is a value below every ID. That poll reads nothing, and a
- * later one catches up.
- *
- * "polling" is true when an application asks for the horizon, and false when a monitoring view
- * does.
+ * This file chooses the snapshot, gives a statement the same answer each time it asks, and lets a
+ * consumer sleep until the answer changes. horizon_source.c works out each answer.
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
-#include "access/relation.h"
+#include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/pg_sequence.h"
-#include "utils/lsyscache.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/rel.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "backend/horizon.h"
-#include "backend/private_tag.h"
-#include "backend/sequence.h"
-#include "backend/sequence_position.h"
-#include "store/sequence_uses.h"
-#include "store/stand_ins.h"
+#include "base/clock.h"
+#include "base/compat.h"
+
+/* How often a sleeper looks again when the horizon may rise with no signal, and otherwise. */
+#define QUICK_LOOK_MS 20
+#define SLOW_LOOK_MS 1000
 
 /* Stale answers are dropped each time the list is about to reach a multiple of this length. */
 #define ANSWERS_PER_CLEANUP 256
@@ -44,8 +36,7 @@
  */
 typedef struct Answer
 {
-	const SegidTag *tag; /* NULL for a sequence */
-	Oid sequence;
+	uint64 source;
 	TransactionId xmax;
 	uint32 running; /* the snapshot's xcnt */
 	int64 value;
@@ -142,261 +133,135 @@ drop_stale_answers(void)
 }
 
 static void
-report_no_horizon(const char *name, const char *detail, const char *hint)
+check_primary(const char *function)
 {
-	ereport(ERROR,
-			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("\"%s\" has no horizon", name),
-			errdetail("%s", detail),
-			errhint("%s", hint));
-}
-
-/*
- * Works out a tag's horizon, from its buffer in shared memory if it has one, and otherwise from its
- * mark, the highest ID claimed. The value is zero if the horizon is unknown.
- */
-static SegidHorizon
-tag_horizon(const char *tag, Snapshot snapshot, bool polling)
-{
-	SegidName name = segid_tag_name(tag);
-	SegidHorizon horizon = {.unknown = true};
-	SegidMark mark = {0};
-
-	/*
-	 * A tag whose mark this transaction inserted is private. No row with one of its IDs has
-	 * committed, so its horizon is left unknown.
-	 */
-	if (segid_private_entry(tag) == NULL &&
-		!segid_draw_horizon(&name, NULL, snapshot, polling, &horizon))
-	{
-		/* Do not trust a mark that this transaction may have raised, since it may roll back. */
-		if (segid_mark_locked_by_me(tag) || !segid_mark_read(tag, &mark))
-			mark.max_id = 0;
-		(void) segid_draw_horizon(&name, &mark.max_id, snapshot, polling, &horizon);
-	}
-	if (horizon.unknown)
-		horizon.value = 0;
-	return horizon;
-}
-
-/*
- * Returns the name of a column that draws from the sequence with the server's own nextval, or NULL
- * if there is none. Transactions that draw that way are not registered as writers.
- */
-static char *
-column_bypassing_segid(Oid sequence)
-{
-	SegidNextvals nextvals = segid_nextvals();
-	ListCell *table_cell;
-
-	foreach (table_cell, segid_sequence_tables(sequence))
-	{
-		Oid table = lfirst_oid(table_cell);
-		ListCell *cell;
-
-		foreach (cell, segid_table_uses(table, &nextvals))
-		{
-			const SegidUse *use = lfirst(cell);
-
-			if (use->sequence == sequence && !use->served)
-				return psprintf("%s.%s", get_rel_name(table),
-								get_attname(table, use->column, true));
-		}
-	}
-	return NULL;
-}
-
-/*
- * Returns the reason why a sequence has no horizon, and sets "hint" to the remedy. Returns NULL if
- * it has one. Either way, sets "floor" to the value to give for an unknown horizon, which is just
- * below the sequence's minimum.
- */
-static const char *
-why_no_horizon(Relation rel, const char **hint, int64 *floor)
-{
-	SegidSequence *sequence = segid_sequence_get(RelationGetRelid(rel));
-	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(sequence->oid));
-	Form_pg_sequence options = (Form_pg_sequence) GETSTRUCT(row);
-	uint64 changes = segid_sequence_change_count();
-	const char *column;
-
-	*floor = Max(options->seqmin, PG_INT64_MIN + 1) - 1;
-	*hint = "Change it with ALTER SEQUENCE.";
-	if (options->seqincrement < 0 || options->seqcycle)
-		return "Its values do not always rise: it descends or cycles.";
-	if (options->seqcache > 1 && (!RelationIsPermanent(rel) || options->seqmin < 1))
-		return "The server's nextval serves it, and with CACHE above 1 that gives values out of order.";
-
-	if (segid_serves_sequences() && options->seqcache == 1)
-		return NULL;
-
-	/* Finding the columns takes catalog scans, so repeat it only after a change. */
-	if (sequence->all_served_as_of == changes)
-		return NULL;
-	column = column_bypassing_segid(sequence->oid);
-	if (segid_serves_sequences())
-		*hint = "Set its CACHE to 1 with ALTER SEQUENCE, so that segid serves it.";
-	else
-		*hint = "Turn on segid.serve_sequences, or run segid_attach on the sequence.";
-	if (column != NULL)
-		return psprintf("Column %s draws from it without segid.", column);
-	sequence->all_served_as_of = changes;
-	return NULL;
-}
-
-/*
- * Works out a sequence's horizon. If the sequence cannot have one, raises an error when "polling",
- * and otherwise returns false.
- */
-static bool
-sequence_horizon(Relation rel, Snapshot snapshot, bool polling, SegidHorizon *horizon)
-{
-	const char *hint;
-	int64 floor;
-	const char *reason = why_no_horizon(rel, &hint, &floor);
-	SegidSequencePage page;
-
-	if (reason != NULL && polling)
-		report_no_horizon(RelationGetRelationName(rel), reason, hint);
-	if (reason != NULL)
-		return false;
-	segid_page_pin(&page, rel);
-	segid_page_lock(&page);
-	*horizon = segid_sequence_horizon(&page, snapshot, polling);
-	segid_page_unlock(&page);
-	segid_page_unpin(&page);
-	if (horizon->unknown)
-		horizon->value = floor;
-	return true;
-}
-
-/*
- * Whether the current user may know how far a sequence has got. That takes a right on the sequence,
- * or the right to read the column that owns it.
- */
-static bool
-may_read_sequence(Oid sequence)
-{
-	Oid user = GetUserId();
-	AttrNumber column;
-	Oid table;
-
-	if (pg_class_aclcheck(sequence, user, ACL_SELECT | ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK)
-		return true;
-	table = segid_sequence_table(sequence, &column);
-	return OidIsValid(table) &&
-		   (pg_class_aclcheck(table, user, ACL_SELECT) == ACLCHECK_OK ||
-			pg_attribute_aclcheck(table, column, user, ACL_SELECT) == ACLCHECK_OK);
-}
-
-/*
- * Works out the horizon of "tag", or of "sequence" if "tag" is NULL. Raises an error if it has
- * none.
- */
-static int64
-compute_horizon(SegidTag *tag, Oid sequence, Snapshot snapshot)
-{
-	SegidHorizon horizon;
-	Relation rel;
-
 	if (RecoveryInProgress())
 		ereport(ERROR,
 				errcode(ERRCODE_READ_ONLY_SQL_TRANSACTION),
-				errmsg("cannot execute segid_horizon() on a standby"),
+				errmsg("cannot execute %s on a standby", function),
 				errdetail("Only the primary knows which transactions hold IDs."),
 				errhint("Connect to the primary."));
-	if (segid_citus_has_workers())
-		report_no_horizon(tag != NULL ? tag->name : get_rel_name(sequence),
-						  "In a Citus cluster, rows commit on other nodes, and no snapshot spans them.",
-						  "Use logical decoding.");
-	if (tag != NULL)
-	{
-		segid_tag_refresh(tag);
-		if (tag->definition.cache == SEGID_CACHE_BACKEND)
-			report_no_horizon(tag->name,
-							  "With cache => 'backend', an idle connection keeps IDs for as long as it likes.",
-							  "Set cache => 'statement' with segid_alter.");
-		return tag_horizon(tag->name, snapshot, true).value;
-	}
+}
 
-	rel = relation_open(sequence, SEGID_SEQUENCE_LOCK);
-	if (rel->rd_rel->relkind != RELKIND_SEQUENCE || RELATION_IS_OTHER_TEMP(rel))
+/* Works out a horizon for an application. Raises an error if the source has none. */
+static SegidHorizon
+require_horizon(SegidSource source, Snapshot snapshot, SegidAsker asker)
+{
+	SegidReading reading;
+
+	if (!segid_horizon_read(source, snapshot, asker, &reading))
+		return (SegidHorizon){.unknown = true};
+	if (reading.refusal != NULL)
 		ereport(ERROR,
-				errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("\"%s\" is not a sequence", RelationGetRelationName(rel)),
-				errhint("Name a tag or a sequence. pg_get_serial_sequence finds a column's."));
-	(void) sequence_horizon(rel, snapshot, true, &horizon);
-	relation_close(rel, SEGID_SEQUENCE_LOCK);
-	return horizon.value;
+				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" has no horizon", segid_source_name(source)),
+				errdetail("%s", reading.refusal),
+				errhint("%s", reading.hint));
+	return reading.horizon;
 }
 
 /*
- * Returns the horizon of "tag", or of "sequence" if "tag" is NULL, for the oldest snapshot that a
- * running query uses.
+ * Returns a source's horizon for the oldest snapshot that a running query uses.
  *
  * A statement gets the same value each time. If the value rose during a scan, the scan could return
  * a row with a higher ID than one that it had skipped, and the reader would never see the skipped
  * row.
  */
 int64
-segid_horizon_of(SegidTag *tag, Oid sequence)
+segid_horizon_of(SegidSource source)
 {
 	List *snapshots = snapshots_in_use(false);
 	Snapshot oldest = oldest_snapshot(snapshots);
+	uint64 number = segid_source_number(source);
 	MemoryContext old_context;
 	Answer *answer;
 	int64 value;
 
-	if (tag == NULL && get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
-		!may_read_sequence(sequence))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, get_rel_name(sequence));
+	segid_horizon_check_rights(source);
 	list_free(snapshots);
 	for (int i = list_length(answers) - 1; i >= 0; i--)
 	{
 		answer = list_nth(answers, i);
-		if (answer->tag == tag && answer->sequence == sequence &&
-			answer_matches_snapshot(answer, oldest))
+		if (answer->source == number && answer_matches_snapshot(answer, oldest))
 			return answer->value;
 	}
 
-	value = compute_horizon(tag, sequence, oldest);
+	check_primary("segid_horizon()");
+	value = require_horizon(source, oldest, SEGID_POLLER).value;
 	if (list_length(answers) % ANSWERS_PER_CLEANUP == ANSWERS_PER_CLEANUP - 1)
 		drop_stale_answers();
 	old_context = MemoryContextSwitchTo(TopTransactionContext);
 	answer = palloc(sizeof(Answer));
-	*answer = (Answer){tag, sequence, oldest->xmax, oldest->xcnt, value};
+	*answer = (Answer){number, oldest->xmax, oldest->xcnt, value};
 	answers = lappend(answers, answer);
 	MemoryContextSwitchTo(old_context);
 	return value;
 }
 
+/* Works out the horizon for what has committed by now. */
+static SegidHorizon
+present_horizon(SegidSource source)
+{
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	SegidHorizon horizon = require_horizon(source, snapshot, SEGID_WAITER);
+
+	UnregisterSnapshot(snapshot);
+	return horizon;
+}
+
+/* Returns how long to sleep if no writer ends. Nothing signals a setval or a new guard. */
+static long
+pause_ms(const SegidHorizon *horizon, double deadline)
+{
+	double until = horizon->grace_ends != 0 ? Min(horizon->grace_ends, deadline) : deadline;
+	double left_ms = Max((until - segid_seconds()) * 1000, 0) + 1;
+
+	return (long) Min(left_ms,
+					  horizon->unknown || horizon->rises_unseen ? QUICK_LOOK_MS : SLOW_LOOK_MS);
+}
+
 /*
- * Works out a horizon for the monitoring views. Unlike segid_horizon_of, it returns false if there
- * is none, does not wait for a sequence's relation lock, and does not remember the answer.
+ * Sleeps until a source's horizon is above "past", and sets "value" to it. Returns false if that
+ * has not happened after "seconds".
  */
 bool
-segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon)
+segid_horizon_wait(SegidSource source, int64 past, double seconds, int64 *value)
 {
-	SegidDefinition definition;
-	Relation rel;
-	bool found;
+	static uint32 wait_event = 0;
+	double deadline = segid_seconds() + seconds;
+	uint64 number = segid_source_number(source);
+	MemoryContext scratch =
+		AllocSetContextCreate(CurrentMemoryContext, "segid wait", ALLOCSET_SMALL_SIZES);
+	MemoryContext old_context = MemoryContextSwitchTo(scratch);
+	bool risen;
 
-	if (RecoveryInProgress() || segid_citus_has_workers())
-		return false;
-	if (tag != NULL)
+	check_primary("segid_wait()");
+	segid_horizon_check_rights(source);
+	if (IsolationUsesXactSnapshot())
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("segid_wait can run only in a READ COMMITTED transaction"),
+				errdetail("This transaction would not see the rows that commit while it waits."),
+				errhint("Run it after BEGIN ISOLATION LEVEL READ COMMITTED."));
+	if (wait_event == 0)
+		wait_event = WaitEventExtensionNew("SegidHorizon");
+	for (;;)
 	{
-		found = segid_definition_read(tag, &definition) && definition.cache != SEGID_CACHE_BACKEND;
-		if (found)
-			*horizon = tag_horizon(tag, GetActiveSnapshot(), false);
-		return found;
-	}
+		/* Read the counter first, so that a writer which ends from here on cuts the sleep short. */
+		uint64 changes = segid_watch_changes(number);
+		SegidHorizon horizon = present_horizon(source);
 
-	rel = segid_sequence_peek(sequence);
-	if (rel == NULL)
-		return false;
-	found = sequence_horizon(rel, GetActiveSnapshot(), false, horizon);
-	relation_close(rel, SEGID_SEQUENCE_LOCK);
-	return found;
+		*value = horizon.value;
+		risen = !horizon.unknown && horizon.value > past;
+		if (risen || segid_seconds() >= deadline)
+			break;
+		segid_watch_sleep(number, changes, pause_ms(&horizon, deadline), wait_event);
+		CHECK_FOR_INTERRUPTS();
+		MemoryContextReset(scratch);
+	}
+	MemoryContextSwitchTo(old_context);
+	MemoryContextDelete(scratch);
+	return risen;
 }
 
 /* Called when the transaction has ended. The answers are freed with its memory. */

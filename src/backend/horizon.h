@@ -5,11 +5,10 @@
 #ifndef SEGID_HORIZON_H
 #define SEGID_HORIZON_H
 
-#include "backend/tag_cache.h"
-#include "shmem/horizon.h"
+#include "backend/horizon_source.h"
 
-extern int64 segid_horizon_of(SegidTag *tag, Oid sequence);
-extern bool segid_horizon_peek(const char *tag, Oid sequence, SegidHorizon *horizon);
+extern int64 segid_horizon_of(SegidSource source);
+extern bool segid_horizon_wait(SegidSource source, int64 past, double seconds, int64 *value);
 extern void segid_horizons_forget(void);
 
 #endif /* SEGID_HORIZON_H */

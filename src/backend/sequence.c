@@ -29,6 +29,7 @@
 #include "backend/sequence.h"
 #include "backend/slice.h"
 #include "base/invalidation.h"
+#include "shmem/moves.h"
 #include "shmem/wal.h"
 
 #define INITIAL_SEQUENCES 16
@@ -214,7 +215,8 @@ read_definition(SegidSequence *sequence, Relation rel)
 	if (!HeapTupleIsValid(row))
 		elog(ERROR, "cache lookup failed for sequence %u", sequence->oid);
 	options = (Form_pg_sequence) GETSTRUCT(row);
-	sequence->progression = (SegidProgression){options->seqincrement, options->seqmax};
+	sequence->progression =
+		(SegidProgression){options->seqincrement, options->seqmax, options->seqcache};
 	sequence->has_cache = options->seqcache > 1;
 	rises = !options->seqcycle && options->seqincrement > 0;
 	ReleaseSysCache(row);
@@ -311,6 +313,13 @@ slice_size(const SegidSequence *sequence)
 	return Min(sequence->taken / SLICE_SHARES, MAX_SLICE);
 }
 
+static void
+attach_if_stale(SegidSequence *sequence)
+{
+	if (sequence->handle.entry == NULL || !segid_handle_is_current(&sequence->handle))
+		sequence->handle = segid_entry_attach_sequence(sequence->oid);
+}
+
 /* Takes the next values from the page. Returns false if the server's nextval has to answer. */
 static bool
 carve_values(SegidSequence *sequence, SegidCarve *carve)
@@ -321,8 +330,7 @@ carve_values(SegidSequence *sequence, SegidCarve *carve)
 
 	while (status == SEGID_STALE)
 	{
-		if (sequence->handle.entry == NULL || !segid_handle_is_current(&sequence->handle))
-			sequence->handle = segid_entry_attach_sequence(sequence->oid);
+		attach_if_stale(sequence);
 		segid_page_lock(page);
 		status =
 			segid_sequence_carve(&sequence->handle, page, &sequence->progression, carve, &needed);
@@ -371,22 +379,21 @@ segid_sequence_register_writer(Oid oid)
 {
 	SegidSequence *sequence = segid_sequence_get(oid);
 	SegidSequencePage page;
-	SegidName name;
 	Relation rel;
-	int64 lowest;
 
-	if (sequence->writer_round == segid_writer_round)
+	if (sequence->native_round == segid_writer_round)
 		return;
-	name = segid_sequence_name(oid);
 	rel = lock_sequence(oid);
+	(void) read_definition(sequence, rel);
 	segid_page_pin(&page, rel);
-	segid_page_lock(&page);
-	lowest = page.position.last_value;
-	if (page.position.is_called && lowest < PG_INT64_MAX)
-		lowest++;
-	segid_writer_register(segid_source_of(&name), Max(lowest, PG_INT64_MIN + 1));
-	sequence->writer_round = segid_writer_round;
-	segid_page_unlock(&page);
+	while (sequence->native_round != segid_writer_round)
+	{
+		attach_if_stale(sequence);
+		segid_page_lock(&page);
+		if (segid_moves_expect_native(&sequence->handle, &page, &sequence->progression))
+			sequence->native_round = sequence->writer_round = segid_writer_round;
+		segid_page_unlock(&page);
+	}
 	segid_page_unpin(&page);
 	relation_close(rel, NoLock);
 }
@@ -398,7 +405,7 @@ draw_natively(SegidSequence *sequence)
 	int64 value;
 
 	suspend(sequence);
-	if (sequence->writer_round != segid_writer_round)
+	if (sequence->native_round != segid_writer_round)
 		segid_sequence_register_writer(sequence->oid);
 	value = nextval_internal(sequence->oid, false);
 	segid_lastval_note_sequence(NULL);

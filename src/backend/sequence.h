@@ -45,8 +45,8 @@ typedef struct SegidSequence
 
 	SegidHandle handle;	 /* its entry is NULL before the first use */
 	uint64 writer_round; /* segid_writer_round when it last registered as a writer */
+	uint64 native_round; /* the same, for draws that are left to the server's nextval */
 	SegidIdentityRight identity_right;
-	uint64 all_served_as_of; /* segid_sequence_change_count() when no column bypassed segid */
 } SegidSequence;
 
 /* The test of the fast path: whether segid_sequence_step may be called with no other check. */

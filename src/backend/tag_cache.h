@@ -23,6 +23,7 @@ typedef struct SegidTag
 	SegidTerms terms;
 	List *allowed; /* users known to have the right to draw */
 	Oid reserver;  /* the last user known to have the right to reserve */
+	uint64 reserve_noted_at; /* segid_invalidation_count when its mark last showed a reserve */
 	int length;
 	char name[FLEXIBLE_ARRAY_MEMBER];
 } SegidTag;

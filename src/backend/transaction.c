@@ -16,6 +16,7 @@
 #include "backend/counter_flight.h"
 #include "backend/counter_gapless.h"
 #include "backend/counter_waiting.h"
+#include "backend/guard.h"
 #include "backend/horizon.h"
 #include "backend/private_tag.h"
 #include "backend/slice.h"
@@ -52,6 +53,7 @@ transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		write_counters();
+		segid_guards_before_commit();
 		segid_changes_before_commit();
 		segid_private_write_marks();
 	}

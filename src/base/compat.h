@@ -85,6 +85,10 @@ extern PGDLLEXPORT void _PG_init(void);
 #define CreateWaitEventSet(owner, events) CreateWaitEventSet(CurrentMemoryContext, events)
 #endif
 
+#if PG_VERSION_NUM < 170000
+#define TransamVariables ShmemVariableCache
+#endif
+
 /* From version 17, a partition shares the identity column of its partitioned table. */
 #define SEGID_PARTITIONS_SHARE_IDENTITY (PG_VERSION_NUM >= 170000)
 

@@ -193,6 +193,7 @@ carry_out(SegidEntry *entry, const SegidRequest *request)
 			segid_entry_discard_locked(entry);
 			break;
 		case SEGID_ACKNOWLEDGE:
+		case SEGID_NOTE_RESERVE:
 		case SEGID_THAW:
 			break;
 	}

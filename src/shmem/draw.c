@@ -65,6 +65,8 @@ segid_draw_record(const SegidHandle *handle, SegidCarve *carve)
 
 	if (carve->register_writer && !segid_entry_is_local(entry))
 		segid_writer_register(handle->source, carve->first);
+	if (carve->block && !segid_entry_is_local(entry))
+		segid_writer_register_loose(handle->source, carve->first, SEGID_LOOSE_RESERVED);
 	if (carve->count > 1 && !carve->block && segid_entry_is_tag(entry) &&
 		!segid_buffer_is_lease(&entry->buffer) && !segid_entry_is_local(entry))
 		record_slice(entry, carve);
@@ -209,7 +211,7 @@ segid_draw_count(const SegidHandle *handle, int64 issued)
  * issued or given back while the writers are read.
  */
 bool
-segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, bool polling,
+segid_draw_horizon(const SegidName *name, const int64 *mark, const SegidPoll *poll,
 				   SegidHorizon *horizon)
 {
 	SegidEntry *entry = segid_entry_lock(name);
@@ -218,11 +220,7 @@ segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, 
 
 	*horizon = (SegidHorizon){0};
 	if (entry != NULL)
-	{
-		entry->polled |= polling;
-		horizon->polled = entry->polled;
 		horizon->last_issued = primed ? entry->buffer.cursor : entry->buffer.highest;
-	}
 
 	/*
 	 * Ignore the mark while a claim is pending. The claim may have raised it already, and the IDs
@@ -233,7 +231,7 @@ segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot, 
 		horizon->last_issued = Max(horizon->last_issued, *mark);
 	horizon->value = horizon->last_issued;
 	if (primed || mark != NULL)
-		segid_writers_limit_horizon(segid_source_of(name), snapshot, horizon);
+		segid_writers_limit_horizon(poll, horizon);
 	if (entry != NULL)
 		LWLockRelease(&entry->lock);
 	return primed || mark != NULL;

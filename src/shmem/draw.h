@@ -22,8 +22,8 @@ extern SegidCarveStatus segid_draw(const SegidHandle *handle, const SegidTerms *
 								   SegidCarve *carve, SegidWaiter *waiter);
 extern void segid_draw_settle(const SegidHandle *handle, const SegidRemainder *remainder);
 extern void segid_draw_count(const SegidHandle *handle, int64 issued);
-extern bool segid_draw_horizon(const SegidName *name, const int64 *mark, Snapshot snapshot,
-							   bool polling, SegidHorizon *horizon);
+extern bool segid_draw_horizon(const SegidName *name, const int64 *mark, const SegidPoll *poll,
+							   SegidHorizon *horizon);
 extern SegidCarveStatus segid_draw_try(SegidEntry *entry, const SegidShape *shape,
 									   const SegidTerms *terms, int64 mark, SegidCarve *carve);
 

@@ -80,7 +80,6 @@ free_entry(SegidEntry *entry)
 	entry->incarnation++;
 	entry->database_identity = 0;
 	entry->consumed = entry->issued = 0;
-	entry->polled = false;
 	memset(&entry->tag, 0, sizeof(entry->tag));
 	memset(&entry->sequence, 0, sizeof(entry->sequence));
 	memset(&entry->buffer, 0, sizeof(entry->buffer));
@@ -432,10 +431,12 @@ segid_entry_discard_locked(SegidEntry *entry)
 {
 	SegidClaimState *state = segid_claim_state(entry);
 
-	segid_buffer_empty(&entry->buffer);
 	pg_atomic_fetch_add_u64(&entry->generation, 1);
-	if (!segid_entry_is_tag(entry))
-		entry->sequence = (SegidSequenceState){.foreign_draws = entry->sequence.foreign_draws};
+	if (segid_entry_is_tag(entry))
+		segid_buffer_empty(&entry->buffer);
+	else
+		entry->sequence = (SegidSequenceState){.foreign_draws = entry->sequence.foreign_draws,
+											   .wasted = entry->sequence.wasted};
 	if (state != NULL)
 	{
 		state->mailboxes[SEGID_CLAIM_MAILBOX].pending = false;

@@ -15,6 +15,7 @@
 #include "access/xact.h"
 #include "miscadmin.h"
 #include "storage/procarray.h"
+#include "tcop/pquery.h"
 #include "utils/snapmgr.h"
 
 #include "shmem/horizon.h"
@@ -32,11 +33,8 @@ static dsa_pointer own_writers[MAX_OWN_WRITERS];
 static int own_count = 0;
 static bool is_unlisted = false;
 
-static SegidWriterBucket *
-bucket_of(uint64 source)
-{
-	return &segid_root()->writers[source % SEGID_WRITER_BUCKETS];
-}
+/* Whether this transaction has started a statement that writes rows. */
+static bool has_written = false;
 
 static SegidOpenWriter *
 writer_at(dsa_pointer pointer)
@@ -77,6 +75,7 @@ count_unlisted(int change, FullTransactionId xid)
 
 		LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
 		bucket->unlisted_writers += change;
+		bucket->unlisted_turns++;
 		bucket->forgotten = FullTransactionIdFromU64(Max(bucket->forgotten.value, xid.value));
 		LWLockRelease(&bucket->lock);
 	}
@@ -84,25 +83,43 @@ count_unlisted(int change, FullTransactionId xid)
 }
 
 /*
- * Registers this transaction's lowest ID of a source. The caller holds a lock that keeps readers
- * from seeing that ID as issued before this returns.
+ * Called when this transaction starts a statement that writes rows. It need not write any: an
+ * INSERT ... ON CONFLICT DO NOTHING drops its IDs, and does not keep them for later.
  */
 void
-segid_writer_register(uint64 source, int64 lowest)
+segid_writers_note_write(void)
 {
-	SegidWriterBucket *bucket = bucket_of(source);
+	has_written = true;
+}
+
+/* No hook has seen the statement that loaded this library, as an INSERT's trigger may. */
+static void
+note_loading_statement(void)
+{
+	CommandTag command = ActivePortal != NULL ? ActivePortal->commandTag : CMDTAG_UNKNOWN;
+
+	has_written |= command == CMDTAG_INSERT || command == CMDTAG_MERGE || command == CMDTAG_UPDATE;
+}
+
+/* Adds a writer for this transaction. Returns NULL if the transaction is unlisted. */
+static SegidOpenWriter *
+add_writer(uint64 source, int64 lowest, bool drew)
+{
+	SegidWriterBucket *bucket = segid_bucket_of(source);
 	dsa_pointer pointer = InvalidDsaPointer;
 	SegidOpenWriter *writer;
 
 	if (is_unlisted)
-		return;
+		return NULL;
+	if (segid_writer_round == SEGID_FIRST_ROUND)
+		note_loading_statement();
 	(void) first_xid();
 	if (own_count < MAX_OWN_WRITERS)
 		pointer = segid_allocate(sizeof(SegidOpenWriter));
 	if (!DsaPointerIsValid(pointer))
 	{
 		count_unlisted(1, InvalidFullTransactionId);
-		return;
+		return NULL;
 	}
 
 	writer = writer_at(pointer);
@@ -114,12 +131,132 @@ segid_writer_register(uint64 source, int64 lowest)
 		.lowest = lowest,
 		.since = GetCurrentStatementStartTimestamp(),
 		.pid = MyProcPid,
+		.drew = drew,
 	};
 	if (DsaPointerIsValid(bucket->open))
 		writer_at(bucket->open)->previous = pointer;
 	bucket->open = pointer;
 	LWLockRelease(&bucket->lock);
 	own_writers[own_count++] = pointer;
+	return writer;
+}
+
+/*
+ * Registers this transaction's lowest ID of a source. The caller holds a lock that keeps readers
+ * from seeing that ID as issued before this returns.
+ */
+void
+segid_writer_register(uint64 source, int64 lowest)
+{
+	(void) add_writer(source, lowest, true);
+}
+
+/* Returns this transaction's latest writer of a source, or NULL. */
+static SegidOpenWriter *
+own_writer(uint64 source)
+{
+	for (int i = own_count - 1; i >= 0; i--)
+	{
+		if (writer_at(own_writers[i])->source == source)
+			return writer_at(own_writers[i]);
+	}
+	return NULL;
+}
+
+/* Like segid_writer_register, for IDs that are loose whatever the transaction goes on to do. */
+void
+segid_writer_register_loose(uint64 source, int64 lowest, SegidLoose cause)
+{
+	SegidWriterBucket *bucket = segid_bucket_of(source);
+	SegidOpenWriter *writer = own_writer(source);
+
+	if (writer == NULL)
+		writer = add_writer(source, lowest, true);
+	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
+	if (writer != NULL)
+	{
+		writer->lowest = Min(writer->lowest, lowest);
+		writer->loose = cause;
+	}
+	segid_watch_add_loose(source, lowest, cause);
+	LWLockRelease(&bucket->lock);
+}
+
+/* Like segid_writer_register, for draws that the server's nextval is about to make. */
+void
+segid_writer_register_native(uint64 source, int64 lowest)
+{
+	SegidOpenWriter *writer = add_writer(source, lowest, true);
+
+	/* Only a process that has locked the sequence's page, as the caller has, reads this. */
+	if (writer != NULL)
+		writer->native = true;
+}
+
+/* Whether a writer may have drawn with the server's nextval since the last call with "excuse". */
+bool
+segid_writers_drew_natively(uint64 source, SegidExcuse *excuse)
+{
+	SegidWriterBucket *bucket = segid_bucket_of(source);
+	bool excused;
+
+	LWLockAcquire(&bucket->lock, LW_SHARED);
+	excused = excuse->native || bucket->unlisted_writers > 0 ||
+			  excuse->unlisted_turns != bucket->unlisted_turns;
+	*excuse = (SegidExcuse){false, bucket->unlisted_turns};
+	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = writer_at(at)->next)
+	{
+		const SegidOpenWriter *writer = writer_at(at);
+
+		excuse->native |= writer->source == source && writer->native && writer->pid != 0;
+	}
+	LWLockRelease(&bucket->lock);
+	return excused;
+}
+
+/* Checks an ID against the horizons returned so far, and if it is above them, lowers the writer. */
+static SegidAdmission
+try_to_admit(uint64 source, SegidOpenWriter *writer, int64 id)
+{
+	SegidWriterBucket *bucket = segid_bucket_of(source);
+	SegidAdmission admission = writer != NULL && writer->drew ? SEGID_DRAWN_HERE : SEGID_ADMITTED;
+	SegidWatch *watch;
+
+	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
+	watch = segid_watch_get(source, true);
+	if (watch == NULL)
+		ereport(ERROR,
+				errcode(ERRCODE_OUT_OF_MEMORY),
+				errmsg("segid has no shared memory left"),
+				errhint("Raise segid.max_memory."));
+
+	/* The horizon has been held below what this transaction drew ever since it was issued. */
+	if (admission == SEGID_DRAWN_HERE)
+		watch->state.assumed = Min(watch->state.assumed, writer->lowest - 1);
+	if (id <= watch->state.passed)
+		admission = SEGID_PASSED;
+	else if (id <= watch->state.assumed)
+		admission = SEGID_MAYBE_PASSED;
+	else if (writer != NULL)
+		writer->lowest = Min(writer->lowest, id);
+	LWLockRelease(&bucket->lock);
+	return admission;
+}
+
+/*
+ * Holds the horizon below the ID of a row that this transaction has stored, unless a horizon may
+ * have passed it. A reader can come while a new writer is being added, so that checks twice.
+ */
+SegidAdmission
+segid_writer_admit(uint64 source, int64 id)
+{
+	SegidOpenWriter *writer = own_writer(source);
+	SegidAdmission admission = try_to_admit(source, writer, id);
+
+	has_written = true;
+	if (writer != NULL || admission != SEGID_ADMITTED)
+		return admission;
+	return try_to_admit(source, add_writer(source, id, false), id);
 }
 
 /*
@@ -194,6 +331,50 @@ finish_prepared(SegidWriterBucket *bucket)
 }
 
 /*
+ * Why the IDs that a writer drew are loose, now that its transaction ends. A transaction ID is no
+ * proof of a write after the server's nextval or PREPARE, which both take one.
+ */
+static SegidLoose
+looseness(const SegidOpenWriter *writer, SegidOutcome outcome, FullTransactionId xid)
+{
+	if (writer->loose != SEGID_NOT_LOOSE || outcome == SEGID_ROLLED_BACK || has_written ||
+		(outcome == SEGID_COMMITTED && FullTransactionIdIsValid(xid) && !writer->native))
+		return writer->loose;
+	return SEGID_LOOSE_UNSTORED;
+}
+
+/* Ends one writer of this transaction, or marks it as prepared, and wakes those who wait. */
+static void
+end_writer(dsa_pointer pointer, SegidOutcome outcome, FullTransactionId xid)
+{
+	SegidOpenWriter *writer = writer_at(pointer);
+	SegidWriterBucket *bucket = segid_bucket_of(writer->source);
+	SegidLoose loose = looseness(writer, outcome, xid);
+	SegidWatch *watch;
+
+	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
+	if (loose != SEGID_NOT_LOOSE)
+		segid_watch_add_loose(writer->source, writer->lowest, loose);
+	watch = segid_watch_find(writer->source);
+	if (watch != NULL)
+		watch->changes++;
+	if (outcome == SEGID_PREPARED)
+	{
+		finish_prepared(bucket);
+		writer->pid = 0;
+		writer->prepared = xid;
+	}
+	else
+		finish_writer(bucket, writer, xid);
+	LWLockRelease(&bucket->lock);
+
+	if (outcome != SEGID_PREPARED)
+		segid_free(pointer, sizeof(SegidOpenWriter));
+	if (watch != NULL)
+		ConditionVariableBroadcast(&watch->changed);
+}
+
+/*
  * Ends this transaction's writers, or marks them as prepared. It must be called after the slices
  * have been given back, and after a commit has become visible.
  */
@@ -205,24 +386,8 @@ segid_writers_end(SegidOutcome outcome)
 
 	segid_writer_round++;
 	while (own_count > 0)
-	{
-		dsa_pointer pointer = own_writers[--own_count];
-		SegidOpenWriter *writer = writer_at(pointer);
-		SegidWriterBucket *bucket = bucket_of(writer->source);
-
-		LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
-		if (outcome == SEGID_PREPARED)
-		{
-			finish_prepared(bucket);
-			writer->pid = 0;
-			writer->prepared = xid;
-		}
-		else
-			finish_writer(bucket, writer, xid);
-		LWLockRelease(&bucket->lock);
-		if (outcome != SEGID_PREPARED)
-			segid_free(pointer, sizeof(SegidOpenWriter));
-	}
+		end_writer(own_writers[--own_count], outcome, xid);
+	has_written = false;
 
 	/*
 	 * An unlisted transaction has no record that could outlast PREPARE. Raise first_xid past it, so
@@ -256,30 +421,86 @@ has_ended_for(const WideSnapshot *view, FullTransactionId xid)
 		   !XidInMVCCSnapshot(XidFromFullTransactionId(xid), view->snapshot);
 }
 
-/*
- * Marks the horizon as unknown if the snapshot may miss the commit of a writer that has no record.
- * That is a transaction up to "forgotten" that has committed since the snapshot was taken, or a
- * prepared one that is older than first_xid.
- */
-static void
-check_history(const WideSnapshot *view, FullTransactionId forgotten, SegidHorizon *horizon)
+static WideSnapshot
+widen_snapshot(Snapshot snapshot)
+{
+	FullTransactionId next = ReadNextFullTransactionId();
+
+	return (WideSnapshot){snapshot, next, widen(snapshot->xmin, next)};
+}
+
+bool
+segid_snapshot_sees_end(Snapshot snapshot, FullTransactionId xid)
+{
+	WideSnapshot view = widen_snapshot(snapshot);
+
+	return has_ended_for(&view, xid);
+}
+
+/* Whether a transaction up to "newest" may have committed since the snapshot was taken. */
+static bool
+may_miss_commit(const WideSnapshot *view, FullTransactionId newest)
 {
 	Snapshot snapshot = view->snapshot;
-	FullTransactionId xmax = widen(snapshot->xmax, view->next);
-	FullTransactionId first = first_xid();
 
-	horizon->unknown |=
-		snapshot->takenDuringRecovery || FullTransactionIdFollowsOrEquals(forgotten, xmax);
+	if (FullTransactionIdPrecedes(newest, view->xmin))
+		return false;
+	if (FullTransactionIdFollowsOrEquals(newest, widen(snapshot->xmax, view->next)))
+		return true;
 	for (uint32 i = 0; i < snapshot->xcnt; i++)
 	{
-		TransactionId xid = snapshot->xip[i];
+		if (FullTransactionIdPrecedesOrEquals(widen(snapshot->xip[i], view->next), newest) &&
+			TransactionIdDidCommit(snapshot->xip[i]))
+			return true;
+	}
+	return false;
+}
 
-		/* An old transaction that still has a process is not prepared, and has registered. */
+/* Whether the snapshot lacks a transaction that was prepared with no record of what it drew. */
+static bool
+misses_old_prepared(const WideSnapshot *view)
+{
+	FullTransactionId first = first_xid();
+
+	/* An old transaction that still has a process is not prepared, and has registered. */
+	for (uint32 i = 0; i < view->snapshot->xcnt; i++)
+	{
+		TransactionId xid = view->snapshot->xip[i];
+
 		if (FullTransactionIdPrecedes(widen(xid, view->next), first) && BackendXidGetPid(xid) == 0)
-			horizon->unknown = horizon->old_prepared = true;
-		else if (FullTransactionIdPrecedesOrEquals(widen(xid, view->next), forgotten) &&
-				 TransactionIdDidCommit(xid))
-			horizon->unknown = true;
+			return true;
+	}
+	return false;
+}
+
+/* Lowers a horizon below the writers whose commits the snapshot does not see. */
+static void
+limit_to_writers(const SegidWriterBucket *bucket, uint64 source, const WideSnapshot *view,
+				 SegidHorizon *horizon)
+{
+	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = writer_at(at)->next)
+	{
+		const SegidOpenWriter *writer = writer_at(at);
+
+		if (writer->source == source && writer->lowest <= horizon->value &&
+			(writer->pid != 0 || !has_ended_for(view, writer->prepared)))
+		{
+			horizon->value = writer->lowest - 1;
+			horizon->since = writer->since;
+			horizon->pid = writer->pid;
+			horizon->rises_unseen = writer->pid == 0;
+		}
+	}
+	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_WRITERS); i++)
+	{
+		const SegidFinishedWriter *writer = &bucket->finished[i];
+
+		if (!FullTransactionIdPrecedes(writer->xid, view->xmin) && writer->source == source &&
+			writer->lowest <= horizon->value && !has_ended_for(view, writer->xid))
+		{
+			horizon->value = writer->lowest - 1;
+			horizon->rises_unseen = true;
+		}
 	}
 }
 
@@ -288,36 +509,36 @@ check_history(const WideSnapshot *view, FullTransactionId forgotten, SegidHorizo
  * keeps the source from issuing IDs, and from taking any back, until this has returned.
  */
 void
-segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon)
+segid_writers_limit_horizon(const SegidPoll *poll, SegidHorizon *horizon)
 {
-	SegidWriterBucket *bucket = bucket_of(source);
-	FullTransactionId next = ReadNextFullTransactionId();
-	WideSnapshot view = {snapshot, next, widen(snapshot->xmin, next)};
+	SegidWriterBucket *bucket = segid_bucket_of(poll->source);
+	WideSnapshot view = widen_snapshot(poll->snapshot);
+	SegidSettled settled = {0};
 	FullTransactionId forgotten;
+	SegidWatch *watch;
 
-	LWLockAcquire(&bucket->lock, LW_SHARED);
-	for (dsa_pointer at = bucket->open; DsaPointerIsValid(at); at = writer_at(at)->next)
+	horizon->loose = poll->loose;
+	horizon->old_prepared = !poll->snapshot->takenDuringRecovery && misses_old_prepared(&view);
+	horizon->unknown |=
+		horizon->old_prepared || poll->snapshot->takenDuringRecovery || poll->too_early;
+
+	LWLockAcquire(&bucket->lock, LW_EXCLUSIVE);
+	limit_to_writers(bucket, poll->source, &view, horizon);
+	watch = poll->polling ? segid_watch_get(poll->source, true) : segid_watch_find(poll->source);
+	horizon->unknown |= bucket->unlisted_writers > 0 || (poll->polling && watch == NULL);
+	if (watch != NULL)
 	{
-		const SegidOpenWriter *writer = writer_at(at);
-
-		if (writer->source == source && writer->lowest <= horizon->value &&
-			(writer->pid != 0 || !has_ended_for(&view, writer->prepared)))
-		{
-			horizon->value = writer->lowest - 1;
-			horizon->since = writer->since;
-			horizon->pid = writer->pid;
-		}
+		segid_watch_limit_horizon(&watch->state, poll, horizon);
+		settled = watch->state.settled;
 	}
-	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_WRITERS); i++)
-	{
-		const SegidFinishedWriter *writer = &bucket->finished[i];
-
-		if (!FullTransactionIdPrecedes(writer->xid, view.xmin) && writer->source == source &&
-			writer->lowest <= horizon->value && !has_ended_for(&view, writer->xid))
-			horizon->value = writer->lowest - 1;
-	}
-	horizon->unknown |= bucket->unlisted_writers > 0;
 	forgotten = bucket->forgotten;
 	LWLockRelease(&bucket->lock);
-	check_history(&view, forgotten, horizon);
+
+	/* Some transactions have ended with no record in the ring. The snapshot must see them all. */
+	horizon->unknown |= may_miss_commit(&view, forgotten) || may_miss_commit(&view, settled.earlier);
+	if (may_miss_commit(&view, settled.xid))
+	{
+		horizon->value = Min(horizon->value, settled.after);
+		horizon->rises_unseen = true;
+	}
 }

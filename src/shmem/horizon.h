@@ -8,12 +8,37 @@
 #include "datatype/timestamp.h"
 #include "utils/snapshot.h"
 
+#include "shmem/watch.h"
+
 typedef enum SegidOutcome
 {
 	SEGID_COMMITTED,
 	SEGID_ROLLED_BACK,
 	SEGID_PREPARED
 } SegidOutcome;
+
+/* What a guard finds out about a row's ID. */
+typedef enum SegidAdmission
+{
+	SEGID_DRAWN_HERE, /* this transaction has drawn from the source, and the horizon is below it */
+	SEGID_ADMITTED,	  /* it came from elsewhere, and the horizon is now held below it */
+	SEGID_PASSED,
+	SEGID_MAYBE_PASSED /* before a restart, unless the watch is told of the source's position */
+} SegidAdmission;
+
+/* A request for a horizon. */
+typedef struct SegidPoll
+{
+	uint64 source;
+	Snapshot snapshot;
+	bool polling;		/* an application asks, and not a monitoring view */
+	bool guarded;		/* every column of the source has a guard */
+	bool too_early;		/* the snapshot is older than one of those guards */
+	bool unserved;		/* a column draws from the sequence without segid */
+	bool refuses_loose; /* false until the update to version 1.2 brings guards */
+	SegidLoose loose;	/* what the catalogs tell of loose IDs */
+	double grace_seconds;
+} SegidPoll;
 
 /* A horizon, and what keeps it from being higher. */
 typedef struct SegidHorizon
@@ -25,7 +50,17 @@ typedef struct SegidHorizon
 	bool polled;	   /* an application has asked for it */
 	TimestampTz since; /* when the open writer that limits it first drew; zero if none */
 	int pid;		   /* that transaction's process; zero if it is prepared */
+	SegidLoose loose;
+	uint64 doubt;	   /* the number of the watch's open doubt, or zero */
+	double grace_ends; /* when the grace that limits it does, from segid_seconds; or zero */
+	bool rises_unseen; /* it may rise with no writer's end to signal that */
 } SegidHorizon;
+
+static inline bool
+segid_horizon_is_refused(const SegidPoll *poll, const SegidHorizon *horizon)
+{
+	return horizon->loose != SEGID_NOT_LOOSE && poll->refuses_loose && !poll->guarded;
+}
 
 /*
  * Rises at the end of each transaction, so that a slice can tell whether this one has registered.
@@ -36,8 +71,12 @@ extern uint64 segid_writer_round;
 #define SEGID_FIRST_ROUND 1
 
 extern void segid_writer_register(uint64 source, int64 lowest);
+extern void segid_writer_register_loose(uint64 source, int64 lowest, SegidLoose cause);
 extern void segid_writer_register_unlisted(void);
+extern SegidAdmission segid_writer_admit(uint64 source, int64 id);
+extern void segid_writers_note_write(void);
 extern void segid_writers_end(SegidOutcome outcome);
-extern void segid_writers_limit_horizon(uint64 source, Snapshot snapshot, SegidHorizon *horizon);
+extern bool segid_snapshot_sees_end(Snapshot snapshot, FullTransactionId xid);
+extern void segid_writers_limit_horizon(const SegidPoll *poll, SegidHorizon *horizon);
 
 #endif /* SEGID_SHMEM_HORIZON_H */

@@ -22,6 +22,7 @@
 #include "shmem/buffer.h"
 #include "shmem/counter_request.h"
 #include "shmem/entry.h"
+#include "shmem/horizon.h"
 #include "shmem/leftover.h"
 #include "shmem/definition_cache.h"
 #include "shmem/request.h"
@@ -47,6 +48,8 @@
 #define SEGID_CACHED_ROWS 256
 #define SEGID_WRITER_BUCKETS 8
 #define SEGID_FINISHED_WRITERS 1024
+#define SEGID_WATCH_CHAINS 64
+#define SEGID_GRACES 8
 
 /*
  * A mailbox has room for one request to the worker, and keeps the outcome of the last one that
@@ -98,6 +101,24 @@ typedef struct SegidLoggedBlock
 	int64 last;
 } SegidLoggedBlock;
 
+/* Whether a writer may have used the server's nextval since segid last asked. */
+typedef struct SegidExcuse
+{
+	bool native;		   /* one of this source was open then, or has registered since */
+	uint16 unlisted_turns; /* the bucket's count at that time */
+} SegidExcuse;
+
+/* A sequence as segid last saw it; see moves.c. */
+typedef struct SegidSighting
+{
+	int64 last_issued;
+	int64 doubt_after; /* the start of a doubt that no reader has opened yet */
+	uint32 lsn;		   /* the low half of the page's */
+	Oid file;		   /* invalid before the first sight */
+	SegidExcuse excuse;
+	bool doubted; /* whether there is such a doubt */
+} SegidSighting;
+
 /*
  * What only a sequence's entry has. A draw changes it while it has locked the sequence's page as
  * well. A "foreign draw" is one that did not go through segid.
@@ -110,6 +131,8 @@ typedef struct SegidSequenceState
 	int64 increment;
 	int64 left_at; /* last_value as segid left it */
 	int64 foreign_draws;
+	int64 wasted;
+	SegidSighting seen;
 } SegidSequenceState;
 
 /* The shared state of one source of IDs. */
@@ -146,8 +169,6 @@ struct SegidEntry
 	Oid queued_for; /* the database, while it is in the queue */
 	bool awaited;	/* a caller waits for one of its requests */
 
-	bool polled; /* its horizon has been asked for; set under a shared lock */
-
 	LWLock lock;				/* guards the rest */
 	ConditionVariable answered; /* signalled when a request ends or is cancelled */
 	uint32 incarnation;			/* raised when the entry is freed */
@@ -156,10 +177,13 @@ struct SegidEntry
 	uint64 database_identity;	/* tells apart two databases that had the same OID */
 	union
 	{
-		SegidTagState tag; /* if it has a key */
+		struct /* if it has a key */
+		{
+			SegidTagState tag;
+			SegidBuffer buffer;
+		};
 		SegidSequenceState sequence;
 	};
-	SegidBuffer buffer;
 	SegidStepState step;
 	int64 consumed; /* IDs taken from the buffer and not given back */
 	int64 issued;
@@ -182,7 +206,10 @@ typedef struct SegidSliceRecord
 	int64 remaining;
 } SegidSliceRecord;
 
-/* A writer is a transaction that has drawn from a source. The horizon stays below its lowest ID. */
+/*
+ * A writer is a transaction that has drawn from a source, or has stored one of its IDs under a
+ * guard. The horizon stays below its lowest ID.
+ */
 typedef struct SegidOpenWriter
 {
 	dsa_pointer previous;
@@ -191,6 +218,9 @@ typedef struct SegidOpenWriter
 	int64 lowest;
 	TimestampTz since;
 	int pid;					/* zero once it is prepared */
+	bool drew;					/* false if only a guard has registered it */
+	bool native;				/* it draws with the server's nextval */
+	uint8 loose;				/* a SegidLoose, if its IDs are loose whatever it writes */
 	FullTransactionId prepared; /* its transaction ID, once it is prepared */
 } SegidOpenWriter;
 
@@ -202,6 +232,55 @@ typedef struct SegidFinishedWriter
 	FullTransactionId xid;
 } SegidFinishedWriter;
 
+/* The loose IDs of one span of time. */
+typedef struct SegidGrace
+{
+	int64 lowest;
+	double at; /* of the latest, from segid_seconds; zero if there is none */
+} SegidGrace;
+
+/* The values above "after" may have been drawn by any of the "lockers", with no writer's record. */
+typedef struct SegidDoubt
+{
+	bool open;
+	int64 after;
+	uint64 number;
+	TimestampTz since;
+	SegidLockers lockers;
+} SegidDoubt;
+
+/* The doubts that have closed. A snapshot may still be too old to see what their lockers stored. */
+typedef struct SegidSettled
+{
+	int64 after;			   /* as in the last one */
+	FullTransactionId xid;	   /* the newest transaction that had ended when it closed */
+	FullTransactionId earlier; /* the same for the one before */
+} SegidSettled;
+
+typedef struct SegidWatchState
+{
+	uint64 source;
+	double used_at;
+	bool polled;	  /* an application has asked for its horizon */
+	SegidLoose loose; /* the cause of its first loose ID */
+	int64 passed;	  /* the highest horizon that has been returned */
+	int64 assumed;	  /* no higher one was returned before this watch was made */
+	double grace_seconds;
+	int latest_grace;
+	SegidGrace graces[SEGID_GRACES];
+	SegidDoubt doubt;
+	SegidSettled settled;
+} SegidWatchState;
+
+/* What the horizon remembers of a source; see watch.c. Guarded by its bucket's lock. */
+typedef struct SegidWatch
+{
+	dsa_pointer next;
+	ConditionVariable changed; /* signalled when a writer ends */
+	uint64 changes;			   /* rises then */
+	SegidWatchState state;
+} SegidWatch;
+
 /* The writers of all sources whose hash selects this bucket. */
 typedef struct SegidWriterBucket
 {
@@ -210,6 +289,11 @@ typedef struct SegidWriterBucket
 
 	/* The open transactions that could not be listed. While there is one, no horizon is known. */
 	int unlisted_writers;
+	uint16 unlisted_turns; /* rises when one of them starts or ends */
+
+	bool lost_polled_watch; /* one has been reused, and with it what its horizon had passed */
+	uint32 watch_count;
+	dsa_pointer watches[SEGID_WATCH_CHAINS];
 
 	/* The newest finished transaction that is not in the ring below. */
 	FullTransactionId forgotten;
@@ -317,8 +401,8 @@ StaticAssertDecl(sizeof(SegidClaimState) <= SEGID_CELL_SIZE,
  * The rest is what the files of this folder offer only to each other. Calls go one way: a file
  * calls only those before it in this list.
  *
- * area, wal, buffer, lease, memory, index, entry, launcher, horizon, request, answer, draw,
- * sequence, and then activity, counter_request, definition_cache and leftover.
+ * area, wal, buffer, lease, memory, index, entry, launcher, watch, horizon, request, answer,
+ * draw, moves, sequence, and then activity, counter_request, definition_cache and leftover.
  */
 
 /* area.c */
@@ -379,6 +463,21 @@ extern void segid_entry_touch(SegidEntry *entry);
 extern SegidEntry *segid_entry_lock(const SegidName *name);
 extern void segid_entry_copy_name(const SegidEntry *entry, SegidName *name);
 extern void segid_entry_discard_locked(SegidEntry *entry);
+
+/* watch.c */
+extern SegidWriterBucket *segid_bucket_of(uint64 source);
+extern SegidWatch *segid_watch_find(uint64 source);
+extern SegidWatch *segid_watch_get(uint64 source, bool needed);
+extern SegidWatchState segid_watch_read(uint64 source);
+extern void segid_watch_add_loose(uint64 source, int64 lowest, SegidLoose cause);
+extern void segid_watch_note_fall(uint64 source);
+extern bool segid_watch_open_doubt(uint64 source, int64 after);
+extern void segid_watch_limit_horizon(SegidWatchState *state, const SegidPoll *poll,
+									  SegidHorizon *horizon);
+
+/* horizon.c */
+extern void segid_writer_register_native(uint64 source, int64 lowest);
+extern bool segid_writers_drew_natively(uint64 source, SegidExcuse *excuse);
 
 /* draw.c. The caller holds the entry's lock. */
 extern void segid_draw_record(const SegidHandle *handle, SegidCarve *carve);

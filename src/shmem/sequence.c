@@ -19,6 +19,7 @@
 #include "access/xlog.h"
 
 #include "shmem/layout.h"
+#include "shmem/moves.h"
 #include "shmem/sequence.h"
 #include "shmem/wal.h"
 
@@ -37,14 +38,6 @@ in_step(const SegidEntry *entry, const SegidSequencePage *page)
 {
 	return entry->sequence.latest.lsn == page->position.lsn &&
 		   page->position.lsn != InvalidXLogRecPtr;
-}
-
-/* The highest value that may have been issued. Every later one is above it. */
-static int64
-last_issued(const SegidSequencePage *page)
-{
-	return page->position.last_value -
-		   (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
 }
 
 /*
@@ -180,7 +173,7 @@ segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 	int64 step = page->position.is_called ? progression->increment : 0;
 	SegidCarveStatus status = SEGID_STALE;
 
-	if (last_issued(page) < 0 || page->position.last_value > progression->max_value - step)
+	if (segid_page_last_issued(page) < 0 || page->position.last_value > progression->max_value - step)
 		return SEGID_AT_LIMIT;
 	carve->first = page->position.last_value + step;
 
@@ -188,8 +181,15 @@ segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 	if (segid_handle_is_current(handle))
 	{
 		notice_foreign_move(entry, page);
+		segid_moves_notice(entry, handle->source, page, segid_is_pooled(progression));
 		*needs = take_values(entry, page, progression, carve);
+		segid_moves_accept(entry, page);
 		segid_draw_record(handle, carve);
+
+		/* A client may take the values that a step skips for its own. */
+		if (carve->register_writer && segid_is_pooled(progression))
+			segid_writer_register_loose(handle->source, carve->first - Max(step - 1, 0),
+										SEGID_LOOSE_POOLED);
 		entry->issued += carve->count - 1;
 		status = SEGID_CARVED;
 	}
@@ -236,9 +236,10 @@ segid_sequence_settle(const SegidHandle *handle, SegidSequencePage *page, int64 
 		{
 			entry->consumed -= unused;
 			entry->sequence.left_at = used;
+			segid_moves_accept(entry, page);
 		}
 		else
-			entry->buffer.wasted += unused;
+			entry->sequence.wasted += unused;
 	}
 	LWLockRelease(&entry->lock);
 }
@@ -257,7 +258,7 @@ segid_sequence_view(const SegidSequencePage *page)
 {
 	SegidName name = segid_sequence_name(page->sequence);
 	SegidEntry *entry = segid_entry_lock(&name);
-	SegidSequenceView view = {.reached = last_issued(page)};
+	SegidSequenceView view = {.reached = segid_page_last_issued(page)};
 	const SegidClaimState *state;
 
 	if (entry == NULL)
@@ -267,7 +268,7 @@ segid_sequence_view(const SegidSequencePage *page)
 			values_between(view.reached, entry->sequence.latest.last, entry->sequence.increment);
 	view.rate = segid_step_rate(&entry->step, segid_seconds(), entry->consumed);
 	view.issued = entry->issued;
-	view.wasted = entry->buffer.wasted;
+	view.wasted = entry->sequence.wasted;
 	view.foreign_draws = entry->sequence.foreign_draws;
 	state = segid_claim_state(entry);
 	if (state != NULL)
@@ -279,26 +280,4 @@ segid_sequence_view(const SegidSequencePage *page)
 	}
 	LWLockRelease(&entry->lock);
 	return view;
-}
-
-/*
- * Works out a sequence's horizon. The caller's lock on the page keeps values from being issued or
- * given back meanwhile.
- */
-SegidHorizon
-segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot, bool polling)
-{
-	SegidName name = segid_sequence_name(page->sequence);
-	SegidEntry *entry = segid_entry_lock(&name);
-	SegidHorizon horizon = {0};
-
-	horizon.value = horizon.last_issued = last_issued(page);
-	segid_writers_limit_horizon(segid_source_of(&name), snapshot, &horizon);
-	if (entry != NULL)
-	{
-		entry->polled |= polling;
-		horizon.polled = entry->polled;
-		LWLockRelease(&entry->lock);
-	}
-	return horizon;
 }

@@ -17,7 +17,15 @@ typedef struct SegidProgression
 {
 	int64 increment;
 	int64 max_value;
+	int64 cache;
 } SegidProgression;
+
+/* Whether a client may own more values of the sequence than those that it is seen to draw. */
+static inline bool
+segid_is_pooled(const SegidProgression *progression)
+{
+	return progression->increment > 1 || progression->cache > 1;
+}
 
 typedef struct SegidSequenceView
 {
@@ -40,7 +48,5 @@ extern void segid_sequence_settle(const SegidHandle *handle, SegidSequencePage *
 								  int64 unused, bool give_back);
 extern void segid_sequence_count_wait(const SegidHandle *handle, double seconds, bool timed_out);
 extern SegidSequenceView segid_sequence_view(const SegidSequencePage *page);
-extern SegidHorizon segid_sequence_horizon(const SegidSequencePage *page, Snapshot snapshot,
-										   bool polling);
 
 #endif /* SEGID_SHMEM_SEQUENCE_H */

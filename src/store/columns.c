@@ -434,6 +434,21 @@ segid_columns_of(const char *tag)
 	return columns;
 }
 
+/* Like segid_columns_of for one table, but it may add other tables' columns of the same domain. */
+List *
+segid_table_columns_of(const char *tag, Oid table)
+{
+	Oid function = segid_function_oid("segid_next");
+	List *columns = scan_defaults(table, function, tag, collect_column, NIL);
+	ListCell *cell;
+
+	if (!domains_known)
+		(void) cached_tables(tag, function);
+	foreach (cell, domains)
+		columns = add_domain_columns(columns, lfirst_oid(cell), function, tag);
+	return columns;
+}
+
 /*
  * Returns the largest ID that fits the narrowest column that draws from a tag, or PG_INT64_MAX if
  * there is none. Columns that cannot store an ID above "above" are left out.

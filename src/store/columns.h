@@ -26,6 +26,7 @@ typedef struct SegidColumn
 extern List *segid_calls_in(const char *expression, Oid function);
 extern int64 segid_type_max(Oid type, int32 modifier);
 extern List *segid_columns_of(const char *tag);
+extern List *segid_table_columns_of(const char *tag, Oid table);
 extern int64 segid_narrowest_column(const char *tag, int64 above);
 
 #endif /* SEGID_COLUMNS_H */

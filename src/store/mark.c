@@ -57,6 +57,7 @@ enum MarksColumn
 	MARKS_RAISED_AT,
 	MARKS_LEAPT,
 	MARKS_UNSETTLED,
+	MARKS_RESERVED,
 	MARKS_COLUMNS
 };
 
@@ -90,6 +91,7 @@ static const struct
 	[MARKS_RAISED_AT] = {"raised_at", TIMESTAMPTZOID},
 	[MARKS_LEAPT] = {"leapt", BOOLOID},
 	[MARKS_UNSETTLED] = {"unsettled", TEXTOID},
+	[MARKS_RESERVED] = {"reserved", BOOLOID},
 };
 
 StaticAssertDecl(MARKS_COLUMNS <= SEGID_MAX_PARAMETERS, "each column needs a parameter");
@@ -229,6 +231,7 @@ segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark)
 	mark->line = line_from_columns(values, nulls);
 	mark->leapt = DatumGetBool(values[MARKS_LEAPT]);
 	mark->unsettled = change_named(values[MARKS_UNSETTLED]);
+	mark->reserved = DatumGetBool(values[MARKS_RESERVED]);
 	take_origin_from_node_name(mark);
 	take_line_from_node_name(mark);
 }
@@ -292,6 +295,7 @@ to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 		segid_datum_if(lineage->directory != 0, Int64GetDatum(lineage->directory));
 	columns[MARKS_LEAPT] = segid_datum(BoolGetDatum(mark->leapt));
 	columns[MARKS_UNSETTLED] = segid_text(segid_lineage_change_name(mark->unsettled));
+	columns[MARKS_RESERVED] = segid_datum(BoolGetDatum(mark->reserved));
 	line_to_columns(mark, count, columns);
 
 	/* The origin must not be lost before the update: it keeps a subscriber from issuing IDs. */

@@ -37,6 +37,7 @@ typedef struct SegidMark
 	SegidLine line;
 	bool leapt;
 	SegidLineageChange unsettled;
+	bool reserved;
 } SegidMark;
 
 extern void segid_mark_parse(HeapTuple row, TupleDesc description, SegidMark *mark);

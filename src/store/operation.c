@@ -347,6 +347,9 @@ segid_operation_apply(const SegidOperation *operation, const SegidShape *shape,
 		case SEGID_FREEZE:
 			freeze(operation, shape, mark, answer);
 			break;
+		case SEGID_NOTE_RESERVE:
+			mark->reserved = true;
+			break;
 		case SEGID_THAW:
 			mark->frozen = false;
 			break;

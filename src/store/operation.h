@@ -22,6 +22,7 @@ typedef enum SegidAction
 	SEGID_RESUME, /* the same up to the fence, refused unless the fence covers the mark */
 	SEGID_LEAP,
 	SEGID_ACKNOWLEDGE, /* clears the report of a restore that needs no other step */
+	SEGID_NOTE_RESERVE, /* records that clients may hold blocks, for the horizon */
 	SEGID_FREEZE,
 	SEGID_THAW
 } SegidAction;

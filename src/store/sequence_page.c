@@ -66,6 +66,7 @@ segid_page_lock(SegidSequencePage *page)
 	page->row.t_len = ItemIdGetLength(item);
 	page->position.lsn = PageGetLSN(contents);
 	page->position.last_value = row_of(page)->last_value;
+	page->position.log_count = row_of(page)->log_cnt;
 	page->position.is_called = row_of(page)->is_called;
 }
 

@@ -19,6 +19,7 @@ typedef struct SegidSequencePosition
 {
 	XLogRecPtr lsn;
 	int64 last_value;
+	int64 log_count;
 	bool is_called;
 } SegidSequencePosition;
 
@@ -41,6 +42,14 @@ static inline bool
 segid_page_is_unchanged(const SegidSequencePage *page)
 {
 	return PageGetLSN(page->contents) == page->position.lsn;
+}
+
+/* The highest value that may have been issued. Every later one is above it. */
+static inline int64
+segid_page_last_issued(const SegidSequencePage *page)
+{
+	return page->position.last_value -
+		   (!page->position.is_called && page->position.last_value > PG_INT64_MIN);
 }
 
 extern void segid_page_pin(SegidSequencePage *page, Relation sequence);

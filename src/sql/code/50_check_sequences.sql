@@ -106,6 +106,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 			'SELECT * FROM pg_prepared_xacts; -- then COMMIT PREPARED or ROLLBACK PREPARED'),
 		'horizon_stuck'
 	FROM segid.horizon_overview WHERE polled AND held_for > interval '1 minute'
+		AND horizon IS NOT NULL
 $$;
 COMMENT ON FUNCTION segid.check_horizons IS 'internal: polled horizons that do not move';
 

@@ -15,6 +15,9 @@ $s->query(foreign_server('far', $node, dbname => 'authority') . q{
 		segid_create_snowflake('flake', on_clock_rollback => 'continue');
 	CREATE SEQUENCE served; CREATE UNLOGGED SEQUENCE native; CREATE SEQUENCE negative MINVALUE -100 START -50; CREATE TABLE work ()});
 my %DRAW = ((map { $_ => "segid_next('$_')" } qw(plain striped upstream flake)), map { $_ => "segid_nextval('$_')" } qw(served native negative));
+
+# IDs that are drawn with no write would end the horizon.
+my $WRITING = 'WITH written AS (INSERT INTO work DEFAULT VALUES)';
 my @SOURCES = sort keys %DRAW;
 my @DURABLE = qw(plain striped flake served);
 
@@ -29,7 +32,7 @@ sub is_tight
 {
 	my ($session, $name, $issued, $when) = @_;
 	my $horizon = horizon($session, $name);
-	my $next = $session->query("SELECT $DRAW{$name}");
+	my $next = $session->query("$WRITING SELECT $DRAW{$name}");
 
 	ok($horizon >= $issued && $horizon < $next, "$name is tight $when") or diag("$issued, $horizon, $next");
 	return $next;
@@ -40,8 +43,9 @@ my $writer = session($node);
 for my $name (@SOURCES)
 {
 	is_tight($s, $name, -100, 'before the first ID');
+	horizon($s, $name);
 	my $held = $writer->query("BEGIN; SELECT $DRAW{$name}");
-	$issued{$name} = $s->query("SELECT $DRAW{$name}");
+	$issued{$name} = $s->query("$WRITING SELECT $DRAW{$name}");
 	is(horizon($s, $name), $held - 1, "$name stays just below an open transaction's ID");
 	is($s->query("SELECT pid FROM segid.horizons WHERE name = '$name'"), $writer->pid, 'and the view names it') if $name !~ /native|negative/;
 	$writer->query(q{INSERT INTO work DEFAULT VALUES; PREPARE TRANSACTION 'p'});
@@ -50,7 +54,7 @@ for my $name (@SOURCES)
 	$issued{$name} = is_tight($s, $name, $issued{$name}, 'after that');
 }
 
-my $held = $writer->query(q{BEGIN; SELECT segid_next('plain')});
+my $held = $writer->query(qq{BEGIN; $WRITING SELECT segid_next('plain')});
 $s->query(q{UPDATE segid.marks SET max_id = max_id + 1 WHERE tag = 'plain'});
 is(horizon($s, 'plain'), $held - 1, 'a hold outlasts a discarded buffer');
 $s->query(q{SELECT count(segid_create('t' || g)) FROM generate_series(1, 6000) g; SELECT count(segid_next('t' || g)) FROM generate_series(1, 6000) g});
@@ -95,8 +99,8 @@ $writer->query('COMMIT');
 is(horizon($reader, 'private') . horizon($s, 'private'), '01', 'until a snapshot sees its commit');
 $reader->query('COMMIT');
 
-my %held = map { $_ => $writer->query("BEGIN; SELECT $DRAW{$_}; PREPARE TRANSACTION '$_'") } @DURABLE;
-$issued{$_} = $s->query("SELECT $DRAW{$_}") for @DURABLE;
+my %held = map { $_ => $writer->query("BEGIN; $WRITING SELECT $DRAW{$_}; PREPARE TRANSACTION '$_'") } @DURABLE;
+$issued{$_} = $s->query("$WRITING SELECT $DRAW{$_}") for @DURABLE;
 $node->restart;
 $s = session($node);
 cmp_ok(horizon($s, $_), '<', $held{$_}, "a prepared transaction holds $_ across a restart") for @DURABLE;

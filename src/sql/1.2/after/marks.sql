@@ -16,7 +16,8 @@ ALTER TABLE segid.marks
 	ADD COLUMN rate bigint,
 	ADD COLUMN raised_at timestamptz,
 	ADD COLUMN leapt boolean NOT NULL DEFAULT false,
-	ADD COLUMN unsettled text;
+	ADD COLUMN unsettled text,
+	ADD COLUMN reserved boolean NOT NULL DEFAULT false;
 ALTER TABLE segid.marks ALTER COLUMN directory DROP DEFAULT;
 COMMENT ON COLUMN segid.marks.directory IS 'the data directory in which the last claim was made';
 COMMENT ON COLUMN segid.marks.base IS
@@ -26,6 +27,8 @@ COMMENT ON COLUMN segid.marks.raised_at IS 'when max_id was last raised, for a t
 COMMENT ON COLUMN segid.marks.leapt IS 'it has leapt to its line; cleared by segid_resume';
 COMMENT ON COLUMN segid.marks.unsettled IS
 	'it was through a restore or a recovery when other tags leapt, and could not leap with them';
+COMMENT ON COLUMN segid.marks.reserved IS
+	'segid_reserve has been called, so the horizon needs a guard';
 COMMENT ON COLUMN segid.marks.upstream_behind IS
 	'the authority offered IDs at or below max_id; cleared by segid_resume';
 COMMENT ON COLUMN segid.marks.restored IS

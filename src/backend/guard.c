@@ -1,0 +1,202 @@
+/*
+ * guard.c
+ *		What a guard does for each new row.
+ *
+ * A guard makes the horizon safe for an ID from anywhere. Once a row is stored, the guard either
+ * holds the horizon below it until the commit, or finds that a horizon has passed it and raises an
+ * error. Shared memory does both under the lock that readers take, so no row slips between them.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/partition.h"
+#include "catalog/pg_class.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "backend/guard.h"
+#include "backend/horizon_source.h"
+#include "base/compat.h"
+
+/* The row that was last removed from a guarded partition, and the statement that did it. */
+typedef struct Removal
+{
+	uint64 source;
+	int64 id;
+	Oid table;
+	uint64 round;
+	SubTransactionId subtransaction;
+	CommandId command;
+} Removal;
+
+/* A row may have several guarded columns, so a few removals are kept. */
+#define REMOVALS 8
+
+static Removal removals[REMOVALS];
+static uint32 removal_count = 0;
+
+/* The sequences whose values this transaction has stored without drawing them through segid. */
+static List *unserved = NIL; /* in TopTransactionContext */
+static uint64 unserved_round = 0;
+
+/* Tells the source's watch how far the source has got. IDs that are issued later are then new. */
+void
+segid_guard_prepare(SegidSource source)
+{
+	int64 last_issued;
+
+	(void) segid_horizon_observe(source, true, &last_issued);
+}
+
+/* Lets a sequence that has been set back issue its values again. */
+void
+segid_guard_start_over(SegidSource source)
+{
+	int64 last_issued;
+
+	if (source.tag == NULL && segid_horizon_observe(source, true, &last_issued))
+		segid_watch_start_over(segid_source_number(source), last_issued);
+}
+
+static Removal
+removal_of(uint64 source, Oid table, int64 id)
+{
+	return (Removal){source, id, table, segid_writer_round, GetCurrentSubTransactionId(),
+					 ActiveSnapshotSet() ? GetActiveSnapshot()->curcid : InvalidCommandId};
+}
+
+/* An UPDATE moves a row to another partition by deleting it, and then inserting it. */
+void
+segid_guard_note_removal(SegidSource source, Oid table, int64 id)
+{
+	removals[removal_count++ % REMOVALS] = removal_of(segid_source_number(source), table, id);
+}
+
+static Oid
+top_table(Oid table)
+{
+	return get_rel_relispartition(table) ? llast_oid(lcons_oid(table, get_partition_ancestors(table)))
+										 : table;
+}
+
+/* Whether this statement has just removed the row. Every snapshot sees one of its two versions. */
+static bool
+is_moving(uint64 source, Oid table, int64 id)
+{
+	Removal now = removal_of(source, table, id);
+
+	for (int i = 0; i < REMOVALS; i++)
+	{
+		Removal *removal = &removals[i];
+
+		if (removal->source == source && removal->id == id && removal->round == now.round &&
+			removal->subtransaction == now.subtransaction && removal->command == now.command &&
+			top_table(removal->table) == top_table(table))
+		{
+			removal->round = 0;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool
+owner_may_read(Oid table, Oid sequence)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Oid owner;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	owner = ((Form_pg_class) GETSTRUCT(row))->relowner;
+	ReleaseSysCache(row);
+	return pg_class_aclcheck(sequence, owner, ACL_SELECT | ACL_USAGE | ACL_UPDATE) == ACLCHECK_OK;
+}
+
+/*
+ * Anyone can call the function in a WHEN clause, and a refusal tells where a sequence stands. So
+ * the caller must be writing a table whose owner may know that.
+ */
+static void
+check_caller(SegidSource source, Oid table)
+{
+	if (!CheckRelationOidLockedByMe(table, RowExclusiveLock, true))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("only the triggers of a guard may call this function"),
+				errhint("Use segid_guard."));
+	if (source.tag == NULL && !owner_may_read(table, source.sequence) &&
+		!owner_may_read(top_table(table), source.sequence))
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("the owner of table \"%s\" has no right on the sequence of its guard",
+					   get_rel_name(table)),
+				errhint("Grant that role USAGE on the sequence, or call segid_unguard."));
+}
+
+static void
+report_passed(SegidSource source, Oid table, int64 id)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+			errmsg("ID %lld is too old for table \"%s\"", (long long) id, get_rel_name(table)),
+			errdetail("The horizon of \"%s\" may have passed it, so a consumer would never read the row.",
+					  segid_source_name(source)),
+			source.tag != NULL
+				? errhint("Retry with a new ID, and store each ID within the guard's grace.")
+				: errhint("Retry with a new ID, and store each ID within the guard's grace. If the sequence was set back on purpose, set the consumers back too, and call segid_unguard and segid_guard."));
+}
+
+static void
+remember_unserved(Oid sequence)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
+
+	unserved = list_append_unique_oid(unserved_round == segid_writer_round ? unserved : NIL, sequence);
+	unserved_round = segid_writer_round;
+	MemoryContextSwitchTo(old_context);
+}
+
+/*
+ * Holds the horizon below a row's ID until the transaction ends, or raises an error. Returns false
+ * if it holds nothing, because the row is not new.
+ */
+bool
+segid_guard_admit(SegidSource source, Oid table, int64 id)
+{
+	uint64 number = segid_source_number(source);
+	SegidAdmission admission;
+
+	check_caller(source, table);
+	if (is_moving(number, table, id))
+		return false;
+	admission = segid_writer_admit(number, id);
+	if (admission == SEGID_MAYBE_PASSED)
+	{
+		segid_guard_prepare(source);
+		admission = segid_writer_admit(number, id);
+	}
+	if (admission == SEGID_PASSED || admission == SEGID_MAYBE_PASSED)
+		report_passed(source, table, id);
+	if (admission == SEGID_ADMITTED && source.tag == NULL)
+		remember_unserved(source.sequence);
+	return true;
+}
+
+/*
+ * The grace of a value that segid did not serve starts when segid sees that the sequence has moved.
+ * Look now, or a consumer that seldom polls would get every row one poll late.
+ */
+void
+segid_guards_before_commit(void)
+{
+	ListCell *cell;
+	int64 last_issued;
+
+	foreach (cell, unserved_round == segid_writer_round ? unserved : NIL)
+		(void) segid_horizon_observe((SegidSource){NULL, lfirst_oid(cell)}, false, &last_issued);
+}

@@ -1,0 +1,340 @@
+/*
+ * coverage.c
+ *		Which of a source's columns are guarded, and which draw without segid.
+ *
+ * Every poll of a horizon asks this, and a source may fill thousands of partitions. So a connection
+ * reads all of them once, and from then on only the tables that invalidation messages name.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_inherits.h"
+#include "miscadmin.h"
+#include "utils/fmgroids.h"
+#include "utils/hsearch.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "store/columns.h"
+#include "store/coverage.h"
+#include "store/mark.h"
+#include "store/sequence_uses.h"
+#include "store/tables.h"
+
+#define INITIAL_SOURCES 16
+#define RECENT_CHANGES 4096
+
+typedef struct SourceKey
+{
+	Oid sequence;
+	char tag[SEGID_TAG_SIZE];
+} SourceKey;
+
+/* What is known of one source. Each list has SegidGuards, of which some use only the column. */
+typedef struct Known
+{
+	SourceKey key;
+	uint64 changes_seen; /* zero if all must be read again */
+	bool reserved;
+	List *guards;
+	List *unguarded;
+	List *native;
+} Known;
+
+static HTAB *sources = NULL;
+
+/* A ring of the relations that changed last. Change number n is at n % RECENT_CHANGES. */
+static Oid recent_changes[RECENT_CHANGES];
+static uint64 change_count = 1;
+
+/* The relcache callback. An invalid OID means every relation, which overruns the ring. */
+static void
+relation_changed(Oid relation)
+{
+	recent_changes[change_count % RECENT_CHANGES] = relation;
+	change_count += OidIsValid(relation) ? 1 : RECENT_CHANGES + 1;
+}
+
+static SegidSource
+source_of(const Known *known)
+{
+	return (SegidSource){OidIsValid(known->key.sequence) ? NULL : known->key.tag,
+						 known->key.sequence};
+}
+
+static List *
+add_copy(List *list, const SegidGuard *guard)
+{
+	MemoryContext old_context = MemoryContextSwitchTo(CacheMemoryContext);
+	SegidGuard *copy = palloc(sizeof(SegidGuard));
+
+	*copy = (SegidGuard){.table = guard->table,
+						 .column = guard->column,
+						 .grace_seconds = guard->grace_seconds,
+						 .made_by = guard->made_by};
+	list = lappend(list, copy);
+	MemoryContextSwitchTo(old_context);
+	return list;
+}
+
+static List *
+add_column(List *list, Oid table, int column)
+{
+	return add_copy(list, &(SegidGuard){.table = table, .column = (AttrNumber) column});
+}
+
+/* Removes the items of one table, or all of them if "table" is invalid. */
+static List *
+without_table(List *list, Oid table)
+{
+	for (int i = list_length(list) - 1; i >= 0; i--)
+	{
+		SegidGuard *item = list_nth(list, i);
+
+		if (item->table == table || !OidIsValid(table))
+		{
+			list = list_delete_nth_cell(list, i);
+			pfree(item);
+		}
+	}
+	return list;
+}
+
+static void
+forget_table(Known *known, Oid table)
+{
+	known->guards = without_table(known->guards, table);
+	known->unguarded = without_table(known->unguarded, table);
+	known->native = without_table(known->native, table);
+}
+
+/* Lists the columns of a table whose defaults draw from the source, and notes the native ones. */
+static List *
+drawing_columns(Known *known, Oid table, const SegidNextvals *nextvals)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	if (!OidIsValid(known->key.sequence))
+	{
+		foreach (cell, segid_table_columns_of(known->key.tag, table))
+		{
+			const SegidColumn *column = lfirst(cell);
+
+			if (column->table == table)
+				columns = lappend_int(columns, get_attnum(table, NameStr(column->name)));
+		}
+		return columns;
+	}
+	foreach (cell, segid_table_uses(table, nextvals))
+	{
+		const SegidUse *use = lfirst(cell);
+
+		if (use->sequence != known->key.sequence)
+			continue;
+		columns = lappend_int(columns, use->column);
+		if (!use->served)
+			known->native = add_column(known->native, table, use->column);
+	}
+	return columns;
+}
+
+/*
+ * Appends the columns that a table inherits from a guarded one. Unlike a partition it gets no copy
+ * of the triggers, and yet its rows are read with its parent's.
+ */
+static List *
+add_inherited_columns(List *columns, const Known *known, Oid table)
+{
+	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+	ListCell *cell;
+
+	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(table));
+	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
+	while (HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Oid parent = ((Form_pg_inherits) GETSTRUCT(row))->inhparent;
+
+		foreach (cell, segid_table_guards(parent))
+		{
+			const SegidGuard *guard = lfirst(cell);
+			const char *name = get_attname(parent, guard->column, true);
+
+			if (name != NULL && segid_same_source(guard->source, source_of(known)))
+				columns = lappend_int(columns, get_attnum(table, name));
+		}
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return columns;
+}
+
+/*
+ * Whether a relation is a table that a consumer may read. A temporary one is not, and it often
+ * has a copy of the default only because it was made with LIKE.
+ */
+static bool
+is_shared_table(Oid table, bool *is_partition)
+{
+	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
+	Form_pg_class class;
+	bool shared;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	class = (Form_pg_class) GETSTRUCT(row);
+	*is_partition = class->relispartition;
+	shared = class->relpersistence != RELPERSISTENCE_TEMP &&
+			 (class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE ||
+			  class->relkind == RELKIND_FOREIGN_TABLE);
+	ReleaseSysCache(row);
+	return shared;
+}
+
+/* Adds what one table has to do with the source. */
+static void
+examine(Known *known, Oid table, const SegidNextvals *nextvals)
+{
+	bool is_partition;
+	List *columns;
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!is_shared_table(table, &is_partition))
+		return;
+	columns = drawing_columns(known, table, nextvals);
+	if (!is_partition)
+		columns = add_inherited_columns(columns, known, table);
+	foreach (cell, segid_table_guards(table))
+	{
+		const SegidGuard *guard = lfirst(cell);
+
+		if (!segid_same_source(guard->source, source_of(known)))
+			continue;
+		columns = list_difference_int(columns, list_make1_int(guard->column));
+		if (!guard->works)
+			known->unguarded = add_copy(known->unguarded, guard);
+		else if (!guard->cloned)
+			known->guards = add_copy(known->guards, guard);
+	}
+	foreach (cell, columns)
+		known->unguarded = add_column(known->unguarded, table, lfirst_int(cell));
+}
+
+/* Appends the children of each listed table that is not partitioned, and drops the duplicates. */
+static List *
+with_children(List *tables)
+{
+	int count = list_length(tables);
+
+	for (int i = 0; i < count; i++)
+	{
+		Oid table = list_nth_oid(tables, i);
+
+		if (get_rel_relkind(table) == RELKIND_RELATION)
+			tables = list_concat(tables, find_inheritance_children(table, NoLock));
+	}
+	list_sort(tables, list_oid_cmp);
+	list_deduplicate_oid(tables);
+	return tables;
+}
+
+static List *
+all_tables(const Known *known)
+{
+	List *tables = segid_guarded_tables(source_of(known));
+	ListCell *cell;
+
+	if (OidIsValid(known->key.sequence))
+		return list_concat(tables, segid_sequence_tables(known->key.sequence));
+	foreach (cell, segid_columns_of(known->key.tag))
+		tables = lappend_oid(tables, ((SegidColumn *) lfirst(cell))->table);
+	return tables;
+}
+
+/*
+ * Reads the tables that have changed, or all of them. More may change meanwhile, and are left for
+ * the next call. An error leaves the source marked as unread.
+ */
+static void
+bring_up_to_date(Known *known)
+{
+	uint64 from = known->changes_seen;
+	uint64 until = change_count;
+	bool all = from == 0 || until - from > RECENT_CHANGES;
+	List *tables = NIL;
+	SegidNextvals nextvals;
+	SegidMark mark;
+	ListCell *cell;
+
+	known->changes_seen = 0;
+	for (uint64 change = from; !all && change < until; change++)
+		tables = lappend_oid(tables, recent_changes[change % RECENT_CHANGES]);
+	if (all)
+	{
+		forget_table(known, InvalidOid);
+		tables = all_tables(known);
+	}
+	nextvals = segid_nextvals();
+	foreach (cell, with_children(tables))
+	{
+		if (!all)
+			forget_table(known, lfirst_oid(cell));
+		examine(known, lfirst_oid(cell), &nextvals);
+	}
+	known->reserved = !OidIsValid(known->key.sequence) && segid_mark_read(known->key.tag, &mark) &&
+					  mark.reserved;
+	known->changes_seen = until;
+}
+
+static Known *
+known_of(SegidSource source)
+{
+	SourceKey key = {.sequence = source.sequence};
+	Known *known;
+	bool found;
+
+	if (sources == NULL)
+	{
+		HASHCTL options = {.keysize = sizeof(SourceKey), .entrysize = sizeof(Known)};
+
+		sources = hash_create("segid coverage", INITIAL_SOURCES, &options, HASH_ELEM | HASH_BLOBS);
+		segid_watch_relations(relation_changed);
+	}
+	if (source.tag != NULL)
+		strlcpy(key.tag, source.tag, sizeof(key.tag));
+	known = hash_search(sources, &key, HASH_ENTER, &found);
+	if (!found)
+		*known = (Known){.key = key};
+	return known;
+}
+
+static SegidPlace
+first_place(const List *list)
+{
+	const SegidGuard *first = list != NIL ? linitial(list) : NULL;
+
+	return first != NULL ? (SegidPlace){first->table, first->column} : (SegidPlace){0};
+}
+
+/* Returns a source's coverage. Its list of guards lasts until the next call. */
+SegidCoverage
+segid_coverage_of(SegidSource source)
+{
+	Known *known = known_of(source);
+
+	AcceptInvalidationMessages();
+	if (known->changes_seen != change_count)
+		bring_up_to_date(known);
+	return (SegidCoverage){known->guards, first_place(known->unguarded), first_place(known->native),
+						   known->reserved};
+}

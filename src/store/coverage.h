@@ -1,0 +1,32 @@
+/*
+ * coverage.h
+ *		Which of a source's columns are guarded, and which draw without segid.
+ */
+#ifndef SEGID_COVERAGE_H
+#define SEGID_COVERAGE_H
+
+#include "store/guards.h"
+
+typedef struct SegidPlace
+{
+	Oid table; /* invalid if there is no such column */
+	AttrNumber column;
+} SegidPlace;
+
+typedef struct SegidCoverage
+{
+	List *guards;		  /* a SegidGuard for each that works, apart from partitions' copies */
+	SegidPlace unguarded; /* a column that takes the source's IDs, and has no guard that works */
+	SegidPlace native;	  /* a column whose default is the server's own nextval, or an identity */
+	bool reserved;		  /* the tag's mark said that a block has been reserved */
+} SegidCoverage;
+
+static inline bool
+segid_is_guarded(const SegidCoverage *coverage)
+{
+	return coverage->guards != NIL && !OidIsValid(coverage->unguarded.table);
+}
+
+extern SegidCoverage segid_coverage_of(SegidSource source);
+
+#endif /* SEGID_COVERAGE_H */
