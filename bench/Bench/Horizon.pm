@@ -16,13 +16,15 @@ my $POLL = 'SELECT id FROM events WHERE id > (SELECT max(id) - 100 FROM events) 
 my $BOUNDED = sprintf $POLL, q{segid_horizon('event')};
 my $IDLE_CONNECTIONS = 500;
 my $OPEN_SECONDS = 5;
+my $SLEEPERS = 100;
+my $COPIED_ROWS = 200_000;
 
 # Polls a hundred times a second, until table stop has a row.
 sub _start_poller
 {
 	my $poller = Bench::Psql->new;
 
-	$poller->start("DO \$\$BEGIN WHILE NOT EXISTS (TABLE stop) LOOP PERFORM count(*) FROM ($BOUNDED) p; COMMIT; PERFORM pg_sleep(0.01); END LOOP; END\$\$");
+	$poller->start("DO \$\$BEGIN WHILE NOT EXISTS (TABLE stop) LOOP PERFORM count(*) FROM ($BOUNDED) p; PERFORM segid_horizon('drawn'); COMMIT; PERFORM pg_sleep(0.01); END LOOP; END\$\$");
 	return $poller;
 }
 
@@ -34,7 +36,7 @@ sub _writers
 	my $draws = Bench::Samples->measure(
 		31,
 		$unpolled => Bench::PerId::drawing(q{segid_next('t')}, 1_000_000, $db),
-		$polled => Bench::PerId::drawing(q{segid_next('event')}, 1_000_000, $db));
+		$polled => Bench::PerId::drawing(q{segid_next('drawn')}, 1_000_000, $db));
 	my $inserts = Bench::Statements::mixed(5, ['--time=2'], segid => 'INSERT INTO events DEFAULT VALUES', serial => 'INSERT INTO serial_events DEFAULT VALUES');
 
 	$db->run('INSERT INTO stop DEFAULT VALUES');
@@ -91,6 +93,81 @@ sub _delivery
 	}
 }
 
+sub _guards
+{
+	my ($report, $db) = @_;
+	my @tables = qw(unguarded guarded);
+
+	$db->run("SELECT segid_create('$_'); CREATE TABLE $_ (id bigint PRIMARY KEY DEFAULT segid_next('$_'), n integer)") for @tables;
+	$db->run(q{SELECT segid_guard('guarded', 'id')});
+	my $inserts = Bench::Statements::mixed(5, ['--time=2'], map { $_ => "INSERT INTO $_ (n) VALUES (1)" } @tables);
+	my $copies = Bench::Samples->measure(
+		11,
+		map {
+			my $table = $_;
+			($table => sub { $db->run("TRUNCATE $table"); $db->seconds("COPY $table (n) FROM PROGRAM 'seq $COPIED_ROWS'") })
+		} @tables);
+
+	$report->at_most('With a guard: time of a single-row INSERT against none', $inserts->ratio('guarded', 'unguarded'), 1.1);
+	$report->at_most('With a guard: time of COPY with a primary key against none', $copies->ratio('guarded', 'unguarded'), 1.3);
+}
+
+# The median seconds from sending a commit until a consumer, which READ starts for an ID, has the row.
+sub _time_to_consumer
+{
+	my ($db, $consumer, $read) = @_;
+	my @seconds;
+
+	for (1 .. 21)
+	{
+		$consumer->start($read->($db->run('BEGIN; INSERT INTO guarded (n) VALUES (1) RETURNING id')));
+		sleep 0.002;
+		my $began = time;
+		$db->run('COMMIT');
+		$consumer->finish;
+		push @seconds, time - $began;
+	}
+	return Bench::Samples::quantile(0.5, @seconds);
+}
+
+sub _inserts_beside_sleepers
+{
+	my ($db, @sleepers) = @_;
+
+	if (@sleepers)
+	{
+		my $past = $db->run(q{SELECT segid_horizon('guarded')});
+		$_->start("SELECT segid_wait('guarded', $past, '1 min')") for @sleepers;
+		sleep 0.01 while $db->run(q{SELECT count(*) FROM pg_stat_activity WHERE wait_event_type = 'Extension' AND query LIKE '%segid_wait%'}) < @sleepers;
+	}
+	my $seconds = $db->seconds('DO $$BEGIN FOR i IN 1..20000 LOOP INSERT INTO unguarded (n) VALUES (1); COMMIT; END LOOP; END$$');
+	$db->run('INSERT INTO guarded (n) VALUES (1)');
+	$_->finish for @sleepers;
+	return $seconds;
+}
+
+sub _waiting
+{
+	my ($report, $db) = @_;
+	my @sleepers = map { Bench::Psql->new } 1 .. $SLEEPERS;
+	my $READ = q{FROM guarded WHERE id >= %1$d AND id <= segid_horizon('guarded')};
+	my %consumers = (
+		'`segid_wait`' => "SELECT segid_wait('guarded', %1\$d - 1); SELECT id $READ",
+		'a busy poll' => "DO \$\$BEGIN WHILE NOT EXISTS (SELECT $READ) LOOP END LOOP; END\$\$");
+	my $delays = Bench::Samples->measure(
+		7,
+		map {
+			my $format = $consumers{$_};
+			($_ => sub { _time_to_consumer($db, $sleepers[0], sub { sprintf $format, @_ }) })
+		} sort keys %consumers);
+
+	$db->run('SET synchronous_commit = off');
+	my $writes = Bench::Samples->measure(11, alone => sub { _inserts_beside_sleepers($db) }, beside => sub { _inserts_beside_sleepers($db, @sleepers) });
+	$db->run('RESET synchronous_commit');
+	$report->at_most('From commit to delivery: `segid_wait` against a busy poll', $delays->ratio('`segid_wait`', 'a busy poll'), 2);
+	$report->at_most("With $SLEEPERS sleeping consumers: time of another tag's INSERT against none", $writes->ratio('beside', 'alone'), 1.02);
+}
+
 sub run
 {
 	my ($report) = @_;
@@ -99,6 +176,9 @@ sub run
 	$db->run(<<~'SQL');
 		SELECT segid_create('event');
 		CREATE TABLE events (id bigint PRIMARY KEY DEFAULT segid_next('event'), xid xid8 DEFAULT pg_current_xact_id());
+		SELECT segid_create('drawn');
+		CREATE TABLE drawn (id bigint DEFAULT segid_next('drawn'));
+		SELECT segid_guard('drawn', 'id');
 		CREATE TABLE serial_events (id bigserial PRIMARY KEY, xid xid8 DEFAULT pg_current_xact_id());
 		CREATE TABLE stop ();
 		INSERT INTO events SELECT FROM generate_series(1, 10000);
@@ -109,10 +189,12 @@ sub run
 	_polls($report, 'few connections');
 	{
 		my @idle = map { Bench::Psql->new } 1 .. $IDLE_CONNECTIONS;
-		$_->run(q{SELECT segid_next('event')}) for @idle;
+		$_->run(q{BEGIN; SELECT segid_next('event'); ROLLBACK}) for @idle;
 		_polls($report, "$IDLE_CONNECTIONS connections");
 	}
 	_delivery($report, $db);
+	_guards($report, $db);
+	_waiting($report, $db);
 }
 
 1;

@@ -14,6 +14,7 @@
 
 #include "api/arguments.h"
 #include "api/copy.h"
+#include "backend/command.h"
 #include "backend/lastval.h"
 #include "backend/tag_draw.h"
 #include "store/deadline.h"
@@ -155,6 +156,7 @@ segid_reserve(PG_FUNCTION_ARGS)
 	segid_check_range("count", count, 1, SEGID_MAX_STEP);
 	segid_deadline_begin();
 	values[0] = Int64GetDatum(segid_tag_reserve(find_tag(fcinfo), count));
+	segid_command_note_reserve(find_tag(fcinfo));
 	segid_deadline_end();
 	values[1] = Int64GetDatum(DatumGetInt64(values[0]) + (count - 1));
 

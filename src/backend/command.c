@@ -58,3 +58,16 @@ segid_command(SegidTag *tag, SegidAction action, int64 past)
 		segid_report_obstacle(tag->name, &tag->definition, wait.waiter.obstacle);
 	return wait.waiter.mark;
 }
+
+/* Records in the mark that clients may hold blocks. They outlast a restart, and so must this. */
+void
+segid_command_note_reserve(SegidTag *tag)
+{
+	uint64 count = segid_invalidation_count;
+	SegidMark mark;
+
+	if (tag->reserve_noted_at != count && segid_marks_have_lines() &&
+		segid_mark_read(tag->name, &mark) && !mark.reserved)
+		(void) segid_command(tag, SEGID_NOTE_RESERVE, 0);
+	tag->reserve_noted_at = count;
+}

@@ -8,5 +8,6 @@
 #include "backend/tag_cache.h"
 
 extern int64 segid_command(SegidTag *tag, SegidAction action, int64 past);
+extern void segid_command_note_reserve(SegidTag *tag);
 
 #endif /* SEGID_COMMAND_H */

@@ -79,8 +79,9 @@ segid_guard_note_removal(SegidSource source, Oid table, int64 id)
 static Oid
 top_table(Oid table)
 {
-	return get_rel_relispartition(table) ? llast_oid(lcons_oid(table, get_partition_ancestors(table)))
-										 : table;
+	List *above = get_rel_relispartition(table) ? get_partition_ancestors(table) : NIL;
+
+	return above != NIL ? llast_oid(above) : table;
 }
 
 /* Whether this statement has just removed the row. Every snapshot sees one of its two versions. */
@@ -156,7 +157,9 @@ remember_unserved(Oid sequence)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 
-	unserved = list_append_unique_oid(unserved_round == segid_writer_round ? unserved : NIL, sequence);
+	if (unserved_round != segid_writer_round)
+		unserved = NIL;
+	unserved = list_append_unique_oid(unserved, sequence);
 	unserved_round = segid_writer_round;
 	MemoryContextSwitchTo(old_context);
 }

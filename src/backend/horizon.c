@@ -26,9 +26,6 @@
 #define QUICK_LOOK_MS 20
 #define SLOW_LOOK_MS 1000
 
-/* Stale answers are dropped each time the list is about to reach a multiple of this length. */
-#define ANSWERS_PER_CLEANUP 256
-
 /*
  * A horizon that was returned for a snapshot. The snapshot is identified by its xmax and its number
  * of running transactions. While xmax stays the same, transactions can only leave that set, so two
@@ -108,28 +105,45 @@ answer_matches_snapshot(const Answer *answer, Snapshot snapshot)
 }
 
 /*
- * Drops the answers for snapshots that are gone, so that a long transaction does not pile them up.
+ * Marks the snapshots of the running queries as having had an answer. A later statement may get an
+ * equal snapshot, and must not inherit that answer, since a grace ends with no commit. The mark is
+ * in a field that the server neither uses nor resets in an MVCC snapshot.
  */
+static void
+mark_snapshots(List *snapshots)
+{
+	ListCell *cell;
+
+	foreach (cell, snapshots)
+		((Snapshot) lfirst(cell))->speculativeToken = 1;
+}
+
+/* Drops the answers whose statements have ended. */
 static void
 drop_stale_answers(void)
 {
 	List *snapshots = snapshots_in_use(true);
 	ListCell *cell;
-	ListCell *snapshot;
+	ListCell *other;
 
 	foreach (cell, answers)
 	{
 		Answer *answer = lfirst(cell);
 		bool live = false;
 
-		foreach (snapshot, snapshots)
-			live |= answer_matches_snapshot(answer, lfirst(snapshot));
+		foreach (other, snapshots)
+		{
+			Snapshot snapshot = lfirst(other);
+
+			live |= snapshot->speculativeToken != 0 && answer_matches_snapshot(answer, snapshot);
+		}
 		if (!live)
 		{
 			answers = foreach_delete_current(answers, cell);
 			pfree(answer);
 		}
 	}
+	list_free(snapshots);
 }
 
 static void
@@ -178,6 +192,9 @@ segid_horizon_of(SegidSource source)
 	int64 value;
 
 	segid_horizon_check_rights(source);
+	if (answers != NIL && oldest->speculativeToken == 0)
+		drop_stale_answers();
+	mark_snapshots(snapshots);
 	list_free(snapshots);
 	for (int i = list_length(answers) - 1; i >= 0; i--)
 	{
@@ -188,8 +205,6 @@ segid_horizon_of(SegidSource source)
 
 	check_primary("segid_horizon()");
 	value = require_horizon(source, oldest, SEGID_POLLER).value;
-	if (list_length(answers) % ANSWERS_PER_CLEANUP == ANSWERS_PER_CLEANUP - 1)
-		drop_stale_answers();
 	old_context = MemoryContextSwitchTo(TopTransactionContext);
 	answer = palloc(sizeof(Answer));
 	*answer = (Answer){number, oldest->xmax, oldest->xcnt, value};

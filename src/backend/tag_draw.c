@@ -9,7 +9,6 @@
  */
 #include "postgres.h"
 
-#include "backend/command.h"
 #include "backend/errors.h"
 #include "backend/private_tag.h"
 #include "backend/tag_draw.h"
@@ -218,24 +217,6 @@ segid_tag_draw(SegidTag *tag)
 							definition->cache == SEGID_CACHE_BACKEND && !tag->is_private);
 }
 
-/* Records in the mark that clients may hold blocks. They outlast a restart, and so must this. */
-static void
-note_reserve(SegidTag *tag)
-{
-	uint64 count = segid_invalidation_count;
-	SegidMark mark;
-
-	if (tag->reserve_noted_at == count)
-		return;
-	if (segid_marks_have_lines() && segid_mark_read(tag->name, &mark) && !mark.reserved)
-	{
-		(void) segid_command(tag, SEGID_NOTE_RESERVE, 0);
-		segid_tag_refresh(tag);
-		segid_tag_check_draw(tag);
-	}
-	tag->reserve_noted_at = count;
-}
-
 /* Takes "count" consecutive IDs, and returns the first. */
 int64
 segid_tag_reserve(SegidTag *tag, int64 count)
@@ -247,7 +228,6 @@ segid_tag_reserve(SegidTag *tag, int64 count)
 	segid_tag_check_reserver(tag);
 	segid_check_contiguous(tag);
 	segid_tag_check_draw(tag);
-	note_reserve(tag);
 
 	/* Close the slice, so that this connection's later IDs are above the block. */
 	segid_slice_close(&tag->slice);

@@ -57,6 +57,9 @@ first_xid(void)
 		FullTransactionId next = ReadNextFullTransactionId();
 
 		(void) pg_atomic_compare_exchange_u64(first, &unset, U64FromFullTransactionId(next));
+
+		/* This is the first draw or poll since the server started. */
+		segid_watches_set_aside();
 	}
 	return FullTransactionIdFromU64(pg_atomic_read_u64(first));
 }
@@ -535,7 +538,8 @@ segid_writers_limit_horizon(const SegidPoll *poll, SegidHorizon *horizon)
 	LWLockRelease(&bucket->lock);
 
 	/* Some transactions have ended with no record in the ring. The snapshot must see them all. */
-	horizon->unknown |= may_miss_commit(&view, forgotten) || may_miss_commit(&view, settled.earlier);
+	horizon->unknown |= may_miss_commit(&view, forgotten);
+	horizon->unknown |= may_miss_commit(&view, settled.earlier);
 	if (may_miss_commit(&view, settled.xid))
 	{
 		horizon->value = Min(horizon->value, settled.after);

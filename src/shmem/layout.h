@@ -466,6 +466,7 @@ extern void segid_entry_discard_locked(SegidEntry *entry);
 
 /* watch.c */
 extern SegidWriterBucket *segid_bucket_of(uint64 source);
+extern void segid_watches_set_aside(void);
 extern SegidWatch *segid_watch_find(uint64 source);
 extern SegidWatch *segid_watch_get(uint64 source, bool needed);
 extern SegidWatchState segid_watch_read(uint64 source);

@@ -173,7 +173,8 @@ segid_sequence_carve(const SegidHandle *handle, SegidSequencePage *page,
 	int64 step = page->position.is_called ? progression->increment : 0;
 	SegidCarveStatus status = SEGID_STALE;
 
-	if (segid_page_last_issued(page) < 0 || page->position.last_value > progression->max_value - step)
+	if (segid_page_last_issued(page) < 0 ||
+		page->position.last_value > progression->max_value - step)
 		return SEGID_AT_LIMIT;
 	carve->first = page->position.last_value + step;
 

@@ -9,23 +9,8 @@
 
 #include "shmem/carve.h"
 #include "shmem/entry.h"
-#include "shmem/horizon.h"
+#include "shmem/moves.h"
 #include "store/sequence_page.h"
-
-/* What a sequence's definition allows. Its values rise. */
-typedef struct SegidProgression
-{
-	int64 increment;
-	int64 max_value;
-	int64 cache;
-} SegidProgression;
-
-/* Whether a client may own more values of the sequence than those that it is seen to draw. */
-static inline bool
-segid_is_pooled(const SegidProgression *progression)
-{
-	return progression->increment > 1 || progression->cache > 1;
-}
 
 typedef struct SegidSequenceView
 {

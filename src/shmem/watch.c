@@ -33,6 +33,7 @@
 #define IDLE_SECONDS 3600
 
 #define DEFAULT_GRACE_SECONDS 10
+#define SPARES_PER_BUCKET 4
 
 SegidWriterBucket *
 segid_bucket_of(uint64 source)
@@ -72,19 +73,42 @@ segid_watch_find(uint64 source)
 	return watch;
 }
 
-/* Returns the least recently used watch in a source's chain that may be reused, or NULL. */
-static SegidWatch *
-find_reusable(uint64 source, double now)
+static bool
+may_reuse(const SegidWatchState *state, double now)
 {
-	SegidWatch *oldest = NULL;
+	return !state->polled || (now - state->used_at > IDLE_SECONDS && !state->doubt.open);
+}
 
-	for (SegidWatch *at = watch_at(*chain_of(source)); at != NULL; at = watch_at(at->next))
+/*
+ * Moves the least recently used watch that may be reused into a source's chain, and returns it or
+ * NULL. It searches that chain only, or with "anywhere" the whole bucket.
+ */
+static SegidWatch *
+take_reusable(uint64 source, double now, bool anywhere)
+{
+	dsa_pointer *chain = chain_of(source);
+	dsa_pointer *chains = anywhere ? segid_bucket_of(source)->watches : chain;
+	dsa_pointer *oldest = NULL;
+	dsa_pointer taken;
+
+	for (int i = 0; i < (anywhere ? SEGID_WATCH_CHAINS : 1); i++)
 	{
-		if ((!at->state.polled || (now - at->state.used_at > IDLE_SECONDS && !at->state.doubt.open)) &&
-			(oldest == NULL || at->state.used_at < oldest->state.used_at))
-			oldest = at;
+		for (dsa_pointer *at = &chains[i]; DsaPointerIsValid(*at); at = &watch_at(*at)->next)
+		{
+			const SegidWatchState *state = &watch_at(*at)->state;
+
+			if (may_reuse(state, now) &&
+				(oldest == NULL || state->used_at < watch_at(*oldest)->state.used_at))
+				oldest = at;
+		}
 	}
-	return oldest;
+	if (oldest == NULL)
+		return NULL;
+	taken = *oldest;
+	*oldest = watch_at(taken)->next;
+	watch_at(taken)->next = *chain;
+	*chain = taken;
+	return watch_at(taken);
 }
 
 static SegidWatch *
@@ -100,6 +124,20 @@ allocate_watch(uint64 source)
 	*chain_of(source) = pointer;
 	segid_bucket_of(source)->watch_count++;
 	return watch;
+}
+
+/* Sets a few blank watches aside, before the entries can have taken all the memory. */
+void
+segid_watches_set_aside(void)
+{
+	for (uint64 i = 0; i < SEGID_WRITER_BUCKETS; i++)
+	{
+		SegidWriterBucket *bucket = lock_bucket(i);
+
+		while (bucket->watch_count < SPARES_PER_BUCKET && allocate_watch(i) != NULL)
+			continue;
+		LWLockRelease(&bucket->lock);
+	}
 }
 
 static void
@@ -129,7 +167,9 @@ segid_watch_get(uint64 source, bool needed)
 		if (bucket->watch_count * sizeof(SegidWatch) < share)
 			watch = allocate_watch(source);
 		if (watch == NULL)
-			watch = find_reusable(source, now);
+			watch = take_reusable(source, now, false);
+		if (watch == NULL && needed)
+			watch = take_reusable(source, now, true);
 		if (watch == NULL && needed)
 			watch = allocate_watch(source);
 		if (watch == NULL)

@@ -22,8 +22,8 @@ typedef struct SegidGuard
 	AttrNumber column;
 	SegidSource source;
 	double grace_seconds;
-	bool works;	 /* its triggers for INSERT and UPDATE are both there, and enabled */
-	bool cloned; /* it is a partition's copy of its table's guard */
+	bool works;				   /* its triggers for INSERT and UPDATE are both there, and enabled */
+	bool cloned;			   /* it is a partition's copy of its table's guard */
 	FullTransactionId made_by; /* the last transaction to change it; invalid if that is long ago */
 	List *triggers;			   /* their OIDs */
 	bits8 events;			   /* those for which it has an enabled trigger */

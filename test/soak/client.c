@@ -10,6 +10,7 @@
  *
  * Soak/Checker.pm describes the output. On SIGUSR1 it draws once more from each tag, and exits.
  * If FUNCTION draws from a sequence, it fails unless currval and lastval give the last inserted ID.
+ * With SOAK_STORES_LATE in its environment, it stores some of the IDs that it drew or reserved.
  * With SOAK_PREPARES in its environment, it commits some transactions in two phases.
  */
 #include <inttypes.h>
@@ -33,6 +34,9 @@
 
 /* Pauses leave the processor to the servers, and keep the records of a long run small. */
 #define MAX_PAUSE_US 8000
+
+/* A row that is stored this many pauses after its draw may miss a guard's grace. */
+#define LATE_PAUSES 50
 
 typedef struct Tag
 {
@@ -64,6 +68,7 @@ static Tag tags[MAX_TAGS];
 static int tag_count;
 static PGconn *connection;
 static bool prepares;
+static bool stores_late;
 static pid_t parent;
 static volatile sig_atomic_t finishing;
 
@@ -269,6 +274,16 @@ insert(Tag *tag, int count)
 	return run(command, tag, NULL) && (strstr(function, "nextval") == NULL || check_currval(tag));
 }
 
+/* Gets an ID in one command, and stores it with another. */
+static bool
+store_late(Tag *tag)
+{
+	if (!(tag->reserve > 0 && one_in(2) ? reserve(tag, 2) : draw(tag, 1)))
+		return false;
+	usleep(below(MAX_PAUSE_US) * (one_in(20) ? LATE_PAUSES : 1));
+	return run_plain(sql("INSERT INTO %s_rows VALUES (%" PRId64 ")", tag->name, tag->last_seen));
+}
+
 /* Advances a tag some way past the last ID that this client saw, and records that. */
 static bool
 advance(const Tag *tag)
@@ -301,6 +316,8 @@ any_command(void)
 		return advance(tag);
 	if (tag->reserve > 0 && one_in(12))
 		return reserve(tag, size_up_to(tag->reserve));
+	if (tag->insert > 0 && stores_late && one_in(8))
+		return store_late(tag);
 	if (tag->insert > 0 && one_in(5))
 		return insert(tag, size_up_to(tag->insert));
 	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk));
@@ -423,6 +440,7 @@ main(int argc, char **argv)
 	sigaction(SIGUSR1, &action, NULL);
 	parent = getppid();
 	prepares = getenv("SOAK_PREPARES") != NULL;
+	stores_late = getenv("SOAK_STORES_LATE") != NULL;
 	read_arguments(argc, argv);
 	connection = PQconnectdb(conninfo);
 	PQsetNoticeProcessor(connection, ignore_notice, NULL);

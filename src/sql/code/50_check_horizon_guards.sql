@@ -65,7 +65,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 			segid.guard_advice(g.root, g.column_name, format('grace => %L', g.grace))),
 		(g.table_name IN (SELECT s.srrelid FROM pg_subscription_rel s
 				JOIN pg_subscription p ON p.oid = s.srsubid WHERE p.subenabled),
-			'a subscription writes the table', '-- read this table by its horizon on the publisher'),
+			'a subscription writes the table',
+			'-- read this table by its horizon on the publisher'),
 		(EXISTS (TABLE replica), 'some sessions start with session_replication_role = replica',
 			(SELECT string_agg(advice, ' ') FROM replica))
 	) p (applies, reason, advice)

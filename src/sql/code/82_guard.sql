@@ -142,7 +142,8 @@ CREATE OR REPLACE FUNCTION segid.add_guard_triggers(
 ) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-	source text := coalesce(quote_literal(tag) || '::text', quote_nullable(sequence) || '::regclass');
+	source text :=
+		coalesce(quote_literal(tag) || '::text', quote_nullable(sequence) || '::regclass');
 	admit text := format('segid.admit_row(%s, NEW.%I::bigint, NEW.tableoid)', source, attribute);
 	prefix text := 'segid_guard_' || (
 		SELECT coalesce(max(substring(tgname FROM '^segid_guard_(\d{1,9})')::integer), 0) + 1
@@ -184,7 +185,8 @@ BEGIN
 		SELECT s.tag, s.sequence INTO tag, sequence
 		FROM segid.source_of_column(relation, attribute) s;
 	END IF;
-	PERFORM segid.require_guardable(segid.require_column(relation, attribute), tag, sequence, grace);
+	PERFORM segid.require_guardable(segid.require_column(relation, attribute),
+		tag, sequence, grace);
 	FOREACH member IN ARRAY members LOOP
 		PERFORM segid.drop_guard_triggers(member, attribute);
 		PERFORM segid.add_guard_triggers(member, attribute, tag, sequence, grace);

@@ -22,7 +22,8 @@ my @DOCUMENTS = map { { name => $_, cache => 'statement', bulk => 10, insert => 
 my @SEQUENCES = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(served mixed);
 my @BY_SETTING = map { { name => $_, cache => 'statement', bulk => 50_000, insert => 4000 } } qw(by_setting);
 my @COUNTERS = map { { name => $_, cache => 'statement', bulk => 300 } } qw(counted);
-my @POLLED = qw(event served by_setting small small_none adaptive snowflake striped orders);
+my @GUARDED = qw(event served by_setting mixed unserved small small_none adaptive snowflake striped orders);
+my @POLLED = (@GUARDED, qw(tidy tidy_served));
 my @SHARED = (@Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::UPSTREAM_TAGS);
 my @PEERS = map { +{ %$_, insert => 0 } } @Soak::Cluster::STRIPED_TAGS, @Soak::Cluster::AUTHORITY_TAGS;
 
@@ -32,6 +33,34 @@ my $SCHEMA = <<~'SQL';
 	SELECT segid_create_counter('invoice_number', gapless => true), segid_create_prefix('ord');
 	SELECT segid_number_column('invoice_rows', 'number', 'invoice_number', 'tenant', at_commit => true);
 	CREATE TABLE pollers (name text PRIMARY KEY, last_seen bigint DEFAULT 0, delivered bigint DEFAULT 0);
+	SELECT segid_create('tidy');
+	CREATE SEQUENCE tidy_served;
+	CREATE SEQUENCE unserved;
+	CREATE TABLE tidy_rows (id bigint PRIMARY KEY DEFAULT segid_next('tidy'));
+	CREATE TABLE tidy_served_rows (id bigint PRIMARY KEY DEFAULT nextval('tidy_served'));
+	CREATE TABLE unserved_rows (id bigint PRIMARY KEY DEFAULT nextval('unserved'));
+	CREATE PROCEDURE write_tidily() LANGUAGE plpgsql AS $$
+	BEGIN
+		FOR round IN 1..20 LOOP
+			INSERT INTO tidy_rows DEFAULT VALUES;
+			INSERT INTO tidy_served_rows DEFAULT VALUES;
+			PERFORM pg_sleep(random() * 0.03);
+			COMMIT;
+		END LOOP;
+	END $$;
+	CREATE PROCEDURE write_unserved() LANGUAGE plpgsql AS $$
+	DECLARE
+		early bigint;
+	BEGIN
+		FOR round IN 1..5 LOOP
+			early := nextval('unserved');
+			INSERT INTO unserved_rows DEFAULT VALUES;
+			COMMIT;
+			PERFORM pg_sleep(random() * 0.2);
+			INSERT INTO unserved_rows VALUES (early);
+			COMMIT;
+		END LOOP;
+	END $$;
 	CREATE PROCEDURE poll() LANGUAGE plpgsql AS $$
 	DECLARE
 		source text;
@@ -73,7 +102,8 @@ sub _schema
 	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('segid_nextval', $_) } @SEQUENCES),
 	  (map { "CREATE SEQUENCE $_->{name};" . Soak::Single::table('nextval', $_) } @BY_SETTING),
 	  (map { "SELECT segid_create_counter('$_->{name}');" } @COUNTERS),
-	  $SCHEMA, map { "INSERT INTO pollers VALUES ('$_');" } @POLLED, 'control';
+	  $SCHEMA, (map { "SELECT segid_guard('${_}_rows', 'id', grace => '100 ms');" } @GUARDED),
+	  map { "INSERT INTO pollers VALUES ('$_');" } @POLLED, 'control';
 }
 
 sub _peer
@@ -84,10 +114,10 @@ sub _peer
 	return $peer;
 }
 
-# Polls, and ends the prepared transactions that clients have left, for as long as the driver runs.
-sub _start_poller
+# Repeats commands, and ends the prepared transactions that clients have left, for as long as the driver runs.
+sub _start_loop
 {
-	my ($pair) = @_;
+	my ($pair, @commands) = @_;
 	my $driver = $$;
 	my $pid = fork // die "could not fork: $!\n";
 	my @psql = (qw(psql -XqAt --dbname), "host='${\ $pair->hosts}' dbname=postgres target_session_attrs=read-write application_name=soak");
@@ -97,7 +127,7 @@ sub _start_poller
 	while (getppid == $driver)
 	{
 		my ($connected, $orphans) = capture(@psql, '--command', $ORPHANS);
-		$connected ? capture(@psql, map { ('--command', $_) } split(/\n/, $orphans), 'CALL poll()') : linger(0.1);
+		$connected ? capture(@psql, map { ('--command', $_) } split(/\n/, $orphans), @commands) : linger(0.1);
 	}
 	POSIX::_exit(0);
 }
@@ -119,13 +149,14 @@ sub all_at_once
 	my $PUBLIC = q{segid_public('ord', 42)};
 	my $public = $value_of->($PUBLIC);
 	my $DELIVERED = q{sum(delivered) FROM pollers WHERE name <> 'control'};
-	my $poller = _start_poller($pair);
+	my @loops = (_start_loop($pair, 'CALL poll()'),
+		map { _start_loop($pair, 'CALL write_tidily()', 'SET segid.serve_sequences = off', 'CALL write_unserved()') } 1 .. 2);
 
 	$clients->start(on => $peer, tags => \@PEERS);
 
-	# Above READ COMMITTED, two writers of a gapless scope conflict.
+	# Above READ COMMITTED, two writers of a gapless scope conflict. A guard refuses a late row in the same way.
 	$checker->allow_error('40001');
-	local $ENV{SOAK_PREPARES} = 1;
+	local @ENV{qw(SOAK_PREPARES SOAK_STORES_LATE)} = (1, 1);
 	$clients->start(on => $pair, tags => \@EVENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@DOCUMENTS) for 1 .. 2;
 	$clients->start(on => $pair, tags => \@SEQUENCES, function => 'segid_nextval') for 1 .. 3;
@@ -157,9 +188,10 @@ sub all_at_once
 		my ($unbounded, $numbered, $unnumbered) = split /[|]/, $value_of->(_missed('control') . ', count(number), count(*) - count(number) FROM invoice_rows');
 
 		$scenario->{check}->();
-		kill 'KILL', $poller;
-		waitpid $poller, 0;
+		kill 'KILL', @loops;
+		waitpid $_, 0 for @loops;
 		print "features: ${\ $value_of->($DELIVERED)} rows polled, $unbounded missed with no bound, $numbered gapless numbers\n";
+		die "a poller has read nothing\n" if $value_of->('count(*) FROM pollers WHERE delivered = 0');
 		die "the poller with no bound has missed nothing, so the run shows nothing\n" if !$unbounded;
 		die "$unnumbered rows have no number, and $numbered have one\n" if $unnumbered || !$numbered;
 	};

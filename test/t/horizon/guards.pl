@@ -45,7 +45,9 @@ $other->query('COMMIT');
 is($old->query(q{SELECT segid_horizon('e'); COMMIT}) . horizon('e'), '25', 'until a snapshot sees the commit');
 
 $s->query(q{SELECT segid_next('e')});
-$s->query(q{SELECT segid_wait('e', 5)});
+$s->query('BEGIN');
+poll_sql($s, q{SELECT segid_horizon('e')}, 6);
+$s->query('COMMIT');
 too_old('INSERT INTO events VALUES (6)', 'a row that comes after the grace is refused');
 too_old('INSERT INTO events VALUES (1000), (6)', 'also after a newer one');
 too_old(q{COPY events (id) FROM PROGRAM 'echo 6'}, 'in COPY');

@@ -110,6 +110,7 @@ for my $sql ('SELECT last_value FROM s', q{SELECT last_value FROM pg_sequences W
 	ok($seen > 3001 && $after >= $seen, "and stays after: $sql") or diag "$seen, then $after";
 }
 
+$other->query(q{SELECT segid_horizon('bulk_id_seq')});
 for my $write ('INSERT INTO bulk (k) VALUES (1)', "COPY bulk (k) FROM '$file'", "COPY bulk (k) FROM '$file' WHERE k = 1", q{CALL store(nextval('bulk_id_seq'))})
 {
 	my $before = $other->query('SELECT last_value FROM bulk_id_seq');
