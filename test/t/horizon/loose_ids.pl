@@ -133,4 +133,15 @@ $s->query(q{SET segid.serve_sequences = off});
 $s->query(q{INSERT INTO native DEFAULT VALUES; SET segid.serve_sequences = on});
 refuses('native_id_seq', 'nextval', 'and so does a session that is not served');
 
+# Version 1.1 has no guard to offer, so it goes on until the update.
+$s->query('CREATE DATABASE old');
+$s = session($node, db => 'old');
+$s->query(q{CREATE EXTENSION segid VERSION '1.1'});
+by_tag('old');
+by_sequence('older');
+$s->query(q{SELECT segid_next('old'); SELECT segid_reserve('old', 2); INSERT INTO older DEFAULT VALUES});
+is(horizon('old') . horizon('older_id_seq') . $s->query('SELECT sum(horizon) FROM segid.horizons'), '314', 'version 1.1 keeps its horizons');
+$s->query('ALTER EXTENSION segid UPDATE');
+refuses('old', 'without writing', 'until the update');
+
 done_testing();

@@ -88,7 +88,7 @@ sub rows
 
 	return $node->safe_psql($database, <<~"SQL") . "\n";
 		SELECT format('SELECT %L, $column, jsonb_strip_nulls(to_jsonb(t) - %L::text[])::text FROM %s t ORDER BY 3',
-			c.oid::regclass, '{owner_role,grantee,may_reserve,directory,leapt,lineage}', c.oid::regclass)
+			c.oid::regclass, '{owner_role,grantee,may_reserve,directory,leapt,reserved,lineage}', c.oid::regclass)
 		FROM pg_class c JOIN pg_depend d ON (d.classid, d.objid, d.deptype) = (c.tableoid, c.oid, 'e')
 		WHERE c.relkind IN ('r', 'p') ORDER BY 1 \\gexec
 		SQL
