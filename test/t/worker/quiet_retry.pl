@@ -8,7 +8,7 @@ use Test::More;
 my $node = new_node('main');
 my ($s, $locker) = (session($node), session($node));
 
-$s->query(q{SELECT segid_create('t', step => 100, max_step => 100); SELECT segid_next('t')});
+$s->query(q{SELECT segid_create('t', step => 100, max_step => 100); SELECT segid_reserve('t', 1)});
 $locker->query(q{BEGIN; SELECT FROM segid.marks FOR UPDATE});
 $s->query(q{SELECT segid_reserve('t', 20)});
 poll_sql($s, q{SELECT claim_failures > 1 FROM segid.stats});
