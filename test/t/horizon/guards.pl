@@ -71,6 +71,7 @@ $s->query(q{CREATE TEMP TABLE staging (LIKE events INCLUDING DEFAULTS); CREATE T
 fails_with($s, q{SELECT segid_horizon('e')}, '55000', qr/second[.]id/, 'every column needs its guard');
 $old->query('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
 mends($s, 'horizon_refused|critical|e', qr/every column/, 'a second table');
+$s->query(q{SELECT segid_guard('second', 'id', grace => '0'); SELECT segid_wait('e', 19)});
 is($old->query(q{SELECT segid_horizon('e'); COMMIT}), 0, 'a snapshot from before a guard has no horizon');
 $s->query('DROP TABLE second, staging; CREATE TABLE child () INHERITS (events); ALTER TABLE child ALTER id DROP DEFAULT');
 is(guarded('e'), 'f', 'a new child table has no guard');

@@ -33,6 +33,9 @@ sub refuses
 	return fails_with($s, "SELECT segid_horizon('$name')", '55000', qr/$cause.*segid_guard/s, $test);
 }
 
+# A transaction from before the first poll would hold every horizon once it is prepared.
+$s->query(q{SELECT segid_create('first'); SELECT segid_horizon('first')});
+
 by_sequence('unseen');
 $other->query(q{BEGIN; INSERT INTO unseen VALUES (nextval('unseen_id_seq'))});
 $s->query('INSERT INTO unseen DEFAULT VALUES');
