@@ -367,6 +367,7 @@ segid_vouch(PG_FUNCTION_ARGS)
 /*
  * Checks that the caller administers the tag in the first argument, and has the worker carry out
  * "action" on it. Returns the mark. "function" is the SQL function's name, for errors.
+ * The caller has begun the call's deadline.
  */
 int64
 segid_admin_command(FunctionCallInfo fcinfo, const char *function, SegidAction action)
@@ -376,13 +377,23 @@ segid_admin_command(FunctionCallInfo fcinfo, const char *function, SegidAction a
 	int64 mark;
 
 	segid_check_writable(function);
-	segid_deadline_begin();
 	read_administered_tag(tag, &definition);
 	mark = segid_command(segid_tag_get(tag), action, 0);
-	segid_deadline_end();
 	if (action == SEGID_FREEZE || action == SEGID_THAW)
 		segid_citus_report_event(tag, action == SEGID_FREEZE ? "freeze" : "thaw", NULL);
 	return mark;
+}
+
+/* The whole of a SQL function that only runs a command. */
+static Datum
+command_as_call(FunctionCallInfo fcinfo, const char *function, SegidAction action)
+{
+	int64 mark;
+
+	segid_deadline_begin();
+	mark = segid_admin_command(fcinfo, function, action);
+	segid_deadline_end();
+	PG_RETURN_INT64(mark);
 }
 
 /*
@@ -393,21 +404,21 @@ segid_admin_command(FunctionCallInfo fcinfo, const char *function, SegidAction a
 Datum
 segid_resume_from_fence(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_resume()", SEGID_RESUME));
+	return command_as_call(fcinfo, "segid_resume()", SEGID_RESUME);
 }
 
 /* Moves a tag to its line, and returns the mark. */
 Datum
 segid_leap_tag(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_leap()", SEGID_LEAP));
+	return command_as_call(fcinfo, "segid_leap()", SEGID_LEAP);
 }
 
 /* Takes a tag that needs no other step after a restore out of segid.health. Returns the mark. */
 Datum
 segid_acknowledge(PG_FUNCTION_ARGS)
 {
-	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_resume()", SEGID_ACKNOWLEDGE));
+	return command_as_call(fcinfo, "segid_resume()", SEGID_ACKNOWLEDGE);
 }
 
 /*

@@ -18,6 +18,7 @@
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "store/counter_state.h"
+#include "store/deadline.h"
 #include "store/replication.h"
 #include "store/statement.h"
 
@@ -64,16 +65,23 @@ freeze_if_counter(const char *name, bool frozen)
 Datum
 segid_freeze(PG_FUNCTION_ARGS)
 {
-	if (freeze_if_counter(segid_tag_argument(fcinfo), true))
-		PG_RETURN_NULL();
-	PG_RETURN_INT64(segid_admin_command(fcinfo, "segid_freeze()", SEGID_FREEZE));
+	int64 mark = 0;
+
+	segid_deadline_begin();
+	fcinfo->isnull = freeze_if_counter(segid_tag_argument(fcinfo), true);
+	if (!fcinfo->isnull)
+		mark = segid_admin_command(fcinfo, "segid_freeze()", SEGID_FREEZE);
+	segid_deadline_end();
+	PG_RETURN_INT64(mark);
 }
 
 Datum
 segid_thaw(PG_FUNCTION_ARGS)
 {
+	segid_deadline_begin();
 	if (!freeze_if_counter(segid_tag_argument(fcinfo), false))
 		(void) segid_admin_command(fcinfo, "segid_thaw()", SEGID_THAW);
+	segid_deadline_end();
 	PG_RETURN_VOID();
 }
 
