@@ -13,6 +13,7 @@ my $node = new_node('main', extension => 0, conf => <<~'CONF');
 	max_worker_processes = 2
 	max_logical_replication_workers = 0
 	autovacuum = off
+	segid.leap_after = never
 	segid.claim_timeout = '60s'
 	CONF
 my $admin = session($node);
