@@ -28,6 +28,7 @@ my @GROUPS = (
 	[ 'other-kinds', \&Bench::PerId::other_kinds ],
 	[ 'copy', \&Bench::Loading::without_index ],
 	[ 'primary-key', \&Bench::Loading::with_primary_key ],
+	[ 'parallel', \&Bench::Loading::in_parallel ],
 	[ 'statements', \&Bench::Statements::throughput ],
 	[ 'latency', \&Bench::Statements::latency ],
 	[ 'upstream', \&Bench::Upstream::run ],

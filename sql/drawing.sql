@@ -48,7 +48,7 @@ SELECT segid_next('block'), segid_next('block'), r.*, segid_next('block') FROM s
 SELECT g, r.* FROM generate_series(1, 3) g, segid_reserve('block', g) r;
 SELECT last_id - first_id + 1, segid_next('block') - last_id FROM segid_reserve('block', 1000000000);
 
--- A parallel plan would draw in several processes.
+-- In a parallel plan only the leader draws.
 SELECT proname, provolatile, proparallel FROM pg_proc WHERE proname IN ('segid_next', 'segid_reserve', 'segid_current') ORDER BY 1;
 
 -- Defaults, and segid_alter changes only what is named.

@@ -28,6 +28,7 @@
 #include "api/citus.h"
 #include "api/copy.h"
 #include "api/hooks.h"
+#include "api/parallel.h"
 #include "store/tables.h"
 
 PG_FUNCTION_INFO_V1(segid_next_support);
@@ -99,6 +100,8 @@ segid_next_support(PG_FUNCTION_ARGS)
 {
 	const SupportRequestSimplify *request = (SupportRequestSimplify *) PG_GETARG_POINTER(0);
 
+	if (IsA(request, SupportRequestSimplify) && request->root != NULL)
+		segid_parallel_plan_draw(request->root, request->fcall->funcid);
 	PG_RETURN_POINTER(hide_volatility(request, "next_batched"));
 }
 

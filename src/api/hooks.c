@@ -5,6 +5,7 @@
  * They have two jobs. Under segid.serve_sequences they send draws to segid: see plans.c and
  * copy_from.c. And whenever the library is loaded, they tell backend/sequence.c and
  * backend/lastval.c what the session is about to do with sequences that segid would not see.
+ * They also show parallel.c each query that starts.
  *
  * An expression that has been set up can run at any time until its transaction ends, as in a cursor
  * or a PL/pgSQL function. So what the hooks see holds for the rest of the transaction.
@@ -30,6 +31,7 @@
 
 #include "api/copy_from.h"
 #include "api/hooks.h"
+#include "api/parallel.h"
 #include "api/plans.h"
 #include "backend/sequence.h"
 #include "backend/slice.h"
@@ -118,10 +120,8 @@ start_executor(QueryDesc *query, int flags)
 
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
-	if (next_executor_start != NULL)
-		next_executor_start(query, flags);
-	else
-		standard_ExecutorStart(query, flags);
+	segid_parallel_start(query, flags,
+						 next_executor_start != NULL ? next_executor_start : standard_ExecutorStart);
 
 	foreach (cell, query->plannedstmt->rtable)
 	{
@@ -163,6 +163,7 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 	if (access != OAT_FUNCTION_EXECUTE)
 		return;
 
+	segid_parallel_note_function(object);
 	if (object == F_NEXTVAL)
 		note_nextval();
 	else if (object == F_LASTVAL)

@@ -11,6 +11,7 @@
  */
 #include "postgres.h"
 
+#include "access/parallel.h"
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
@@ -86,12 +87,8 @@ segid_check_worker_can_run(void)
 				errhint("Raise max_worker_processes, and restart the server."));
 }
 
-/*
- * Refuses to run a function that writes in a read-only transaction, on a standby or in parallel
- * mode. "function" is its name with parentheses, for the message.
- */
-void
-segid_check_writable(const char *function)
+static void
+check_not_read_only(const char *function)
 {
 	if (XactReadOnly && RecoveryInProgress())
 		ereport(ERROR,
@@ -99,7 +96,32 @@ segid_check_writable(const char *function)
 				errmsg("cannot execute %s on a standby", function),
 				errhint("Connect to the primary."));
 	PreventCommandIfReadOnly(function);
+}
+
+/*
+ * Refuses to run a function that writes in a read-only transaction, on a standby or in parallel
+ * mode. "function" is its name with parentheses, for the message.
+ */
+void
+segid_check_writable(const char *function)
+{
+	check_not_read_only(function);
 	PreventCommandIfParallelMode(function);
+}
+
+/*
+ * The same for segid_next, which the leader of a parallel plan may run. A worker may not: it ends
+ * before the transaction does, and so could not hold the horizon below its IDs.
+ */
+void
+segid_check_process_may_draw(void)
+{
+	check_not_read_only("segid_next()");
+	if (IsParallelWorker())
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("cannot execute segid_next() in a parallel worker"),
+				errhint("Label the function that calls it PARALLEL RESTRICTED or PARALLEL UNSAFE."));
 }
 
 /* Refuses to reserve a block from a kind of tag whose IDs are not consecutive integers. */

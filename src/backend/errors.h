@@ -9,6 +9,7 @@
 #include "backend/tag_cache.h"
 
 extern void segid_check_writable(const char *function);
+extern void segid_check_process_may_draw(void);
 extern void segid_check_contiguous(const SegidTag *tag);
 extern void segid_check_not_blocking_worker(const SegidTag *tag);
 extern void segid_check_worker_can_run(void);

@@ -19,6 +19,7 @@
 #include "shmem/activity.h"
 #include "shmem/draw.h"
 #include "store/leap.h"
+#include "store/obstacle.h"
 #include "store/tables.h"
 
 #define INITIAL_TAGS 16
@@ -139,6 +140,36 @@ read_own_mark(const char *tag, SegidMark *mark)
 				errhint("Leave the triggers on segid.marks enabled."));
 }
 
+/* Whether a draw from some private tag could make it leap, and so write its mark. */
+bool
+segid_private_may_leap(void)
+{
+	ListCell *cell;
+
+	foreach (cell, changes)
+	{
+		const MarkChange *change = lfirst(cell);
+		SegidMark mark;
+
+		if (change == change->latest->change && segid_mark_read(change->latest->tag, &mark) &&
+			segid_mark_needs_leap(&mark))
+			return true;
+	}
+	return false;
+}
+
+/* api/parallel.c keeps a leap out of parallel mode, unless the draw is inside a user's function. */
+static void
+write_at_once(const SegidMark *mark)
+{
+	if (IsInParallelMode())
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("restored tag \"%s\" cannot leap during a parallel operation", mark->tag),
+				errhint("Commit the restore first, or label the function that calls segid_next PARALLEL UNSAFE."));
+	segid_mark_write(mark);
+}
+
 /*
  * Serves a private tag's requests, as the worker does for other tags. A command or a leap is
  * written to the mark at once, but a claim only at the commit.
@@ -172,7 +203,7 @@ segid_private_serve(const char *tag)
 			change->line = mark.line;
 			change->claimed |= request->operation.action == SEGID_CLAIM;
 			if (request->operation.action != SEGID_CLAIM || request->answer.leapt)
-				segid_mark_write(&mark);
+				write_at_once(&mark);
 		}
 
 		/* The restore may not have made the other tags' columns yet, so they do not leap now. */

@@ -10,6 +10,7 @@
 extern void segid_private_mark_inserted(const char *tag);
 extern void segid_private_mark_deleted(const char *tag);
 extern SegidEntry *segid_private_entry(const char *tag);
+extern bool segid_private_may_leap(void);
 extern void segid_private_serve(const char *tag);
 
 extern void segid_private_write_marks(void);

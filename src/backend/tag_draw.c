@@ -204,7 +204,7 @@ segid_tag_draw(SegidTag *tag)
 	SegidSlice *slice = &tag->slice;
 	SegidCarve carve;
 
-	segid_check_writable("segid_next()");
+	segid_check_process_may_draw();
 	segid_slice_suspend(slice);
 	segid_tag_refresh(tag);
 	segid_tag_check_draw(tag);

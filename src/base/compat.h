@@ -185,6 +185,11 @@ typedef struct SegidWorkerHandle
 	uint64 generation;
 } SegidWorkerHandle;
 
+/* Minor releases before November 2024 lack this flag of a setting. */
+#ifndef GUC_ALLOW_IN_PARALLEL
+#define GUC_ALLOW_IN_PARALLEL 0
+#endif
+
 /* The modification time in a struct stat, with its nanoseconds. */
 #ifdef __APPLE__
 #define SEGID_MODIFIED_AT(file) ((file).st_mtimespec)

@@ -155,68 +155,74 @@ check_health_ignore(char **value, void **extra, GucSource source)
 	return true;
 }
 
+/*
+ * A user's function can load the library in the middle of a parallel plan. Without this flag the
+ * server would then drop each configured value, and leave the session with the defaults.
+ */
+#define FLAGS GUC_ALLOW_IN_PARALLEL
+
 static void
 define_settings(void)
 {
 	DefineCustomIntVariable("segid.claim_timeout",
 							"Longest wait for a segment.",
 							NULL, &segid_claim_timeout_ms, DEFAULT_CLAIM_TIMEOUT_MS, 1, INT_MAX,
-							PGC_USERSET, GUC_UNIT_MS, NULL, NULL, NULL);
+							PGC_USERSET, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomIntVariable("segid.segment_duration",
 							"How long a segment should last.",
 							"This is also how long an outage the buffered IDs cover.",
 							&segid_segment_duration_ms, DEFAULT_SEGMENT_DURATION_MS, 1, INT_MAX,
-							PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+							PGC_SUSET, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomRealVariable("segid.prefetch_at",
 							 "Share of the current segment used when the next is requested.",
 							 NULL, &segid_prefetch_at, DEFAULT_PREFETCH_AT, 0.0, 1.0,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
+							 PGC_SUSET, FLAGS, NULL, NULL, NULL);
 	DefineCustomIntVariable("segid.max_workers",
 							"Background worker slots that segid uses at most.",
 							"Each database that claims needs one; with more databases, they take turns.",
 							&segid_max_workers, DEFAULT_MAX_WORKERS, 1, SEGID_MAX_WORKERS,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
+							PGC_SIGHUP, FLAGS, NULL, NULL, NULL);
 	DefineCustomBoolVariable("segid.serve_sequences",
 							 "Serves every sequence of a database that has the extension.",
 							 "The library must be preloaded.", &segid_serve_sequences, false,
-							 PGC_SUSET, 0, NULL, assign_serve_sequences, NULL);
+							 PGC_SUSET, FLAGS, NULL, assign_serve_sequences, NULL);
 	DefineCustomBoolVariable("segid.log_claims",
 							 "Logs each claim.",
 							 NULL, &segid_log_claims, false,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
+							 PGC_SUSET, FLAGS, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.fence_directory",
 							   "Folder that keeps a copy of each mark outside the database.",
 							   "Claims start above it, so that no restore can repeat an ID.",
 							   &fence_directory, "",
-							   PGC_SUSET, 0, check_fence_directory, NULL, NULL);
+							   PGC_SUSET, FLAGS, check_fence_directory, NULL, NULL);
 	DefineCustomEnumVariable("segid.hold_after",
 							 "Stops a restored tag until segid_resume is called.",
 							 "\"restore\" holds tags in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
 							 &hold_after, SEGID_LINEAGE_NEVER, event_options,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
+							 PGC_SUSET, FLAGS, NULL, NULL, NULL);
 	DefineCustomEnumVariable("segid.leap_after",
 							 "Makes a restored tag leap past every ID that it can have issued.",
 							 "\"restore\" leaps in a new cluster or a reloaded dump, \"recovery\" on a new timeline too.",
 							 &leap_after, SEGID_LINEAGE_RECOVERY, event_options,
-							 PGC_SUSET, 0, NULL, NULL, NULL);
+							 PGC_SUSET, FLAGS, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.node",
 							   "This server's number, for snowflake and striped tags.",
 							   "\"hostname\" takes the number that ends the host's name.",
 							   &node_setting, "",
-							   PGC_SUSET, 0, check_node, assign_node, NULL);
+							   PGC_SUSET, FLAGS, check_node, assign_node, NULL);
 	DefineCustomIntVariable("segid.clock_tolerance",
 							"Backward clock step that a snowflake tag waits out.", NULL,
 							&segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0,
-							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomIntVariable("segid.max_memory",
 							"Shared memory that segid uses at most.",
 							"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
 							&segid_max_memory_kb, DEFAULT_MAX_MEMORY_KB, MIN_MAX_MEMORY_KB,
-							MAX_KILOBYTES, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL, NULL);
+							MAX_KILOBYTES, PGC_SIGHUP, FLAGS | GUC_UNIT_KB, NULL, NULL, NULL);
 	DefineCustomStringVariable("segid.health_ignore",
 							   "Codes that segid.health and the metrics leave out.",
 							   NULL, &health_ignore, "",
-							   PGC_SUSET, 0, check_health_ignore, NULL, NULL);
+							   PGC_SUSET, FLAGS, check_health_ignore, NULL, NULL);
 	MarkGUCPrefixReserved("segid");
 }
 

@@ -12,8 +12,9 @@ CREATE OR REPLACE FUNCTION segid.next_batched(text, internal) RETURNS bigint
 	AS 'MODULE_PATHNAME', 'segid_next_batched' LANGUAGE C STABLE STRICT PARALLEL UNSAFE;
 COMMENT ON FUNCTION segid.next_batched IS 'internal: segid_next as COPY runs it';
 
+-- In a parallel plan the leader draws; see src/api/parallel.c.
 CREATE OR REPLACE FUNCTION @extschema@.segid_next(tag text) RETURNS bigint
-	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL UNSAFE SUPPORT segid.next_support;
+	AS 'MODULE_PATHNAME' LANGUAGE C VOLATILE STRICT PARALLEL RESTRICTED SUPPORT segid.next_support;
 COMMENT ON FUNCTION @extschema@.segid_next(text) IS 'the next ID of a tag';
 
 CREATE OR REPLACE FUNCTION @extschema@.segid_current(tag text) RETURNS bigint
