@@ -21,8 +21,8 @@ typedef struct SegidTag
 	bool may_issue; /* the checks that do not depend on the user have passed */
 	SegidDefinition definition;
 	SegidTerms terms;
-	List *allowed; /* users known to have the right to draw */
-	Oid reserver;  /* the last user known to have the right to reserve */
+	List *allowed;			 /* users known to have the right to draw */
+	Oid reserver;			 /* the last user known to have the right to reserve */
 	uint64 reserve_noted_at; /* segid_invalidation_count when its mark last showed a reserve */
 	int length;
 	char name[FLEXIBLE_ARRAY_MEMBER];

@@ -21,7 +21,7 @@ typedef enum SegidAction
 	SEGID_VOUCH,  /* an advance past an ID that a person says is above all that were issued */
 	SEGID_RESUME, /* the same up to the fence, refused unless the fence covers the mark */
 	SEGID_LEAP,
-	SEGID_ACKNOWLEDGE, /* clears the report of a restore that needs no other step */
+	SEGID_ACKNOWLEDGE,	/* clears the report of a restore that needs no other step */
 	SEGID_NOTE_RESERVE, /* records that clients may hold blocks, for the horizon */
 	SEGID_FREEZE,
 	SEGID_THAW
