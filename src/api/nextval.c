@@ -45,16 +45,13 @@ remembered_sequence(FunctionCallInfo fcinfo)
 	return likely(sequence != NULL && sequence->oid == PG_GETARG_OID(0)) ? sequence : NULL;
 }
 
-/*
- * Draws when the fast path cannot. It is not inlined, so the fast path saves no registers for it.
- */
+/* A call site's first draw. It is not inlined, so the fast path saves no registers for it. */
 static pg_noinline Datum
-draw_slowly(FunctionCallInfo fcinfo, SegidCaller caller)
+draw_first(FunctionCallInfo fcinfo, SegidCaller caller)
 {
-	SegidSequence *sequence = remembered_sequence(fcinfo);
+	SegidSequence *sequence = segid_sequence_get(PG_GETARG_OID(0));
 
-	if (sequence == NULL)
-		fcinfo->flinfo->fn_extra = sequence = segid_sequence_get(PG_GETARG_OID(0));
+	fcinfo->flinfo->fn_extra = sequence;
 	PG_RETURN_INT64(segid_sequence_draw(sequence, caller));
 }
 
@@ -63,9 +60,11 @@ draw(FunctionCallInfo fcinfo, SegidCaller caller)
 {
 	SegidSequence *sequence = remembered_sequence(fcinfo);
 
-	if (likely(sequence != NULL && segid_sequence_ready(sequence, caller)))
+	if (unlikely(sequence == NULL))
+		return draw_first(fcinfo, caller);
+	if (likely(segid_sequence_ready(sequence, caller)))
 		PG_RETURN_INT64(segid_sequence_step(sequence));
-	return draw_slowly(fcinfo, caller);
+	PG_RETURN_INT64(segid_sequence_draw(sequence, caller));
 }
 
 /*

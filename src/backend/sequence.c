@@ -434,8 +434,8 @@ step_through_server(SegidSequence *sequence)
 }
 
 /* Returns the next value. It makes every check that segid_sequence_ready leaves out. */
-int64
-segid_sequence_draw(SegidSequence *sequence, SegidCaller caller)
+static pg_noinline int64
+check_and_draw(SegidSequence *sequence, SegidCaller caller)
 {
 	bool is_new = sequence->user != GetUserId() || sequence->caller < caller;
 	bool has_slice;
@@ -462,4 +462,19 @@ segid_sequence_draw(SegidSequence *sequence, SegidCaller caller)
 	if (segid_last_source == sequence)
 		return segid_sequence_step(sequence);
 	return step_through_server(sequence);
+}
+
+/*
+ * Returns the next value when the fast path cannot. That path is closed while the server may draw
+ * unseen, as in the transaction that loads this library. But if the session knows no other
+ * sequence, lastval has stayed with this one since its slice began.
+ */
+int64
+segid_sequence_draw(SegidSequence *sequence, SegidCaller caller)
+{
+	if (segid_last_source == NULL && sequence->slice_end != 0 && !sequence->is_stale &&
+		sequence->record->cached == sequence->slice_end &&
+		segid_sequence_has_value(sequence, caller) && segid_session_has_one_record())
+		return segid_sequence_step(sequence);
+	return check_and_draw(sequence, caller);
 }

@@ -49,13 +49,20 @@ typedef struct SegidSequence
 	SegidIdentityRight identity_right;
 } SegidSequence;
 
+/* Whether a sequence that is open and not stale has a value that this caller may take. */
+static inline bool
+segid_sequence_has_value(const SegidSequence *sequence, SegidCaller caller)
+{
+	return sequence->caller >= caller && !XactReadOnly &&
+		   sequence->record->current != sequence->record->cached &&
+		   segid_page_is_unchanged(&sequence->page) && sequence->user == GetUserId();
+}
+
 /* The test of the fast path: whether segid_sequence_step may be called with no other check. */
 static inline bool
 segid_sequence_ready(const SegidSequence *sequence, SegidCaller caller)
 {
-	return segid_last_source == sequence && sequence->caller >= caller && !XactReadOnly &&
-		   sequence->record->current != sequence->record->cached &&
-		   segid_page_is_unchanged(&sequence->page) && sequence->user == GetUserId();
+	return segid_last_source == sequence && segid_sequence_has_value(sequence, caller);
 }
 
 /* Issues the next value of a slice that has one. */

@@ -155,6 +155,13 @@ segid_session_currval(Oid sequence)
 	return DatumGetInt64(call_unchecked(currval_oid, sequence));
 }
 
+/* Whether the server has a record of only one sequence, as far as segid has found its table. */
+bool
+segid_session_has_one_record(void)
+{
+	return records != NULL && hash_get_num_entries(records) == 1;
+}
+
 /* Returns a number that changes whenever currval of any sequence does. */
 uint64
 segid_session_fingerprint(void)

@@ -22,6 +22,7 @@ typedef struct SegidSessionRecord
 extern SegidSessionRecord *segid_session_record(Relation sequence);
 extern void segid_session_on_discard(void (*callback)(void));
 extern int64 segid_session_currval(Oid sequence);
+extern bool segid_session_has_one_record(void);
 extern uint64 segid_session_fingerprint(void);
 
 #endif /* SEGID_SEQUENCE_SESSION_H */
