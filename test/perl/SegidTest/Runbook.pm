@@ -26,7 +26,13 @@ sub runbook
 	my @blocks;
 
 	$section =~ s/($examples)/$actual{$1}/g if %actual;
-	push @blocks, $1 while $section =~ /^[ ]*```\w+\n(.*?)^[ ]*```$/msgx;
+	while ($section =~ /^[ ]*```(\w+)\n(.*?)^[ ]*```$/msgx)
+	{
+		my ($language, $block) = ($1, $2);
+
+		# A block of text after a command shows what that command prints.
+		push @blocks, $block if $language ne 'text' || !@blocks;
+	}
 	return bless { heading => $heading, blocks => \@blocks }, __PACKAGE__;
 }
 
