@@ -116,12 +116,13 @@ complete_early_plan(PlannedStmt *statement)
 static void
 start_executor(QueryDesc *query, int flags)
 {
+	ExecutorStart_hook_type start =
+		next_executor_start != NULL ? next_executor_start : standard_ExecutorStart;
 	ListCell *cell;
 
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
-	segid_parallel_start(query, flags,
-						 next_executor_start != NULL ? next_executor_start : standard_ExecutorStart);
+	segid_parallel_start(query, flags, start);
 
 	foreach (cell, query->plannedstmt->rtable)
 	{

@@ -213,7 +213,8 @@ define_settings(void)
 	DefineCustomIntVariable("segid.clock_tolerance",
 							"Backward clock step that a snowflake tag waits out.", NULL,
 							&segid_clock_tolerance_ms, DEFAULT_CLOCK_TOLERANCE_MS, 0,
-							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET, FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
+							MAX_CLOCK_TOLERANCE_MS, PGC_SUSET,
+							FLAGS | GUC_UNIT_MS, NULL, NULL, NULL);
 	DefineCustomIntVariable("segid.max_memory",
 							"Shared memory that segid uses at most.",
 							"Beyond it, cold statistics are evicted first, and then cold ranges of IDs.",
