@@ -17,8 +17,9 @@
  * gapless counter locks its scope from the first draw to the commit, so drawing late keeps other
  * writers waiting for less time.
  *
- * A column that release 1.1 set up has only the first BEFORE trigger and, with at_commit, the
- * deferred one. Such a column is not "checked", and its BEFORE trigger must trust what it sees.
+ * Until a database is updated from version 1.1, a column has only the first BEFORE trigger and,
+ * with at_commit, the deferred one. Such a column is not "checked", nor is one with a disabled
+ * trigger, and its BEFORE trigger must trust what it sees.
  *
  * numbering.c explains how the triggers name their counter and columns.
  */

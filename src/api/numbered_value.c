@@ -69,7 +69,7 @@ takes_format(const SegidNumbering *numbering, const SegidTemplate *format)
 {
 	if (stores_text(numbering))
 		return true;
-	if (numbering->key == 0 || format->piece_count == 1 || !segid_template_is_digits(format))
+	if (numbering->bare_numbers || format->piece_count == 1 || !segid_template_is_digits(format))
 		return false;
 	for (size_t i = 0; i < format->piece_count; i++)
 	{

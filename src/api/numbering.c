@@ -12,6 +12,7 @@
  *		value=TEXT									a value of "when" that makes a row due
  *		zone=NAME									the time zone of a timestamp column
  *		at_commit, keep_unreadable					those options
+ *		bare_numbers								release 1.1 set the column up
  *		key=N										ties the column's triggers together
  *
  * Its UPDATE OF list has the numbered column, and then the scope, time and "when" columns. The
@@ -187,6 +188,7 @@ segid_numbering_read(Relation rel, const Trigger *trigger, SegidNumbering *numbe
 	if (trigger->tgnargs == 0 || strlen(trigger->tgargs[0]) > SEGID_MAX_TAG_BYTES ||
 		numbering->scope_count > SEGID_MAX_SCOPE_COLUMNS)
 		report_foreign_trigger(trigger);
+	numbering->bare_numbers = numbering->key == 0 || count_word(trigger, "bare_numbers") > 0;
 	numbering->counter = pstrdup(trigger->tgargs[0]);
 	numbering->column = read_trigger_column(rel, trigger, place++, column_types,
 											"an integer or text to hold numbers");

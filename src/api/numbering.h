@@ -27,6 +27,7 @@ typedef struct SegidNumbering
 	const char *counter;
 	bool at_commit;				 /* draw at the commit, and not at the insert */
 	bool keep_unreadable;		 /* it may hold values that are no part of the series */
+	bool bare_numbers;			 /* as an integer column, it takes no format */
 	SegidNumberingColumn column; /* receives the number */
 	SegidNumberingColumn time;	 /* optional: decides the period */
 	SegidNumberingColumn when;	 /* optional: decides whether the row is due */

@@ -24,6 +24,7 @@
 #include "utils/rel.h"
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
 #include "base/compat.h"
 #include "store/row_policy.h"
@@ -52,11 +53,10 @@ segid_policy_table(Relation rel)
 	return InvalidOid;
 }
 
-/* Replaces a column by its value. A partition may have its columns in another order. */
+/* Returns a column's value, or a null. A partition may have its columns in another order. */
 static Node *
-value_of_column(Var *column, replace_rte_variables_context *context)
+column_value(Substitution *substitution, const Var *column)
 {
-	Substitution *substitution = context->callback_arg;
 	TupleDesc description = substitution->row->tts_tupleDescriptor;
 	int place = 0;
 	Const *value = makeNullConst(column->vartype, column->vartypmod, column->varcollid);
@@ -69,6 +69,42 @@ value_of_column(Var *column, replace_rte_variables_context *context)
 	else
 		value->constvalue = slot_getattr(substitution->row, place, &value->constisnull);
 	return (Node *) value;
+}
+
+/*
+ * Returns the whole row, with nulls for the values that it does not have yet. That leaves no policy
+ * undecided, since one that passes the row to a function would otherwise never be foreseen.
+ */
+static Node *
+row_value(Substitution substitution, Oid type)
+{
+	TupleDesc description = lookup_rowtype_tupdesc_copy(type, -1);
+	RowExpr *row = makeNode(RowExpr);
+
+	row->row_typeid = type;
+	row->row_format = COERCE_EXPLICIT_CAST;
+	row->location = -1;
+	for (int i = 0; i < description->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(description, i);
+		Node *value = (Node *) makeNullConst(INT4OID, -1, InvalidOid);
+
+		if (!column->attisdropped)
+			value = column_value(&substitution, makeVar(1, column->attnum, column->atttypid, column->atttypmod, column->attcollation, 0));
+		row->args = lappend(row->args, value);
+	}
+	return (Node *) row;
+}
+
+/* Replaces a policy's reference to a column, or to the whole row, by its value. */
+static Node *
+value_of_column(Var *column, replace_rte_variables_context *context)
+{
+	Substitution *substitution = context->callback_arg;
+
+	if (column->varattno == InvalidAttrNumber)
+		return row_value(*substitution, get_rel_type_id(substitution->table));
+	return column_value(substitution, column);
 }
 
 static bool

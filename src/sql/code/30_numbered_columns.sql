@@ -77,7 +77,8 @@ SELECT g.tgrelid::regclass AS table_name, c.names[1] AS column_name, a.counter,
 	CASE WHEN a.times > 0 THEN c.names[2 + a.scopes] END AS time_column,
 	coalesce(a.at_commit, false) AS at_commit, a.time_zone,
 	CASE WHEN a.whens > 0 THEN c.names[2 + a.scopes + a.times] END AS when_column, a.when_values,
-	coalesce(a.keep_unreadable, false) AS keep_unreadable, a.key, g.tgname AS trigger_name
+	coalesce(a.keep_unreadable, false) AS keep_unreadable, a.key, g.tgname AS trigger_name,
+	a.bare_numbers OR a.key IS NULL AS bare_numbers
 FROM pg_trigger g,
 	LATERAL (
 		SELECT min(word) FILTER (WHERE place = 1) AS counter,
@@ -86,6 +87,7 @@ FROM pg_trigger g,
 			count(*) FILTER (WHERE option = 'when') AS whens,
 			bool_or(option = 'at_commit') AS at_commit,
 			bool_or(option = 'keep_unreadable') AS keep_unreadable,
+			count(*) FILTER (WHERE option = 'bare_numbers') > 0 AS bare_numbers,
 			min(substring(option FROM '^zone=(.*)')) AS time_zone,
 			array_agg(substr(option, 7) ORDER BY place) FILTER (WHERE option LIKE 'value=%')
 				AS when_values,
@@ -114,7 +116,8 @@ SELECT n.table_name, n.column_name, n.counter,
 FROM segid.numberings n
 WHERE n.key IS NULL OR NOT EXISTS (
 	SELECT FROM pg_inherits i JOIN pg_trigger p ON p.tgrelid = i.inhparent
-	WHERE i.inhrelid = n.table_name AND p.tgname = n.trigger_name)
+	WHERE i.inhrelid = n.table_name
+		AND p.tgargs = convert_to('key=' || n.key, 'SQL_ASCII') || '\x00'::bytea)
 $view$);
 COMMENT ON VIEW segid.numbered_columns IS 'one row per column that segid_number_column has set up';
 

@@ -7,13 +7,24 @@ CREATE OR REPLACE FUNCTION segid.tells_period(used segid.numbered_columns) RETUR
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 	SELECT used.time_column IS NOT NULL OR d.reset = 'never' OR d.format IS NOT NULL
 		AND (segid.type_max(a.atttypid, -1) IS NULL
-			OR n.key IS NOT NULL AND d.format ~ '^([0-9]|[{][A-Za-z0-9]+(:[0-9]+)?[}])*$')
+			OR NOT n.bare_numbers AND d.format ~ '^([0-9]|[{][A-Za-z0-9]+(:[0-9]+)?[}])*$')
 	FROM segid.counter_definitions d, segid.numberings n,
 		segid.require_column(used.table_name, used.column_name) a
 	WHERE (d.counter, n.table_name, n.column_name)
 		= (used.counter, used.table_name, used.column_name)
 $$;
 COMMENT ON FUNCTION segid.tells_period IS 'internal: whether a column''s rows tell their period';
+
+-- The columns that segid_gaps reads when it is asked about a table. Anyone can give a table of its
+-- own a trigger that names the counter, so another role's table counts only if that role may draw.
+CREATE OR REPLACE FUNCTION segid.audited_columns(counter text, asked regclass)
+RETURNS SETOF segid.numbered_columns
+LANGUAGE sql STABLE ROWS 2 SET search_path = pg_catalog, pg_temp AS $$
+	SELECT n.* FROM segid.counter_columns($1) n JOIN pg_class c ON c.oid = n.table_name
+	WHERE c.relowner = (SELECT relowner FROM pg_class WHERE oid = asked)
+		OR segid.may_draw($1, c.relowner) OR asked IN (SELECT segid.heirs(n.table_name))
+$$;
+COMMENT ON FUNCTION segid.audited_columns IS 'internal: the columns that segid_gaps reads';
 
 -- Compares each number with the one before it in its scope and period. It is STABLE, so that the
 -- columns and the counter are read with one snapshot.
@@ -30,7 +41,7 @@ BEGIN
 	PERFORM segid.refuse('object_not_in_prerequisite_state',
 		format('the rows of %s do not tell which period their numbers belong to', n.table_name),
 		NULL, 'Number the column with a time_column.')
-	FROM segid.counter_columns(used_counter) n WHERE NOT segid.tells_period(n);
+	FROM segid.audited_columns(used_counter, "table") n WHERE NOT segid.tells_period(n);
 
 	RETURN QUERY
 	WITH uses AS (
@@ -38,7 +49,7 @@ BEGIN
 			greatest(max(u.started_after), lowest - 1) AS started_after
 		FROM (
 			SELECT n.scope COLLATE "C", n.period COLLATE "C", n.number, 1, n.started_after
-			FROM segid.counter_columns(used_counter) c,
+			FROM segid.audited_columns(used_counter, "table") c,
 				segid.column_rows(c.table_name, c.column_name, false) n
 			WHERE n.number IS NOT NULL
 			UNION ALL
@@ -51,9 +62,12 @@ BEGIN
 		) u (scope, period, number, row_count, started_after)
 		GROUP BY u.scope, u.period, u.number
 	), steps AS (
-		-- Before the scope's start, only what lies between two stored numbers is missing.
-		SELECT u.*, CASE WHEN u.number > u.started_after OR u.row_count = 0
-			THEN greatest(lag(u.number) OVER w, u.started_after)
+		-- Before the scope's start, only what lies between two stored numbers is missing. The
+		-- counter's own start is a jump that was asked for.
+		SELECT u.*, CASE
+			WHEN u.row_count = 0 OR u.number > u.started_after AND lag(u.number) OVER w IS NULL
+				THEN greatest(lag(u.number) OVER w, u.started_after)
+			WHEN u.number >= lowest AND lag(u.number) OVER w < lowest THEN lowest - 1
 			ELSE lag(u.number) OVER w END AS previous
 		FROM uses u
 		WINDOW w AS (PARTITION BY u.scope, u.period ORDER BY u.number)

@@ -103,80 +103,6 @@ $$;
 COMMENT ON FUNCTION segid.lock_for_numbering IS
 	'internal: keeps writers out of the caller''s table';
 
--- Creates a column's triggers on its table and on the inheritance children that have none. The view
--- segid.numberings reads the settings back from the first one, so the order of its columns matters.
-CREATE OR REPLACE FUNCTION segid.add_number_triggers(wanted segid.numbered_columns) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	key integer := coalesce(
-		(SELECT min(n.key) FROM segid.numberings n
-			WHERE (n.table_name, n.column_name) = (wanted.table_name, wanted.column_name)),
-		(SELECT coalesce(max(substring(tgname FROM '^zz_segid_number_([0-9]{1,8})')::int), 0) + 1
-			FROM pg_trigger WHERE tgrelid IN (SELECT segid.heirs(wanted.table_name))));
-	-- Triggers fire in the order of their names. These should come last, since another may set the
-	-- scope or discard the row.
-	stem text := 'zz_segid_number_' || key;
-	columns text := (
-		SELECT string_agg(quote_ident(c), ', ') FROM unnest(wanted.column_name
-			|| wanted.scope_columns || wanted.time_column || wanted.when_column) c);
-	words text := (
-		SELECT string_agg(quote_literal(word), ', ') FROM unnest(wanted.counter
-			|| array_fill('scope'::text, ARRAY[cardinality(wanted.scope_columns)])
-			|| ARRAY[CASE WHEN wanted.time_column IS NOT NULL THEN 'time' END,
-				CASE WHEN wanted.when_column IS NOT NULL THEN 'when' END,
-				CASE WHEN wanted.at_commit THEN 'at_commit' END,
-				CASE WHEN wanted.keep_unreadable THEN 'keep_unreadable' END,
-				'zone=' || wanted.time_zone]
-			|| ARRAY(SELECT 'value=' || unnest(wanted.when_values)) || ('key=' || key)) word);
-	heir regclass;
-BEGIN
-	FOR heir IN
-		SELECT h FROM segid.heirs(wanted.table_name) h
-		WHERE (h, wanted.column_name) NOT IN (SELECT table_name, column_name FROM segid.numberings)
-	LOOP
-		EXECUTE format($sql$
-			CREATE TRIGGER %1$s BEFORE INSERT OR UPDATE OF %4$s ON %2$s FOR EACH ROW
-				EXECUTE FUNCTION segid.number_row(%5$s);
-			CREATE TRIGGER %1$s_changed BEFORE UPDATE ON %2$s FOR EACH ROW
-				EXECUTE FUNCTION segid.number_changed_row('key=%3$s');
-			CREATE %6$s TRIGGER %1$s_%8$s AFTER INSERT OR UPDATE ON %2$s %7$s FOR EACH ROW
-				WHEN (segid.row_stored(%3$s, NEW.tableoid, NEW.ctid))
-				EXECUTE FUNCTION segid.number_row_at_commit('key=%3$s');
-			CREATE TRIGGER %1$s_written AFTER INSERT OR UPDATE ON %2$s FOR EACH STATEMENT
-				EXECUTE FUNCTION segid.rows_written('key=%3$s')$sql$,
-			stem, heir, key, columns, words, CASE WHEN wanted.at_commit THEN 'CONSTRAINT' END,
-			CASE WHEN wanted.at_commit THEN 'DEFERRABLE INITIALLY DEFERRED' END,
-			CASE WHEN wanted.at_commit THEN 'at_commit' ELSE 'stored' END);
-	END LOOP;
-END
-$$;
-COMMENT ON FUNCTION segid.add_number_triggers IS 'internal: creates a numbered column''s triggers';
-
-CREATE OR REPLACE FUNCTION segid.drop_number_triggers(relation regclass, attribute name)
-RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	found_trigger record;
-BEGIN
-	FOR found_trigger IN
-		SELECT n.table_name, g.tgname
-		FROM segid.numberings top
-		JOIN segid.numberings n ON n.table_name = relation OR n.key = top.key
-			AND n.table_name IN (SELECT segid.heirs(relation))
-		JOIN pg_trigger g ON g.tgrelid = n.table_name
-		WHERE (top.table_name, top.column_name, n.column_name) = (relation, attribute, attribute)
-			AND (g.tgargs = convert_to('key=' || n.key, 'SQL_ASCII') || '\x00'::bytea
-				OR g.tgattr[0] = (segid.require_column(n.table_name, attribute)).attnum AND g.tgfoid
-					IN ('segid.number_row'::regproc, 'segid.number_row_at_commit'::regproc))
-	LOOP
-		-- Unlike DROP TRIGGER, this fails while rows of this transaction wait for their numbers.
-		EXECUTE format('ALTER TABLE %1$s DISABLE TRIGGER %2$I; DROP TRIGGER %2$I ON %1$s',
-			found_trigger.table_name, found_trigger.tgname);
-	END LOOP;
-END
-$$;
-COMMENT ON FUNCTION segid.drop_number_triggers IS 'internal: drops a numbered column''s triggers';
-
 -- Returns the values that make a row due as the column's type prints them, which is how the trigger
 -- compares them.
 CREATE OR REPLACE FUNCTION segid.due_values(relation regclass, attribute name, given text[])
@@ -289,8 +215,7 @@ $$;
 COMMENT ON FUNCTION segid.take_in_history IS 'internal: starts a counter above a table''s rows';
 
 -- Called by an event trigger when a table has become a partition or an inheritance child of a table
--- with a numbered column. A missing counter is no error, as for a row that is inserted. A column
--- that release 1.1 set up has no key, and keeps any value.
+-- with a numbered column. A missing counter is no error, as for a row that is inserted.
 CREATE OR REPLACE FUNCTION segid.cover_child(parent regclass, child regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
@@ -298,7 +223,7 @@ DECLARE
 BEGIN
 	FOR used IN
 		SELECT table_name, column_name, counter, NULL, time_column, at_commit, scope_columns,
-			time_zone, when_column, when_values, keep_unreadable OR key IS NULL
+			time_zone, when_column, when_values, keep_unreadable
 		FROM segid.numberings
 		WHERE table_name = parent OR table_name IN (SELECT pg_partition_ancestors(parent))
 	LOOP
@@ -370,6 +295,8 @@ BEGIN
 				HINT = 'Call segid_unnumber_column first, in the same transaction.';
 	END IF;
 	IF existing.counter IS NOT NULL AND (existing IS DISTINCT FROM wanted
+		OR EXISTS (SELECT FROM segid.numberings n
+			WHERE (n.table_name, n.column_name) = ("table", "column") AND n.bare_numbers)
 		OR (SELECT NOT bool_and(segid.is_checked(h, "column")) FROM segid.heirs("table") h))
 	THEN
 		PERFORM segid.drop_number_triggers("table", "column");

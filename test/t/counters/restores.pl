@@ -94,8 +94,38 @@ for my $step ('SELECT', 'ALTER EXTENSION segid UPDATE')
 }
 gives($old, q{CREATE TABLE part AS SELECT 1 AS k, 'legacy' AS n; ALTER TABLE parts ATTACH PARTITION part DEFAULT; SELECT n FROM parts; DROP TABLE parts},
 	'legacy', 'and keeps any value that is attached');
-mends($old, join("\n", map { "unchecked_column|warning|$_" } qw(c late loose)), qr/lacks triggers/, 'the columns of 1.1');
-gives($old, q{INSERT INTO t VALUES (1), (3) ON CONFLICT DO NOTHING; SELECT n, late, ticket FROM t WHERE k = 3; SELECT * FROM segid_gaps('t', 'n')},
-	'27003|3|3', 'set up again, they have all that is new');
+gives($old, q{SELECT count(*) FROM segid.health WHERE code = 'unchecked_column'}, '0', 'the update leaves no column unchecked');
+gives($old, q{CREATE TABLE heir () INHERITS (t); INSERT INTO heir VALUES (3) RETURNING n}, '3', 'a new child has bare numbers too');
+gives($old, q{SELECT segid_number_column('t', 'n', 'c', time_column => 'd'); INSERT INTO t VALUES (4); INSERT INTO heir VALUES (5);
+	SELECT n FROM t WHERE k > 3 ORDER BY k; SELECT * FROM segid_gaps('t', 'n')}, '27004 27005', 'set up again, both have labels');
+
+$s->query("CREATE DATABASE $_") for qw(updated_1_1 restored_1_1);
+session($node, db => 'updated_1_1')->query(<<~'SQL');
+	CREATE EXTENSION segid VERSION '1.1';
+	SELECT segid_create_counter(c, gapless => true, format => '9{id:3}') FROM unnest('{c,late,other}'::text[]) c;
+	CREATE TABLE t (k int UNIQUE, n int, late int) PARTITION BY RANGE (k);
+	CREATE TABLE low PARTITION OF t FOR VALUES FROM (0) TO (10); CREATE TABLE high PARTITION OF t FOR VALUES FROM (10) TO (20);
+	SELECT segid_number_column('t', 'n', 'c'), segid_number_column('t', 'late', 'late', at_commit => true);
+	CREATE TABLE parent (n int); CREATE TABLE child () INHERITS (parent);
+	SELECT segid_number_column('parent', 'n', 'other'), segid_number_column('child', 'n', 'other');
+	ALTER TABLE parent DISABLE TRIGGER zz_segid_number_1; INSERT INTO t VALUES (1)
+	SQL
+my $dump = PostgreSQL::Test::Utils::tempdir() . '/1.1.dump';
+runs($node, qw(pg_dump --format=custom --file), $dump, 'updated_1_1');
+runs($node, qw(pg_restore --exit-on-error --jobs=2 --dbname=restored_1_1), $dump);
+session($node, db => 'updated_1_1')->query('ALTER EXTENSION segid UPDATE');
+for my $database (qw(updated_1_1 restored_1_1))
+{
+	my $db = session($node, db => $database);
+
+	gives($db, q{INSERT INTO t VALUES (1), (2) ON CONFLICT DO NOTHING; BEGIN; INSERT INTO t VALUES (3); UPDATE t SET k = 13 WHERE k = 3; COMMIT;
+		TABLE t ORDER BY k}, '1|1|1 2|2|2 13|3|3', "$database: a conflict and a move leave no gap and no null");
+	gives($db, q{INSERT INTO parent VALUES (NULL); INSERT INTO child VALUES (NULL); SELECT coalesce(n, 0) FROM parent ORDER BY 1;
+		SELECT * FROM segid_gaps('child', 'n')}, '0 1', "$database: a disabled trigger stays so, and a child keeps its own numbering");
+	gives($db, q{ALTER TABLE t ENABLE TRIGGER ALL; INSERT INTO t VALUES (5); TABLE t ORDER BY n DESC LIMIT 1}, '5|4|4', "$database: enabling all triggers does no harm");
+	$db->query(q{CREATE FUNCTION change() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN NEW.n := NULL; RETURN NEW; END';
+		CREATE TRIGGER zzz BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION change()});
+	fails_with($db, 'INSERT INTO t VALUES (4)', '27000', "$database: a trigger cannot take the number away");
+}
 
 done_testing();

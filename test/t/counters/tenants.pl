@@ -60,4 +60,15 @@ story($s, '', q{CREATE TABLE t AS SELECT NULL::int AS n; SELECT segid_grant('c',
 gives($s, q{SELECT segid_number_column('t', 'n', 'c'); SELECT segid_number_rows('t', 'n'); INSERT INTO t VALUES (NULL); TABLE t; SELECT * FROM segid_gaps('t', 'n')},
 	'1 2', 'forced row security does not lock out the owner');
 
+story($s, 'gapless => true', q{CREATE TABLE t (n int); SELECT segid_number_column('t', 'n', 'c'); INSERT INTO t VALUES (5); INSERT INTO t VALUES (1);
+	SET ROLE app; CREATE TABLE made AS SELECT generate_series(1, 5) AS n;
+	CREATE TRIGGER made BEFORE INSERT OR UPDATE OF n ON made FOR EACH ROW EXECUTE FUNCTION segid.number_row('c'); RESET ROLE});
+gives($s, q{SELECT problem, first_number, last_number FROM segid_gaps('t', 'n')}, 'missing|2|4', "a stranger's table neither hides a gap nor doubles a number");
+
+story($s, '', q{CREATE TABLE t (gone int, s text, n bigint NOT NULL); ALTER TABLE t DROP gone, ENABLE ROW LEVEL SECURITY; GRANT SELECT, INSERT ON t TO clerk;
+	CREATE FUNCTION is_mine(r t) RETURNS bool LANGUAGE plpgsql AS $$BEGIN RETURN r.s = 'x'; END$$; CREATE POLICY p ON t USING (is_mine(t));
+	SELECT segid_number_column('t', 'n', 'c', 's'), segid_advance_counter('c', 41, 'y'); SET ROLE clerk});
+fails_with($s, q{INSERT INTO t VALUES ('y')}, '42501', 'a policy on the whole row refuses');
+gives($s, q{INSERT INTO t VALUES ('x'); RESET ROLE; SELECT scope, last_number FROM segid.counter_numbers ORDER BY 1}, 'x|1 y|41', 'and no other count moves');
+
 done_testing();

@@ -1,10 +1,16 @@
--- What the counters' tables gain, and the event trigger for new children of numbered tables.
+-- What the counters' tables gain, and what keeps the triggers of numbered tables complete.
 
 CREATE EVENT TRIGGER segid_table_linked ON ddl_command_end
 	WHEN TAG IN ('CREATE SCHEMA', 'CREATE TABLE', 'ALTER TABLE')
 	EXECUTE FUNCTION segid.table_linked();
 COMMENT ON EVENT TRIGGER segid_table_linked IS
 	'extends the numbering of a column to a table that is attached or inherits';
+
+CREATE EVENT TRIGGER segid_trigger_created ON ddl_command_end WHEN TAG IN ('CREATE TRIGGER')
+	EXECUTE FUNCTION segid.trigger_created();
+ALTER EVENT TRIGGER segid_trigger_created ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER segid_trigger_created IS
+	'completes the triggers of a numbered column that is restored from a dump of release 1.1';
 
 GRANT SELECT ON segid.numberings TO PUBLIC;
 
@@ -13,11 +19,31 @@ GRANT SELECT ON segid.numberings TO PUBLIC;
 --
 -- One of them may itself wait for the worker, which cannot raise a count while this request is in
 -- the queue. The server does not see that deadlock, so step aside for a moment and try again.
+--
+-- The numbered tables get new triggers, and are locked first, as their writers do. All the waits of
+-- one try share one lock_timeout, so that in a deadlock this script gives way before a writer does.
 DO $$
+DECLARE
+	timeout text := current_setting('lock_timeout');
+	numbered regclass[] := ARRAY(
+		SELECT DISTINCT n.table_name FROM segid.numberings n JOIN pg_class c ON c.oid = n.table_name
+		WHERE c.relkind IN ('r', 'p') AND NOT pg_is_other_temp_schema(c.relnamespace));
+	locks text[] := ARRAY(
+		SELECT format('LOCK ONLY %s IN SHARE ROW EXCLUSIVE MODE', c.oid::regclass)
+		FROM unnest(numbered) top LEFT JOIN pg_partition_tree(top) t ON true
+		JOIN pg_class c ON c.oid = coalesce(t.relid, top) AND c.relkind <> 'f'
+		ORDER BY top, t.level, c.oid) || 'LOCK segid.counter_numbers'::text;
+	command text;
+	deadline timestamptz;
 BEGIN
 	FOR tries_left IN REVERSE 4..0 LOOP
 		BEGIN
-			LOCK segid.counter_numbers;
+			deadline := clock_timestamp() + timeout::interval;
+			FOREACH command IN ARRAY locks LOOP
+				PERFORM set_config('lock_timeout', greatest(1,
+					ceil(1000 * extract(epoch FROM deadline - clock_timestamp())))::text, true);
+				EXECUTE command;
+			END LOOP;
 			EXIT;
 		EXCEPTION WHEN lock_not_available THEN
 			IF tries_left = 0 THEN
@@ -26,6 +52,8 @@ BEGIN
 			PERFORM pg_sleep(0.25);
 		END;
 	END LOOP;
+	PERFORM set_config('lock_timeout', timeout, true);
+	PERFORM segid.renew_number_triggers(top) FROM unnest(numbered) top;
 END
 $$;
 
