@@ -130,7 +130,10 @@ for my $release (@SegidTest::Prefix::RELEASES)
 	runs($node, qw(psql -Xq -v ON_ERROR_STOP=1 --file), "$scratch/old.dump", 'restored');
 
 	$node->safe_psql($_, 'ALTER EXTENSION segid UPDATE') for qw(updated unusual_updated);
-	$node->safe_psql($_, q{SELECT advice FROM segid.health WHERE code = 'unchecked_column' \gexec}) for qw(updated restored);
+
+	# A column of 1.1 has triggers that keep its bare numbers, until it is set up again.
+	$node->safe_psql($_, 'SELECT segid_number_column(table_name, column_name, counter, scope_column, time_column, at_commit) FROM segid.numbered_columns')
+	  for qw(updated restored);
 	new_shop('fresh', $release);
 	new_unusual('unusual_fresh');
 
