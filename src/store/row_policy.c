@@ -87,10 +87,11 @@ row_value(Substitution substitution, Oid type)
 	for (int i = 0; i < description->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(description, i);
+		Var *var = makeVar(1, i + 1, column->atttypid, column->atttypmod, column->attcollation, 0);
 		Node *value = (Node *) makeNullConst(INT4OID, -1, InvalidOid);
 
 		if (!column->attisdropped)
-			value = column_value(&substitution, makeVar(1, column->attnum, column->atttypid, column->atttypmod, column->attcollation, 0));
+			value = column_value(&substitution, var);
 		row->args = lappend(row->args, value);
 	}
 	return (Node *) row;

@@ -154,7 +154,8 @@ BEGIN
 		JOIN pg_class c ON c.oid = g.tgrelid AND c.relkind IN ('r', 'p')
 		JOIN pg_proc f ON f.oid = g.tgfoid AND f.proname IN ('number_row', 'number_row_at_commit')
 		JOIN pg_namespace s ON s.oid = f.pronamespace AND s.nspname = 'segid'
-		WHERE g.tgattr[0] IS NOT NULL AND position(decode('00', 'hex') || 'key='::bytea IN g.tgargs) = 0
+		WHERE g.tgattr[0] IS NOT NULL
+			AND position(decode('00', 'hex') || 'key='::bytea IN g.tgargs) = 0
 	LOOP
 		PERFORM segid.renew_number_triggers(relation);
 	END LOOP;
