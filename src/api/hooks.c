@@ -5,7 +5,7 @@
  * They have two jobs. Under segid.serve_sequences they send draws to segid: see plans.c and
  * copy_from.c. And whenever the library is loaded, they tell backend/sequence.c and
  * backend/lastval.c what the session is about to do with sequences that segid would not see.
- * They also show parallel.c each query that starts.
+ * They also show parallel.c and backend/horizon.c each query that starts.
  *
  * An expression that has been set up can run at any time until its transaction ends, as in a cursor
  * or a PL/pgSQL function. So what the hooks see holds for the rest of the transaction.
@@ -33,6 +33,7 @@
 #include "api/hooks.h"
 #include "api/parallel.h"
 #include "api/plans.h"
+#include "backend/horizon.h"
 #include "backend/sequence.h"
 #include "backend/slice.h"
 #include "store/stand_ins.h"
@@ -123,6 +124,7 @@ start_executor(QueryDesc *query, int flags)
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
 	segid_parallel_start(query, flags, start);
+	segid_horizon_check_query(query->snapshot);
 
 	foreach (cell, query->plannedstmt->rtable)
 	{

@@ -15,12 +15,14 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "backend/horizon.h"
 #include "base/clock.h"
 #include "base/compat.h"
+#include "store/coverage.h"
 
 /* How often a sleeper looks again when the horizon may rise with no signal, and otherwise. */
 #define QUICK_LOOK_MS 20
@@ -40,6 +42,16 @@ typedef struct Answer
 } Answer;
 
 static List *answers = NIL; /* oldest first, in TopTransactionContext */
+
+/*
+ * Marks on the snapshots of running queries, in speculativeToken. That is a field which the server
+ * neither uses nor resets in an MVCC snapshot.
+ */
+#define HAS_ANSWER 1
+#define HAS_WAITED 2
+
+/* The sources that this transaction has waited for, in TopTransactionContext. */
+static List *awaited = NIL;
 
 /*
  * Appends the snapshots at a node of the server's heap, at its later siblings, and below them all.
@@ -104,21 +116,25 @@ answer_matches_snapshot(const Answer *answer, Snapshot snapshot)
 	return answer->xmax == snapshot->xmax && answer->running == snapshot->xcnt;
 }
 
-/*
- * Marks the snapshots of the running queries as having had an answer. A later statement may get an
- * equal snapshot, and must not inherit that answer, since a grace ends with no commit. The mark is
- * in a field that the server neither uses nor resets in an MVCC snapshot.
- */
 static void
-mark_snapshots(List *snapshots)
+mark_snapshots(List *snapshots, uint32 mark)
 {
 	ListCell *cell;
 
 	foreach (cell, snapshots)
-		((Snapshot) lfirst(cell))->speculativeToken = 1;
+		((Snapshot) lfirst(cell))->speculativeToken |= mark;
 }
 
-/* Drops the answers whose statements have ended. */
+static bool
+has_mark(Snapshot snapshot, uint32 mark)
+{
+	return (snapshot->speculativeToken & mark) != 0;
+}
+
+/*
+ * Drops the answers whose statements have ended. A later statement may get an equal snapshot, and
+ * must not inherit an answer, since a grace ends with no commit.
+ */
 static void
 drop_stale_answers(void)
 {
@@ -135,7 +151,7 @@ drop_stale_answers(void)
 		{
 			Snapshot snapshot = lfirst(other);
 
-			live |= snapshot->speculativeToken != 0 && answer_matches_snapshot(answer, snapshot);
+			live |= has_mark(snapshot, HAS_ANSWER) && answer_matches_snapshot(answer, snapshot);
 		}
 		if (!live)
 		{
@@ -192,9 +208,9 @@ segid_horizon_of(SegidSource source)
 	int64 value;
 
 	segid_horizon_check_rights(source);
-	if (answers != NIL && oldest->speculativeToken == 0)
+	if (answers != NIL && !has_mark(oldest, HAS_ANSWER))
 		drop_stale_answers();
-	mark_snapshots(snapshots);
+	mark_snapshots(snapshots, HAS_ANSWER);
 	list_free(snapshots);
 	for (int i = list_length(answers) - 1; i >= 0; i--)
 	{
@@ -222,6 +238,53 @@ present_horizon(SegidSource source)
 
 	UnregisterSnapshot(snapshot);
 	return horizon;
+}
+
+/* The result of a wait is for later snapshots. An earlier one lacks rows that are below it. */
+static void
+check_not_reading(SegidSource source)
+{
+	Oid table = segid_table_in_use(source);
+
+	if (OidIsValid(table))
+		ereport(ERROR,
+				errcode(ERRCODE_INVALID_TRANSACTION_STATE),
+				errmsg("segid_wait cannot run beside a query of table \"%s\"", get_rel_name(table)),
+				errdetail("That query would not see the rows that commit during the wait."),
+				errhint("Call segid_wait in a statement of its own, with no cursor open on the table, and read the rows in the next."));
+}
+
+/* Remembers a wait, for the queries that a STABLE function may yet start with an old snapshot. */
+static void
+remember_wait(SegidSource source)
+{
+	MemoryContext old_context;
+	SegidSource *copy;
+	ListCell *cell;
+
+	mark_snapshots(snapshots_in_use(false), HAS_WAITED);
+	foreach (cell, awaited)
+	{
+		if (segid_same_source(*(SegidSource *) lfirst(cell), source))
+			return;
+	}
+	old_context = MemoryContextSwitchTo(TopTransactionContext);
+	copy = palloc(sizeof(SegidSource));
+	*copy = (SegidSource){source.tag != NULL ? pstrdup(source.tag) : NULL, source.sequence};
+	awaited = lappend(awaited, copy);
+	MemoryContextSwitchTo(old_context);
+}
+
+/* Called when a query has opened its tables. */
+void
+segid_horizon_check_query(Snapshot snapshot)
+{
+	ListCell *cell;
+
+	if (awaited == NIL || snapshot == NULL || !has_mark(snapshot, HAS_WAITED))
+		return;
+	foreach (cell, awaited)
+		check_not_reading(*(SegidSource *) lfirst(cell));
 }
 
 /* Returns how long to sleep if no writer ends. Nothing signals a setval or a new guard. */
@@ -266,6 +329,7 @@ segid_horizon_wait(SegidSource source, int64 past, double seconds, int64 *value)
 		uint64 changes = segid_watch_changes(number);
 		SegidHorizon horizon = present_horizon(source);
 
+		check_not_reading(source);
 		*value = horizon.value;
 		risen = !horizon.unknown && horizon.value > past;
 		if (risen || segid_seconds() >= deadline)
@@ -274,14 +338,16 @@ segid_horizon_wait(SegidSource source, int64 past, double seconds, int64 *value)
 		CHECK_FOR_INTERRUPTS();
 		MemoryContextReset(scratch);
 	}
+	remember_wait(source);
 	MemoryContextSwitchTo(old_context);
 	MemoryContextDelete(scratch);
 	return risen;
 }
 
-/* Called when the transaction has ended. The answers are freed with its memory. */
+/* Called when the transaction has ended. The lists are freed with its memory. */
 void
 segid_horizons_forget(void)
 {
 	answers = NIL;
+	awaited = NIL;
 }

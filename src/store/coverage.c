@@ -13,11 +13,13 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "store/columns.h"
@@ -41,6 +43,7 @@ typedef struct Known
 	SourceKey key;
 	uint64 changes_seen; /* zero if all must be read again */
 	bool reserved;
+	List *tables; /* those that take its IDs, apart from partitions */
 	List *guards;
 	List *unguarded;
 	List *native;
@@ -108,6 +111,7 @@ without_table(List *list, Oid table)
 static void
 forget_table(Known *known, Oid table)
 {
+	known->tables = without_table(known->tables, table);
 	known->guards = without_table(known->guards, table);
 	known->unguarded = without_table(known->unguarded, table);
 	known->native = without_table(known->native, table);
@@ -205,6 +209,7 @@ static void
 examine(Known *known, Oid table, const SegidNextvals *nextvals)
 {
 	bool is_partition;
+	bool guarded = false;
 	List *columns;
 	ListCell *cell;
 
@@ -220,6 +225,7 @@ examine(Known *known, Oid table, const SegidNextvals *nextvals)
 
 		if (!segid_same_source(guard->source, source_of(known)))
 			continue;
+		guarded = true;
 		columns = list_difference_int(columns, list_make1_int(guard->column));
 		if (!guard->works)
 			known->unguarded = add_copy(known->unguarded, guard);
@@ -228,6 +234,8 @@ examine(Known *known, Oid table, const SegidNextvals *nextvals)
 	}
 	foreach (cell, columns)
 		known->unguarded = add_column(known->unguarded, table, lfirst_int(cell));
+	if (!is_partition && (guarded || columns != NIL))
+		known->tables = add_column(known->tables, table, InvalidAttrNumber);
 }
 
 /* Appends the children of each listed table that is not partitioned, and drops the duplicates. */
@@ -326,15 +334,65 @@ first_place(const List *list)
 	return first != NULL ? (SegidPlace){first->table, first->column} : (SegidPlace){0};
 }
 
-/* Returns a source's coverage. Its list of guards lasts until the next call. */
-SegidCoverage
-segid_coverage_of(SegidSource source)
+static Known *
+current_known(SegidSource source)
 {
 	Known *known = known_of(source);
 
 	AcceptInvalidationMessages();
 	if (known->changes_seen != change_count)
 		bring_up_to_date(known);
+	return known;
+}
+
+/* Returns a source's coverage. Its list of guards lasts until the next call. */
+SegidCoverage
+segid_coverage_of(SegidSource source)
+{
+	const Known *known = current_known(source);
+
 	return (SegidCoverage){known->guards, first_place(known->unguarded), first_place(known->native),
 						   known->reserved};
+}
+
+static bool
+is_locked_here(Oid table)
+{
+	return CheckRelationOidLockedByMe(table, AccessShareLock, true);
+}
+
+/* A query keeps the tables that it scans open until it ends, while its locks outlast it. */
+static bool
+is_open_here(Oid table)
+{
+	Relation rel = is_locked_here(table) ? RelationIdGetRelation(table) : NULL;
+	bool open;
+
+	if (!RelationIsValid(rel))
+		return false;
+	open = rel->rd_refcnt > 1;
+	RelationClose(rel);
+	return open;
+}
+
+/* Returns a table of a source that an unfinished query of this session uses, or InvalidOid. */
+Oid
+segid_table_in_use(SegidSource source)
+{
+	ListCell *cell;
+	ListCell *member;
+
+	foreach (cell, current_known(source)->tables)
+	{
+		Oid table = ((const SegidGuard *) lfirst(cell))->table;
+
+		if (!is_locked_here(table))
+			continue;
+		foreach (member, find_all_inheritors(table, NoLock, NULL))
+		{
+			if (is_open_here(lfirst_oid(member)))
+				return table;
+		}
+	}
+	return InvalidOid;
 }

@@ -28,5 +28,6 @@ segid_is_guarded(const SegidCoverage *coverage)
 }
 
 extern SegidCoverage segid_coverage_of(SegidSource source);
+extern Oid segid_table_in_use(SegidSource source);
 
 #endif /* SEGID_COVERAGE_H */

@@ -52,6 +52,14 @@ fails_with($s, "SELECT segid_wait($_)", '22023', "segid_wait($_) is refused") fo
 fails_with($s, q{SELECT segid_wait('none', 0)}, '42704', 'so is an unknown name');
 fails_with(session($node), q{BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT segid_wait('e', 0)}, '25000', 'and a transaction that could not see the rows');
 
+$s->query(q{CREATE FUNCTION up_to(bigint) RETURNS bigint STABLE LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM events WHERE id <= $1); END';
+	CREATE TABLE parts (id bigserial) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF parts DEFAULT; SELECT segid_guard('parts', 'id')});
+fails_with(session($node), $_, '25000', qr/beside a query/, "a statement cannot wait and then read with its old snapshot: $_")
+  for q{WITH w AS (SELECT segid_wait('e', 0) AS horizon) SELECT id FROM events, w WHERE id <= horizon}, q{SELECT up_to(segid_wait('e', 0))},
+  q{SELECT FROM segid_wait('parts_id_seq', -1) horizon LEFT JOIN parts ON id <= horizon};
+is($s->try_query(q{DO $$DECLARE horizon bigint; BEGIN FOR i IN 1..2 LOOP
+	horizon := segid_wait('e', 0); ASSERT up_to(horizon) > 400; PERFORM FROM events; END LOOP; END$$})->{stderr}, '', 'but the next statement can, in the same transaction');
+
 $s->query(q{SELECT segid_guard('serials', 'id')});
 $writer->start(q{DO $$BEGIN FOR i IN 1..60 LOOP
 	ALTER SEQUENCE serials_id_seq CACHE 1; COMMIT; TRUNCATE serials RESTART IDENTITY; COMMIT;
