@@ -290,9 +290,11 @@ finish_writer(SegidWriterBucket *bucket, const SegidOpenWriter *writer, FullTran
 		bucket->open = writer->next;
 	if (FullTransactionIdIsValid(xid))
 	{
-		SegidFinishedWriter *oldest =
-			&bucket->finished[bucket->finished_count++ % SEGID_FINISHED_WRITERS];
+		uint64 at = bucket->finished_count++ % SEGID_FINISHED_WRITERS;
+		SegidFinishedWriter *oldest = &bucket->finished[at];
+		FullTransactionId *newest = &bucket->block_newest[at / SEGID_FINISHED_BLOCK];
 
+		newest->value = Max(newest->value, xid.value);
 		bucket->forgotten =
 			FullTransactionIdFromU64(Max(bucket->forgotten.value, oldest->xid.value));
 		*oldest = (SegidFinishedWriter){writer->source, writer->lowest, xid};
@@ -476,6 +478,22 @@ misses_old_prepared(const WideSnapshot *view)
 	return false;
 }
 
+/* Like limit_to_writers, for one block of the ring. A place that is unused has the oldest xid. */
+static void
+limit_to_finished(const SegidFinishedWriter *block, uint64 source, const WideSnapshot *view,
+				  SegidHorizon *horizon)
+{
+	for (const SegidFinishedWriter *writer = block; writer < block + SEGID_FINISHED_BLOCK; writer++)
+	{
+		if (writer->source == source && writer->lowest <= horizon->value &&
+			!has_ended_for(view, writer->xid))
+		{
+			horizon->value = writer->lowest - 1;
+			horizon->rises_unseen = true;
+		}
+	}
+}
+
 /* Lowers a horizon below the writers whose commits the snapshot does not see. */
 static void
 limit_to_writers(const SegidWriterBucket *bucket, uint64 source, const WideSnapshot *view,
@@ -494,16 +512,10 @@ limit_to_writers(const SegidWriterBucket *bucket, uint64 source, const WideSnaps
 			horizon->rises_unseen = writer->pid == 0;
 		}
 	}
-	for (uint64 i = 0; i < Min(bucket->finished_count, SEGID_FINISHED_WRITERS); i++)
+	for (size_t i = 0; i < lengthof(bucket->block_newest); i++)
 	{
-		const SegidFinishedWriter *writer = &bucket->finished[i];
-
-		if (!FullTransactionIdPrecedes(writer->xid, view->xmin) && writer->source == source &&
-			writer->lowest <= horizon->value && !has_ended_for(view, writer->xid))
-		{
-			horizon->value = writer->lowest - 1;
-			horizon->rises_unseen = true;
-		}
+		if (!FullTransactionIdPrecedes(bucket->block_newest[i], view->xmin))
+			limit_to_finished(&bucket->finished[i * SEGID_FINISHED_BLOCK], source, view, horizon);
 	}
 }
 

@@ -48,6 +48,7 @@
 #define SEGID_CACHED_ROWS 256
 #define SEGID_WRITER_BUCKETS 8
 #define SEGID_FINISHED_WRITERS 1024
+#define SEGID_FINISHED_BLOCK 32
 #define SEGID_WATCH_CHAINS 64
 #define SEGID_GRACES 8
 
@@ -300,6 +301,9 @@ typedef struct SegidWriterBucket
 
 	uint64 finished_count;
 	SegidFinishedWriter finished[SEGID_FINISHED_WRITERS];
+
+	/* The newest transaction in each block of the ring, so that a poll can skip the old blocks. */
+	FullTransactionId block_newest[SEGID_FINISHED_WRITERS / SEGID_FINISHED_BLOCK];
 } SegidWriterBucket;
 
 /* A backend's request for counters' rows. The backend frees it. Guarded by the root's lock. */
