@@ -21,6 +21,7 @@
 #include "backend/guard.h"
 #include "backend/horizon_source.h"
 #include "base/compat.h"
+#include "base/restore.h"
 
 /* The row that was last removed from a guarded partition, and the statement that did it. */
 typedef struct Removal
@@ -152,6 +153,19 @@ report_passed(SegidSource source, Oid table, int64 id)
 				: errhint("Retry with a new ID, and store each ID within the guard's grace. If the sequence was set back on purpose, set the consumers back too, and call segid_unguard and segid_guard."));
 }
 
+/*
+ * A restore makes triggers after it has loaded the rows, but a parallel one may make a partitioned
+ * table's before it loads the partitions. It has then most often truncated the partition, and still
+ * holds that lock. Without it, a row stays refused if a horizon is known to have passed it.
+ */
+static bool
+is_restored_late(Oid table, SegidAdmission admission)
+{
+	return segid_session_is_restoring() && get_rel_relispartition(table) &&
+		   (admission == SEGID_MAYBE_PASSED ||
+			CheckRelationOidLockedByMe(table, AccessExclusiveLock, false));
+}
+
 static void
 remember_unserved(Oid sequence)
 {
@@ -183,7 +197,8 @@ segid_guard_admit(SegidSource source, Oid table, int64 id)
 		segid_guard_prepare(source);
 		admission = segid_writer_admit(number, id);
 	}
-	if (admission == SEGID_PASSED || admission == SEGID_MAYBE_PASSED)
+	if ((admission == SEGID_PASSED || admission == SEGID_MAYBE_PASSED) &&
+		!is_restored_late(table, admission))
 		report_passed(source, table, id);
 	if (admission == SEGID_ADMITTED && source.tag == NULL)
 		remember_unserved(source.sequence);

@@ -310,6 +310,11 @@ check_definition(const OpenSequence *sequence, const SegidCoverage *coverage, Se
 		refuse(reading,
 			   "The server's nextval serves it, and with CACHE above 1 that gives values out of order.",
 			   "Set its CACHE to 1 with ALTER SEQUENCE, or call segid_guard on its columns.");
+	else if (is_unserved(sequence, coverage) && coverage->guards != NIL)
+		refuse(reading,
+			   psprintf("Column %s draws from it, and has no guard that works.",
+						place_name(coverage->unguarded)),
+			   "Call segid_guard on that column. If its table takes no more rows, as a detached partition may not, drop the column's default instead.");
 	else if (is_unserved(sequence, coverage))
 		refuse(reading,
 			   psprintf("Column %s draws from it without segid.", place_name(coverage->native)),

@@ -182,11 +182,32 @@ segid_watch_get(uint64 source, bool needed)
 }
 
 /*
+ * Moves on to the next span of the ring, and returns it empty. If no poll has seen its grace end,
+ * the span after it takes over its IDs: the guard's grace may be longer than the watch knows.
+ */
+static SegidGrace *
+start_span(SegidWatchState *state)
+{
+	int next = (state->latest_grace + 1) % SEGID_GRACES;
+	SegidGrace *grace = &state->graces[next];
+	SegidGrace *heir = &state->graces[(next + 1) % SEGID_GRACES];
+
+	if (grace->at != 0 && heir->at == 0)
+		*heir = *grace;
+	else if (grace->at != 0)
+		heir->lowest = Min(heir->lowest, grace->lowest);
+	state->latest_grace = next;
+	grace->lowest = PG_INT64_MAX;
+	return grace;
+}
+
+/*
  * Records a loose ID, which no horizon can have passed yet. With no "cause" it may not be loose
  * after all, and only gets its grace. The caller has locked the bucket exclusively.
  *
  * Time is cut into spans, so that a few of them cover one grace, and each span keeps only its
- * lowest ID and its latest moment.
+ * lowest ID and its latest moment. The ring is two spans longer than the grace, so that its oldest
+ * span, which may have taken over older ones, has ended.
  */
 void
 segid_watch_add_loose(uint64 source, int64 lowest, SegidLoose cause)
@@ -203,14 +224,10 @@ segid_watch_add_loose(uint64 source, int64 lowest, SegidLoose cause)
 		state->loose = cause;
 	state->assumed = Min(state->assumed, lowest - 1);
 
-	span = state->grace_seconds / (SEGID_GRACES - 1);
+	span = state->grace_seconds / (SEGID_GRACES - 2);
 	grace = &state->graces[state->latest_grace];
 	if (grace->at == 0 || span <= 0 || floor(grace->at / span) != floor(state->used_at / span))
-	{
-		state->latest_grace = (state->latest_grace + 1) % SEGID_GRACES;
-		grace = &state->graces[state->latest_grace];
-		grace->lowest = lowest;
-	}
+		grace = start_span(state);
 	grace->lowest = Min(grace->lowest, lowest);
 	grace->at = state->used_at;
 }
@@ -360,18 +377,20 @@ segid_watch_narrow_doubt(uint64 source, uint64 number, const SegidLockers *locke
 	return left == 0;
 }
 
-/* Lowers a guarded horizon below the loose IDs that are within their grace. */
+/* Lowers a guarded horizon below the loose IDs that are within their grace, and drops the rest. */
 static void
-limit_to_graces(const SegidWatchState *state, SegidHorizon *horizon)
+limit_to_graces(SegidWatchState *state, SegidHorizon *horizon)
 {
 	double now = segid_seconds();
 
 	for (int i = 0; i < SEGID_GRACES; i++)
 	{
-		const SegidGrace *grace = &state->graces[i];
+		SegidGrace *grace = &state->graces[i];
 		double ends = grace->at + state->grace_seconds;
 
-		if (grace->at != 0 && now < ends && grace->lowest <= horizon->value)
+		if (now >= ends)
+			grace->at = 0;
+		if (grace->at != 0 && grace->lowest <= horizon->value)
 		{
 			horizon->value = grace->lowest - 1;
 			horizon->since = 0;

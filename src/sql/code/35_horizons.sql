@@ -77,6 +77,22 @@ CROSS JOIN LATERAL (
 ) a;
 COMMENT ON VIEW segid.guarded_columns IS 'internal: each guarded column, those of partitions too';
 
+-- A trigger's WHEN clause keeps its column's type from changing. One transaction lets no row slip
+-- in while the guard is off.
+CREATE OR REPLACE FUNCTION segid.without_guard(relation regclass, attribute name, command text)
+RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+	SELECT coalesce((
+		SELECT format('BEGIN; SELECT %1$s_unguard(%2$L, %3$L); %4$s '
+				'SELECT %1$s_guard(%2$L, %3$L, %5$L, %6$L); COMMIT;',
+			'@extschema@.segid', coalesce(pg_partition_root(relation), relation), attribute,
+			command, coalesce(tag, sequence::text), grace_seconds || ' s')
+		FROM segid.guarded_columns WHERE (table_name, column_name) = (relation, attribute)
+		LIMIT 1), command)
+$$;
+COMMENT ON FUNCTION segid.without_guard IS
+	'internal: the text of a command, with the calls that take a column''s guard off meanwhile';
+
 CREATE OR REPLACE FUNCTION segid.horizon_safety(
 	tag text, sequence regclass, OUT guarded boolean, OUT refusal text
 )

@@ -24,7 +24,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 		|| CASE WHEN table_name IS NULL THEN format(': max_value is %s', last_id)
 			ELSE format(': %s.%I holds at most %s', table_name, column_name, last_id) END,
 		CASE WHEN table_name IS NOT NULL THEN
-				concat_ws(' ',
+				concat_ws(' ', segid.without_guard(table_name, column_name,
 					format('ALTER TABLE %s ALTER %I TYPE bigint%s;', table_name, column_name,
 						-- Changing the type loses a default that came from a domain, so set it
 						-- again.
@@ -32,7 +32,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 							'@extschema@.segid_next', tag)
 						FROM pg_attribute
 						WHERE (attrelid, attname) = (table_name, column_name) AND NOT atthasdef
-							AND draws)),
+							AND draws))),
 					CASE WHEN max_value = last_id THEN segid.advice_call('segid_alter', tag,
 						'max_value => 9223372036854775807') END,
 					'-- locks and rewrites the table')

@@ -35,9 +35,10 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 						narrowest)
 				ELSE format('its MAXVALUE is %s', max_value) END,
 			CASE WHEN increment > 0 AND narrowest <= max_value THEN
-				format('ALTER TABLE %s ALTER %s TYPE bigint; ', table_name,
-					quote_ident(column_name))
-				|| widen || ' -- locks and rewrites the table'
+				segid.without_guard(table_name, column_name,
+					format('ALTER TABLE %s ALTER %s TYPE bigint;', table_name,
+						quote_ident(column_name)))
+				|| ' ' || widen || ' -- locks and rewrites the table'
 			ELSE widen || ' -- unless another server has the range above' END),
 		((served > 0 OR is_served) AND ends_with_type AND narrowest > max_value AND used < 0.75,
 			'narrower_than_column', 'warning',

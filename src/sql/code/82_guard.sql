@@ -189,6 +189,10 @@ BEGIN
 		tag, sequence, grace);
 	FOREACH member IN ARRAY members LOOP
 		PERFORM segid.drop_guard_triggers(member, attribute);
+
+		-- A table that was guarded before it became a partition has triggers of the same names.
+		PERFORM segid.drop_guard_triggers(relid, attribute)
+		FROM pg_partition_tree(member) WHERE level > 0;
 		PERFORM segid.add_guard_triggers(member, attribute, tag, sequence, grace);
 	END LOOP;
 	PERFORM segid.guard_changed(relation, NULL);

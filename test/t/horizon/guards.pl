@@ -120,6 +120,26 @@ fails_with($s, "SELECT $_", '42501', "a stranger may not call $_")
   q{segid.admit_row('pooled'::regclass, 1, 'parts'::regclass)};
 $s->query(q{RESET ROLE; DROP TABLE own; SELECT segid_guard('parts', 'id', grace => '1 hour')});
 
+$s->query(q{CREATE DATABASE more});
+my $more = session($node, db => 'more');
+$more->query(q{CREATE EXTENSION segid; SELECT segid_create('slow'); CREATE TABLE slow (id smallint DEFAULT segid_next('slow'));
+	SELECT segid_guard('slow', 'id', grace => '0')});
+$more->query($_) for q{SELECT segid_horizon('slow')}, q{SELECT segid_guard('slow', 'id', grace => '1 hour')}, (q{SELECT segid_next('slow')}) x 20;
+is($more->query(q{SELECT segid_horizon('slow')}), 0, 'IDs keep a grace that no poll has yet seen');
+
+$more->query(q{CREATE TABLE narrow (id smallserial); SELECT segid_guard('narrow', 'id', grace => '3 s');
+	SELECT setval('narrow_id_seq', 30000), segid_advance('slow', 30000)});
+like($more->query('SELECT string_agg(code, $$ $$ ORDER BY code) FROM segid.health'), qr/running_out sequence_running_out/, 'guarded columns run out');
+$more->query($_) for split /\n/, $more->query(q{SELECT advice FROM segid.health WHERE code LIKE '%running_out'});
+is($more->query(q{SELECT table_name, atttypid::regtype, grace_seconds, works FROM segid.guarded_columns
+	JOIN pg_attribute ON (attrelid, attname) = (table_name, column_name) ORDER BY 3}),
+	"narrow|bigint|3|t\nslow|bigint|3600|t", 'the advice widens them and keeps their guards');
+
+$more->query(q{CREATE TABLE whole (LIKE narrow INCLUDING DEFAULTS) PARTITION BY RANGE (id); ALTER TABLE whole ATTACH PARTITION narrow DEFAULT});
+is($more->try_query(q{SELECT segid_guard('whole', 'id')})->{stderr}, '', 'a table can be guarded once a guarded one has become its partition');
+$more->query('ALTER TABLE whole DETACH PARTITION narrow');
+fails_with($more, q{SELECT segid_horizon('narrow_id_seq')}, '55000', qr/narrow[.]id.*default/s, 'the refusal names a detached partition');
+
 # After each event, an ID from before it may have been passed, and a new one cannot have been.
 sub still_guards
 {
@@ -162,6 +182,17 @@ $node->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'copy', $dump 
 $s = session($node, db => 'copy');
 is($s->query('SELECT count(*) FROM events'), $rows, 'with their rows');
 still_guards('a restore', @early);
+
+# A parallel restore may come to a partition's rows last, when its table has the guard.
+my @partition = ('pg_restore', '--data-only', '--table=part1', '-d', 'copy', $dump);
+$s->query('TRUNCATE part1');
+$node->command_ok(\@partition, 'a partition is restored after its guard');
+$s->query(q{TRUNCATE part1; SELECT segid_guard('parts', 'id', grace => '0')});
+$s->query(q{SELECT segid_horizon('parts_id_seq')});
+$node->command_fails_like(\@partition, qr/too old/, 'but not below a horizon that a consumer has had');
+is(session($node, db => 'copy')->try_query(q{SELECT set_config('search_path', '', false); SET check_function_bodies = off; SET row_security = off;
+	BEGIN; TRUNCATE public.part1; INSERT INTO public.part1 VALUES (2, 1); COMMIT})->{stderr},
+	'', 'unless the restore has emptied it');
 
 # A subscription applies rows in replica mode, however old their IDs.
 $node->append_conf('postgresql.conf', 'wal_level = logical');
