@@ -44,6 +44,14 @@ sub poll_all
 	return;
 }
 
+# Commits that are surely out of order, so that the poller with no bound misses a row on any machine.
+my $ONE_EACH = 'INSERT INTO by_tag DEFAULT VALUES; INSERT INTO by_sequence DEFAULT VALUES';
+my $late = session($node);
+$late->query("BEGIN; $ONE_EACH");
+$s->query($ONE_EACH);
+poll_all();
+$late->query('COMMIT');
+
 my @writers = map { session($node)->start($WRITE) } 1 .. 4;
 poll_all() while grep { !$_->is_done } @writers;
 is(join('', map { $_->finish->{stderr} } @writers), '', 'the writers ran');
