@@ -453,6 +453,7 @@ segid_entry_key(const SegidEntry *entry)
 
 /* memory.c */
 extern dsa_pointer segid_allocate(size_t size);
+extern void segid_count_as_fixed(size_t size);
 extern void segid_free(dsa_pointer pointer, size_t size);
 extern dsa_pointer segid_allocate_entry(void);
 extern dsa_pointer segid_allocate_key(void);

@@ -17,8 +17,8 @@
 #include "shmem/layout.h"
 
 /*
- * The budget leaves room for what is not counted: the root, the history of claims, and the
- * allocator's own pages.
+ * The budget leaves room for what is not counted: the root, the history of claims, the
+ * horizon's spare watches, and the allocator's own pages.
  */
 #define FIXED_BYTES (INT64CONST(1024) * 1024)
 #define COUNTED_SHARE 0.94
@@ -73,6 +73,13 @@ segid_allocate(size_t size)
 	if (DsaPointerIsValid(pointer))
 		pg_atomic_fetch_add_u64(&root->used_bytes, (int64) size);
 	return pointer;
+}
+
+/* Takes an allocation that is never freed out of the budget, since FIXED_BYTES covers it. */
+void
+segid_count_as_fixed(size_t size)
+{
+	pg_atomic_fetch_sub_u64(&segid_root()->used_bytes, (int64) size);
 }
 
 void

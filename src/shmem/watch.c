@@ -135,7 +135,7 @@ segid_watches_set_aside(void)
 		SegidWriterBucket *bucket = lock_bucket(i);
 
 		while (bucket->watch_count < SPARES_PER_BUCKET && allocate_watch(i) != NULL)
-			continue;
+			segid_count_as_fixed(sizeof(SegidWatch));
 		LWLockRelease(&bucket->lock);
 	}
 }
