@@ -20,6 +20,9 @@
 #include "access/xact.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "api/parallel.h"
@@ -101,6 +104,29 @@ segid_parallel_note_function(Oid function)
 	ReleaseSysCache(row);
 }
 
+/*
+ * Shows segid_parallel_note_function the calls in each VALUES list. The executor sets up a row's
+ * calls only when it reaches the row, which is too late, unless the row has a subquery.
+ */
+static bool
+set_up_values(PlanState *node, void *scratch)
+{
+	if (IsA(node, ValuesScanState))
+	{
+		const ValuesScanState *scan = (const ValuesScanState *) node;
+		MemoryContext old_context = MemoryContextSwitchTo(scratch);
+
+		for (int i = 0; i < scan->array_len; i++)
+		{
+			if (scan->exprstatelists[i] == NIL)
+				(void) ExecInitExprList(scan->exprlists[i], NULL);
+			MemoryContextReset(scratch);
+		}
+		MemoryContextSwitchTo(old_context);
+	}
+	return planstate_tree_walker(node, set_up_values, scratch);
+}
+
 /* Starts any query by calling "start". The executor enters parallel mode only when it runs one. */
 void
 segid_parallel_start(QueryDesc *query, int flags, ExecutorStart_hook_type start)
@@ -119,6 +145,8 @@ segid_parallel_start(QueryDesc *query, int flags, ExecutorStart_hook_type start)
 	PG_TRY();
 	{
 		start(query, flags);
+		(void) set_up_values(query->planstate,
+							 GetPerTupleMemoryContext(query->estate));
 	}
 	PG_FINALLY();
 	{

@@ -112,6 +112,14 @@ fails_with($s, by_workers($s, q{mislabelled('plain')}), '25000', qr/in a paralle
 is($s->query(q{CREATE TABLE pairs AS SELECT segid_next('plain') AS a, mislabelled('plain') AS b FROM source;
 		SELECT count(*) FROM (SELECT a FROM pairs UNION SELECT b FROM pairs) ids}),
 	4 * $ROWS, 'a query that draws beside a volatile function works, as its serial plan does');
+$s->query(q{CREATE FUNCTION checked(integer) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM; RETURN true; END';
+	CREATE DOMAIN amount AS integer CHECK (checked(VALUE))});
+for my $item (q{restricted('plain')}, q{mislabelled('plain')}, '1::amount')
+{
+	is($s->query(qq{CREATE TABLE listed AS SELECT segid_next('plain') AS id, item FROM source, (VALUES ($item), ($item)) list (item);
+			SELECT count(DISTINCT id) FROM listed; DROP TABLE listed}),
+		4 * $ROWS, "and so does one with $item in a VALUES list");
+}
 
 my $fresh = session($node);
 await_slots();
