@@ -60,7 +60,7 @@ CREATE OR REPLACE FUNCTION segid.guards_of(
 	LANGUAGE C STABLE STRICT PARALLEL RESTRICTED ROWS 2;
 COMMENT ON FUNCTION segid.guards_of IS 'internal: the row triggers of a table''s guards';
 
-CREATE OR REPLACE VIEW segid.guarded_columns AS
+CALL segid.define_view('segid.guarded_columns', $view$
 SELECT DISTINCT r.oid::regclass AS table_name, a.attname AS column_name, g.tag COLLATE "C" AS tag,
 	g.sequence, g.grace_seconds, g.works
 FROM (
@@ -74,8 +74,9 @@ CROSS JOIN LATERAL segid.guards_of(r.oid) g
 CROSS JOIN LATERAL (
 	SELECT attname FROM pg_catalog.pg_attribute
 	WHERE (attrelid, attnum) = (r.oid, g.attnum) OFFSET 0
-) a;
-COMMENT ON VIEW segid.guarded_columns IS 'internal: each guarded column, those of partitions too';
+) a
+$view$);
+COMMENT ON VIEW segid.guarded_columns IS 'each guarded column, those of partitions too';
 
 -- A trigger's WHEN clause keeps its column's type from changing. One transaction lets no row slip
 -- in while the guard is off.
