@@ -125,7 +125,7 @@ check_counter_unused(const char *counter)
 		" WHERE counter = $1 ORDER BY 1 LIMIT 1",
 		{TEXTOID},
 	};
-	NullableDatum argument = segid_text(counter);
+	NullableDatum argument = segid_text_or_null(counter);
 	TupleDesc description;
 	HeapTuple row;
 

@@ -46,9 +46,9 @@ segid_citus_report_event(const char *name, const char *event, const char *value)
 
 	if (segid_citus_group() == SEGID_NO_GROUP || !segid_table_exists(SEGID_CITUS_TAGS))
 		return;
-	arguments[0] = segid_text(name);
-	arguments[1] = segid_text(event);
-	arguments[2] = segid_text(value);
+	arguments[0] = segid_text_or_null(name);
+	arguments[1] = segid_text_or_null(event);
+	arguments[2] = segid_text_or_null(value);
 	arguments[3] = segid_datum(BoolGetDatum(superuser()));
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
 	segid_definition_changed(name);

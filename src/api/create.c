@@ -131,8 +131,8 @@ static void
 approve_upstream(const char *tag, const SegidDefinition *definition)
 {
 	if (segid_kind_of(&definition->shape)->has_upstream)
-		segid_definition_approve(tag, segid_role_oid(&definition->owner),
-								 NameStr(definition->upstream));
+		segid_approve_upstream_owner(tag, segid_role_oid(&definition->owner),
+									 NameStr(definition->upstream));
 }
 
 /*

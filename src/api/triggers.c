@@ -385,7 +385,7 @@ check_upstream_owner(const TriggerData *trigger)
 				errmsg("must have the privileges of role \"%s\" to write its upstream tag \"%s\"",
 					   segid_role_name(&owner), tag),
 				errhint("Restore segid.tags as a superuser."));
-	segid_definition_approve(tag, role, upstream);
+	segid_approve_upstream_owner(tag, role, upstream);
 }
 
 /* The AFTER trigger on the tables of definitions and grants. It invalidates cached copies. */

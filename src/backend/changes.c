@@ -45,7 +45,7 @@ static List *approvals = NIL;
 
 /* Records that the current user was allowed to give a tag this owner and this upstream. */
 void
-segid_definition_approve(const char *tag, Oid owner, const char *upstream)
+segid_approve_upstream_owner(const char *tag, Oid owner, const char *upstream)
 {
 	MemoryContext old_context = MemoryContextSwitchTo(TopTransactionContext);
 	OwnerApproval *approval = palloc(sizeof(OwnerApproval));
@@ -91,7 +91,7 @@ segid_definition_changed(const char *tag)
 	MemoryContextSwitchTo(old_context);
 
 	/* This backend sees its own change at once, so it cannot wait for the commit. */
-	segid_catalog_changed();
+	segid_invalidate_caches();
 	if (private_entry != NULL)
 		segid_entry_end_slices(private_entry);
 	if (entry != NULL)
@@ -127,7 +127,7 @@ segid_mark_inserted(const char *tag)
 	segid_watch_forget(segid_source_of(&name));
 	segid_mark_changed(tag);
 	segid_private_mark_inserted(tag);
-	segid_catalog_changed();
+	segid_invalidate_caches();
 }
 
 /* Called when this transaction has deleted a mark. */
@@ -138,7 +138,7 @@ segid_mark_deleted(const char *tag)
 
 	segid_entry_remove(&name);
 	segid_private_mark_deleted(tag);
-	segid_catalog_changed();
+	segid_invalidate_caches();
 }
 
 /*
@@ -172,7 +172,7 @@ void
 segid_changes_rolled_back(void)
 {
 	if (changed_tags != NIL)
-		segid_catalog_changed();
+		segid_invalidate_caches();
 }
 
 /*
@@ -187,7 +187,7 @@ segid_changes_end(bool committed)
 	foreach (cell, committed ? changed_entries : NIL)
 		segid_entry_end_slices(lfirst(cell));
 	if (changed_tags != NIL)
-		segid_catalog_changed();
+		segid_invalidate_caches();
 	changed_tags = NIL;
 	changed_entries = NIL;
 	approvals = NIL;

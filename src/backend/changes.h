@@ -7,7 +7,7 @@
 
 #include "store/definition.h"
 
-extern void segid_definition_approve(const char *tag, Oid owner, const char *upstream);
+extern void segid_approve_upstream_owner(const char *tag, Oid owner, const char *upstream);
 extern bool segid_upstream_owner_is_approved(const char *tag, const SegidDefinition *definition);
 extern void segid_definition_changed(const char *tag);
 extern void segid_mark_inserted(const char *tag);

@@ -70,7 +70,7 @@ transaction_event(XactEvent event, void *arg)
 		segid_fence_end_transaction(event == XACT_EVENT_COMMIT);
 		segid_changes_end(event == XACT_EVENT_COMMIT);
 		if (segid_private_end())
-			segid_catalog_changed();
+			segid_invalidate_caches();
 	}
 }
 
@@ -87,7 +87,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTra
 	segid_fence_roll_back(subtransaction);
 	segid_changes_rolled_back();
 	if (segid_private_roll_back(subtransaction))
-		segid_catalog_changed();
+		segid_invalidate_caches();
 }
 
 void

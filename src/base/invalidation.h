@@ -13,7 +13,7 @@ extern uint64 segid_invalidation_count;
 
 /* Makes this process read its cached definitions again before their next use. */
 static inline void
-segid_catalog_changed(void)
+segid_invalidate_caches(void)
 {
 	segid_invalidation_count++;
 }

@@ -118,7 +118,7 @@ assign_node(const char *value, void *extra)
 		segid_node = parse_node_number(value);
 
 	/* Cached definitions include the node number. */
-	segid_catalog_changed();
+	segid_invalidate_caches();
 }
 
 /* The setting decides what plans call, so the cached ones must be made again. */

@@ -60,7 +60,7 @@ static void
 relation_changed(Oid relation)
 {
 	if (relation == group_catalog)
-		segid_catalog_changed();
+		segid_invalidate_caches();
 }
 
 /*

@@ -55,10 +55,10 @@ enum NumbersColumn
 
 /*
  * The first three arguments of a statement on one row of segid.counter_numbers. An empty scope or
- * period is a real value, so these do not use segid_text, which would make it null.
+ * period is a real value, so these do not use segid_text_or_null, which would make it null.
  */
 #define KEY_ARGUMENTS(key) \
-	segid_text((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), \
+	segid_text_or_null((key)->counter), segid_datum(CStringGetTextDatum((key)->scope)), \
 		segid_datum(CStringGetTextDatum((key)->period))
 
 const char *const segid_reset_names[] = {"never", "hour", "day", "month",
@@ -164,15 +164,15 @@ segid_counter_insert(const char *counter, const char *owner,
 		{TEXTOID, TEXTOID, BOOLOID, TEXTOID, TEXTOID, INT4OID, INT8OID, TEXTOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {
-		segid_text(counter),
-		segid_text(owner),
+		segid_text_or_null(counter),
+		segid_text_or_null(owner),
 		segid_datum(BoolGetDatum(definition->gapless)),
-		segid_text(segid_reset_names[definition->calendar.reset]),
-		segid_text(definition->time_zone),
+		segid_text_or_null(segid_reset_names[definition->calendar.reset]),
+		segid_text_or_null(definition->time_zone),
 		segid_datum(Int32GetDatum(definition->calendar.year_starts)),
 		segid_datum(Int64GetDatum(definition->start)),
-		segid_text(definition->format),
-		segid_text(description),
+		segid_text_or_null(definition->format),
+		segid_text_or_null(description),
 	};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
@@ -190,10 +190,11 @@ segid_counter_update(const char *counter, const char *format, List *old_formats,
 		{TEXTOID, TEXTOID, TEXTARRAYOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {
-		segid_text(counter),
-		segid_text(format),
+		segid_text_or_null(counter),
+		segid_text_or_null(format),
 		texts_argument(old_formats),
-		description != NULL ? segid_datum(CStringGetTextDatum(description)) : segid_text(NULL),
+		description != NULL ? segid_datum(CStringGetTextDatum(description))
+							: segid_text_or_null(NULL),
 	};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
@@ -241,7 +242,7 @@ segid_counter_keep_formats(const char *counter)
 		" DO UPDATE SET formats = excluded.formats, " ONE_MORE_CORRECTION,
 		{TEXTOID},
 	};
-	NullableDatum argument = segid_text(counter);
+	NullableDatum argument = segid_text_or_null(counter);
 
 	if (has_later_columns())
 		(void) segid_statement_run(&statement, &argument, NULL, NULL);
@@ -269,7 +270,7 @@ segid_counter_any_period(const char *counter)
 		" AND period <> '" DROPPED "' LIMIT 1",
 		{TEXTOID},
 	};
-	NullableDatum argument = segid_text(counter);
+	NullableDatum argument = segid_text_or_null(counter);
 	TupleDesc description;
 	HeapTuple row;
 

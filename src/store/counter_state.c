@@ -103,7 +103,7 @@ segid_counter_set_frozen(const char *counter, bool frozen)
 		" WHERE counter = $1",
 		{TEXTOID, BOOLOID},
 	};
-	NullableDatum arguments[] = {segid_text(counter), segid_datum(BoolGetDatum(frozen))};
+	NullableDatum arguments[] = {segid_text_or_null(counter), segid_datum(BoolGetDatum(frozen))};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
 }
@@ -116,7 +116,8 @@ segid_counter_settle(const char *counter)
 		"UPDATE segid.counter_definitions SET lineage = $2 WHERE counter = $1",
 		{TEXTOID, TEXTOID},
 	};
-	NullableDatum arguments[] = {segid_text(counter), segid_text(segid_lineage_text())};
+	NullableDatum arguments[] = {segid_text_or_null(counter),
+								 segid_text_or_null(segid_lineage_text())};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
 }
@@ -147,9 +148,9 @@ segid_counter_state_merge(const char *counter, HeapTuple row, TupleDesc descript
 		{TEXTOID, TEXTOID, TEXTOID, BOOLOID},
 	};
 	NullableDatum arguments[] = {
-		segid_text(counter),
-		segid_text(column_text(row, description, "lineage")),
-		segid_text(column_text(row, description, "origin")),
+		segid_text_or_null(counter),
+		segid_text_or_null(column_text(row, description, "lineage")),
+		segid_text_or_null(column_text(row, description, "origin")),
 		segid_datum(BoolGetDatum(column_text(row, description, "frozen_at") != NULL)),
 	};
 

@@ -169,9 +169,9 @@ segid_definition_check_upstream(Oid server, Oid owner)
 static NullableDatum
 clock_rollback_argument(const SegidDefinition *definition)
 {
-	return segid_text(segid_kind_of(&definition->shape)->uses_clock
-						  ? segid_rollback_names[definition->on_clock_rollback]
-						  : NULL);
+	return segid_text_or_null(segid_kind_of(&definition->shape)->uses_clock
+								  ? segid_rollback_names[definition->on_clock_rollback]
+								  : NULL);
 }
 
 /* Inserts a tag's definition. Returns false if the tag already exists. */
@@ -188,22 +188,22 @@ segid_definition_insert(const char *tag, const SegidDefinition *definition, cons
 	const SegidLayout *layout = &definition->shape.layout;
 	bool snowflake = segid_kind_of(&definition->shape)->uses_clock;
 	NullableDatum arguments[] = {
-		segid_text(tag),
-		segid_text(segid_kind_of(&definition->shape)->mode),
-		segid_text(segid_role_name(&definition->owner)),
+		segid_text_or_null(tag),
+		segid_text_or_null(segid_kind_of(&definition->shape)->mode),
+		segid_text_or_null(segid_role_name(&definition->owner)),
 		segid_datum(Int64GetDatum(definition->start)),
 		segid_datum(Int64GetDatum(definition->step)),
 		segid_datum(Int64GetDatum(definition->max_step)),
 		segid_datum(Int64GetDatum(definition->max_value)),
-		segid_text(segid_cache_names[definition->cache]),
+		segid_text_or_null(segid_cache_names[definition->cache]),
 		segid_datum(Int32GetDatum(definition->shape.nodes)),
-		segid_text(NameStr(definition->upstream)),
+		segid_text_or_null(NameStr(definition->upstream)),
 		segid_datum_if(snowflake,
 					   TimestampTzGetDatum((layout->epoch_ms - SEGID_UNIX_TO_POSTGRES_MS) * 1000)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->node_bits)),
 		segid_datum_if(snowflake, Int32GetDatum(layout->sequence_bits)),
 		clock_rollback_argument(definition),
-		segid_text(description),
+		segid_text_or_null(description),
 	};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) == 1;
@@ -223,14 +223,14 @@ segid_definition_update(const char *tag, const SegidDefinition *definition, cons
 		{TEXTOID, INT8OID, INT8OID, INT8OID, TEXTOID, TEXTOID, BOOLOID, TEXTOID},
 	};
 	NullableDatum arguments[] = {
-		segid_text(tag),
+		segid_text_or_null(tag),
 		segid_datum(Int64GetDatum(definition->step)),
 		segid_datum(Int64GetDatum(definition->max_step)),
 		segid_datum(Int64GetDatum(definition->max_value)),
-		segid_text(segid_cache_names[definition->cache]),
+		segid_text_or_null(segid_cache_names[definition->cache]),
 		clock_rollback_argument(definition),
 		segid_datum(BoolGetDatum(description != NULL)),
-		segid_text(description),
+		segid_text_or_null(description),
 	};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);

@@ -102,7 +102,7 @@ delete_row(const char *name, const char *stored_name)
 {
 	static SegidStatement statement = {"DELETE FROM segid.grants WHERE tag = $1 AND role = $2",
 									   {TEXTOID, TEXTOID}};
-	NullableDatum arguments[] = {segid_text(name), segid_text(stored_name)};
+	NullableDatum arguments[] = {segid_text_or_null(name), segid_text_or_null(stored_name)};
 
 	return segid_statement_run(&statement, arguments, NULL, NULL) > 0;
 }
@@ -125,7 +125,7 @@ store_row(const char *name, const char *role, SegidRight right)
 			{TEXTOID, TEXTOID},
 		},
 	};
-	NullableDatum arguments[] = {segid_text(name), segid_text(role)};
+	NullableDatum arguments[] = {segid_text_or_null(name), segid_text_or_null(role)};
 	const SegidGrant *old = segid_grant_stored_as(name, role);
 
 	if (old != NULL)

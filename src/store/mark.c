@@ -264,8 +264,8 @@ line_to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 	if (count <= MARKS_RAISED_AT && known && mark->node_name[0] == '\0' &&
 		line->base != segid_line_default_base(mark->max_id))
 		columns[MARKS_NODE_NAME] =
-			segid_text(psprintf(LINE_PREFIX "%lld %lld %lld", (long long) line->base,
-								(long long) line->rate, (long long) line->at_ms));
+			segid_text_or_null(psprintf(LINE_PREFIX "%lld %lld %lld", (long long) line->base,
+										(long long) line->rate, (long long) line->at_ms));
 }
 
 /* Converts a mark for a table that has the first "count" columns. */
@@ -275,10 +275,10 @@ to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 	const SegidLineage *lineage = &mark->lineage;
 	bool known = OidIsValid(lineage->table);
 
-	columns[MARKS_TAG] = segid_text(mark->tag);
+	columns[MARKS_TAG] = segid_text_or_null(mark->tag);
 	columns[MARKS_MAX_ID] = segid_datum(Int64GetDatum(mark->max_id));
 	columns[MARKS_VERSION] = segid_datum(Int64GetDatum(mark->version));
-	columns[MARKS_SHAPE] = segid_text(mark->shape);
+	columns[MARKS_SHAPE] = segid_text_or_null(mark->shape);
 	columns[MARKS_FROZEN] = segid_datum(BoolGetDatum(mark->frozen));
 	columns[MARKS_UPSTREAM_BEHIND] = segid_datum(BoolGetDatum(mark->upstream_behind));
 	columns[MARKS_FENCED] = segid_datum(BoolGetDatum(mark->fenced));
@@ -286,15 +286,15 @@ to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 	columns[MARKS_TIMELINE] = segid_datum_if(known, Int64GetDatum(lineage->timeline));
 	columns[MARKS_DATABASE_OID] = segid_datum_if(known, ObjectIdGetDatum(lineage->database));
 	columns[MARKS_TABLE_OID] = segid_datum_if(known, ObjectIdGetDatum(lineage->table));
-	columns[MARKS_RESTORED] = segid_text(segid_lineage_change_name(mark->restored));
+	columns[MARKS_RESTORED] = segid_text_or_null(segid_lineage_change_name(mark->restored));
 	columns[MARKS_NODE] = segid_datum_if(mark->node != SEGID_NO_NODE, Int32GetDatum(mark->node));
-	columns[MARKS_NODE_NAME] = segid_text(mark->node_name);
+	columns[MARKS_NODE_NAME] = segid_text_or_null(mark->node_name);
 	columns[MARKS_AWAITS_FENCE] = segid_datum(BoolGetDatum(mark->awaits_fence));
-	columns[MARKS_ORIGIN] = segid_text(mark->origin);
+	columns[MARKS_ORIGIN] = segid_text_or_null(mark->origin);
 	columns[MARKS_DIRECTORY] =
 		segid_datum_if(lineage->directory != 0, Int64GetDatum(lineage->directory));
 	columns[MARKS_LEAPT] = segid_datum(BoolGetDatum(mark->leapt));
-	columns[MARKS_UNSETTLED] = segid_text(segid_lineage_change_name(mark->unsettled));
+	columns[MARKS_UNSETTLED] = segid_text_or_null(segid_lineage_change_name(mark->unsettled));
 	columns[MARKS_RESERVED] = segid_datum(BoolGetDatum(mark->reserved));
 	line_to_columns(mark, count, columns);
 
@@ -305,7 +305,7 @@ to_columns(const SegidMark *mark, int count, NullableDatum *columns)
 		char name[SEGID_NODE_NAME_SIZE] = ORIGIN_PREFIX;
 
 		strlcat(name, mark->origin, sizeof(name));
-		columns[MARKS_NODE_NAME] = segid_text(name);
+		columns[MARKS_NODE_NAME] = segid_text_or_null(name);
 	}
 }
 
@@ -394,7 +394,7 @@ lock_row(const char *tag, bool wait, SegidMark *mark)
 									 {TEXTOID}};
 	static SegidStatement skipping =
 		{"SELECT m FROM segid.marks m WHERE tag = $1 FOR NO KEY UPDATE SKIP LOCKED", {TEXTOID}};
-	NullableDatum argument = segid_text(tag);
+	NullableDatum argument = segid_text_or_null(tag);
 	HeapTuple row;
 	TupleDesc description;
 	bool isnull;
@@ -562,7 +562,7 @@ bool
 segid_mark_delete(const char *tag)
 {
 	static SegidStatement statement = {"DELETE FROM segid.marks WHERE tag = $1", {TEXTOID}};
-	NullableDatum argument = segid_text(tag);
+	NullableDatum argument = segid_text_or_null(tag);
 
 	return segid_statement_run(&statement, &argument, NULL, NULL) == 1;
 }

@@ -272,7 +272,7 @@ segid_object_check_may_reserve(const char *tag, const SegidRole *owner)
 void
 segid_object_lock(const char *name, SegidObjectKind kind)
 {
-	NullableDatum argument = segid_text(name);
+	NullableDatum argument = segid_text_or_null(name);
 	SegidObject object;
 
 	if (segid_statement_run(&kinds[kind].lock, &argument, NULL, NULL) == 0 &&
@@ -287,7 +287,8 @@ segid_object_lock(const char *name, SegidObjectKind kind)
 void
 segid_object_set_owner(const char *name, const SegidObject *object)
 {
-	NullableDatum arguments[] = {segid_text(name), segid_text(segid_role_name(&object->owner))};
+	NullableDatum arguments[] = {segid_text_or_null(name),
+								 segid_text_or_null(segid_role_name(&object->owner))};
 	Kind *kind = &kinds[object->kind];
 	Relation rel = segid_table_open(kind->table);
 	bool stores_id = segid_role_columns(rel).id > 0;
@@ -305,7 +306,7 @@ segid_object_set_owner(const char *name, const SegidObject *object)
 void
 segid_object_delete(const char *name, SegidObjectKind kind)
 {
-	NullableDatum argument = segid_text(name);
+	NullableDatum argument = segid_text_or_null(name);
 
 	(void) segid_statement_run(&kinds[kind].delete, &argument, NULL, NULL);
 }
@@ -324,7 +325,7 @@ segid_object_forget(const char *name)
 		" TABLE counts UNION ALL TABLE keys LIMIT 1",
 		{TEXTOID},
 	};
-	NullableDatum argument = segid_text(name);
+	NullableDatum argument = segid_text_or_null(name);
 
 	return segid_table_exists(SEGID_COUNTERS) &&
 		   segid_statement_run(&statement, &argument, NULL, NULL) > 0;

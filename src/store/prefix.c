@@ -87,7 +87,7 @@ segid_prefix_add_spare(const char *stored_name, const bytea *key)
 		"INSERT INTO segid.prefix_keys VALUES ($1, $2) ON CONFLICT DO NOTHING",
 		{TEXTOID, BYTEAOID},
 	};
-	NullableDatum arguments[] = {segid_text(spare_name(stored_name)),
+	NullableDatum arguments[] = {segid_text_or_null(spare_name(stored_name)),
 								 segid_datum(PointerGetDatum(key))};
 
 	(void) segid_statement_run(&statement, arguments, NULL, NULL);
@@ -100,7 +100,7 @@ segid_prefix_discard_spare(const char *stored_name)
 	static SegidStatement statement = {"DELETE FROM segid.prefix_keys WHERE prefix = $1",
 									   {TEXTOID}};
 	const char *name = spare_name(stored_name);
-	NullableDatum argument = segid_text(name);
+	NullableDatum argument = segid_text_or_null(name);
 
 	if (segid_prefix_read_key(name) != NULL)
 		(void) segid_statement_run(&statement, &argument, NULL, NULL);
@@ -125,7 +125,7 @@ segid_prefix_insert(const char *prefix, const char *owner, const bytea *key)
 		" uuid_send(gen_random_uuid())))) ON CONFLICT DO NOTHING",
 		{TEXTOID, BYTEAOID},
 	};
-	NullableDatum arguments[] = {segid_text(prefix), segid_text(owner)};
+	NullableDatum arguments[] = {segid_text_or_null(prefix), segid_text_or_null(owner)};
 
 	if (segid_statement_run(&definition, arguments, NULL, NULL) == 0)
 		return false;

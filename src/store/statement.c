@@ -140,7 +140,7 @@ segid_statement_is_running(void)
 
 /* Makes a text argument, which is null for a null or empty string. */
 NullableDatum
-segid_text(const char *value)
+segid_text_or_null(const char *value)
 {
 	if (value == NULL || value[0] == '\0')
 		return segid_datum_if(false, (Datum) 0);

@@ -35,6 +35,6 @@ segid_datum_if(bool present, Datum value)
 }
 
 /* Makes a text argument, which is null for a null or empty string. */
-extern NullableDatum segid_text(const char *value);
+extern NullableDatum segid_text_or_null(const char *value);
 
 #endif /* SEGID_STATEMENT_H */

@@ -62,14 +62,14 @@ relation_changed(Oid relation)
 	if (ours)
 	{
 		tables_known = later_tables_known = false;
-		segid_catalog_changed();
+		segid_invalidate_caches();
 	}
 }
 
 static void
 system_catalog_changed(Datum arg, int cache, uint32 hash)
 {
-	segid_catalog_changed();
+	segid_invalidate_caches();
 }
 
 /* Watches the tables, and the system catalogs that decide whether a draw is allowed. */
