@@ -16,6 +16,7 @@ $s->query(<<~'SQL');
 	SQL
 
 is($node->safe_psql('postgres', q{SELECT load(), pg_sequence_last_value('s')}), '3000|3000', 'last_value is right in the statement that loads the library');
+$s->query(q{SELECT segid_nextval('s')});    # the transaction that loads the library takes no slices
 fails_with($s, q{SELECT segid_nextval('s'), CASE g WHEN 3000 THEN set_config('transaction_read_only', 'on', true) END FROM generate_series(1, 3001) g},
 	'25006', 'a slice stops when the transaction turns read-only');
 
