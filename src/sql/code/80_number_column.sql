@@ -80,6 +80,8 @@ $$;
 COMMENT ON FUNCTION segid.require_numberable IS
 	'internal: refuses a column that a trigger cannot fill';
 
+-- Checks that the caller may change the triggers of a table's column, and locks the table for that.
+-- The horizon's guards use it too.
 CREATE OR REPLACE FUNCTION segid.lock_for_numbering(relation regclass, attribute name)
 RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$

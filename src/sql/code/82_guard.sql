@@ -14,27 +14,15 @@ COMMENT ON FUNCTION segid.guard_changed IS
 CREATE OR REPLACE FUNCTION segid.lock_for_guard(relation regclass, attribute name)
 RETURNS SETOF regclass
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-	class pg_class;
 BEGIN
-	PERFORM segid.require_column(relation, attribute);
 	PERFORM segid.require_fresh_snapshots('a change of a guard');
-	SELECT * INTO class FROM pg_class WHERE oid = relation;
-	IF class.relkind NOT IN ('r', 'p') THEN
-		RAISE EXCEPTION '% is not a table', relation USING ERRCODE = 'wrong_object_type';
-	ELSIF class.relispartition THEN
-		RAISE EXCEPTION '% is a partition', relation USING ERRCODE = 'wrong_object_type',
-			HINT = format('Name its table, %s.', pg_partition_root(relation));
-	ELSIF NOT pg_has_role(class.relowner, 'USAGE') THEN
-		RAISE EXCEPTION 'must be owner of table %', relation
-			USING ERRCODE = 'insufficient_privilege';
-	END IF;
-	EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', relation);
+	PERFORM segid.lock_for_numbering(relation, attribute);
 	RETURN QUERY
 	WITH RECURSIVE tree (member) AS (
 		SELECT relation::oid
 		UNION
-		SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member WHERE class.relkind = 'r'
+		SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member
+		WHERE (SELECT relkind FROM pg_class WHERE oid = relation) = 'r'
 	)
 	SELECT member::regclass FROM tree;
 END
