@@ -6,7 +6,11 @@ use SegidTest;
 use Test::More;
 
 my $TABLES = 1200;
-my $node = new_node('main', conf => "max_locks_per_transaction = 10\nmax_connections = 10\nmax_prepared_transactions = 0\nautovacuum = off");
+my $node = new_node('main');
+
+# Creating the extension takes more locks than this leaves, so that comes first.
+$node->append_conf('postgresql.conf', "max_locks_per_transaction = 10\nmax_connections = 10\nmax_prepared_transactions = 0\nautovacuum = off");
+$node->restart;
 my $s = session($node);
 
 $s->query(qq{SELECT format('CREATE TABLE t%s (id bigint PRIMARY KEY DEFAULT segid_next(''t%1\$s'')); INSERT INTO t%1\$s VALUES (7)', g)
