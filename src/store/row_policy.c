@@ -87,7 +87,8 @@ row_value(Substitution substitution, Oid type)
 	for (int i = 0; i < description->natts; i++)
 	{
 		Form_pg_attribute column = TupleDescAttr(description, i);
-		Var *var = makeVar(1, i + 1, column->atttypid, column->atttypmod, column->attcollation, 0);
+		Var *var = makeVar(1, column->attnum, column->atttypid, column->atttypmod,
+						   column->attcollation, 0);
 		Node *value = (Node *) makeNullConst(INT4OID, -1, InvalidOid);
 
 		if (!column->attisdropped)
