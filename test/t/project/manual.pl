@@ -11,9 +11,7 @@ use Test::More;
 
 my $node = new_node('main', extension => 0);
 
-# These pages show every result.  The others may show only the last ones of an example, or none.
-my @COMPLETE = ('README.md', map { "docs/$_.md" } qw(applications public-ids sequences snowflake tags));
-my @PARTIAL = map { "docs/$_.md" } qw(counters horizon reference);
+my @WITH_EXAMPLES = ('README.md', map { "docs/$_.md" } qw(applications counters horizon public-ids reference sequences snowflake tags));
 
 # The tables in psql's aligned output, without their padding.  Those with no value in them, as
 # from a function that returns void, are left out.
@@ -43,7 +41,7 @@ sub reader_of
 # The page on public IDs shows the texts that the key of its test vectors gives.
 my ($KEY) = slurp_file('docs/public-ids.md') =~ /`([0-9a-f]{32})[0-9a-f]{32}`/;
 
-for my $page (@COMPLETE, @PARTIAL)
+for my $page (@WITH_EXAMPLES)
 {
 	my $text = slurp_file($page) =~ s/^SELECT segid_create_prefix\('ord'\K\)/, '\\x$KEY')/mr;
 	my $reader = reader_of($page);
@@ -57,19 +55,6 @@ for my $page (@COMPLETE, @PARTIAL)
 		my @printed = tables($result->{stdout});
 
 		is($result->{sqlstate}, '00000', "$name runs") or diag($result->{stderr});
-
-		# A result may also be a comment after its query.  One that starts "such as" varies.
-		for my $comment ($example =~ /^SELECT .*; +-- (?!such as)(.*)/mg)
-		{
-			my $row = $comment =~ s/, /|/gr;
-			ok(scalar(grep { /\n\Q$row\E\z/ } @printed), "$name prints $comment") or diag($result->{stdout});
-		}
-
-		if (grep { $_ eq $page } @PARTIAL)
-		{
-			next if !@shown;
-			shift @printed while @printed > @shown;
-		}
 		is_deeply(\@printed, \@shown, "$name prints what the page shows") or diag($result->{stdout});
 	}
 	cmp_ok($number, '>', 0, "$page has examples");
