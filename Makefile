@@ -12,7 +12,11 @@ DATA_built = segid--1.2.sql segid--1.0--1.2.sql segid--1.1--1.2.sql
 PGFILEDESC = "segid - fast, ordered IDs that are never issued twice"
 
 PG_CPPFLAGS = -Isrc -I$(libpq_srcdir)
-SHLIB_LINK = -lcrypto -lm
+SHLIB_LINK = -lcrypto -lm $(BIND_OWN_NAMES)
+
+# PostgreSQL 15 leaves all of a library's names visible.  Each process that loads
+# it would look them up, and every call between its files would be indirect.
+BIND_OWN_NAMES = $(if $(filter linux,$(PORTNAME)),-Xlinker -Bsymbolic)
 
 TEST_DATABASE_OPTS = --load-extension=segid --encoding=UTF8 --no-locale
 REGRESS = $(basename $(notdir $(sort $(wildcard sql/*.sql))))
