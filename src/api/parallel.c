@@ -16,18 +16,24 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "executor/executor.h"
 #include "nodes/nodeFuncs.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
 #include "api/parallel.h"
 #include "backend/private_tag.h"
 #include "shmem/launcher.h"
+#include "store/tables.h"
 
 /* The OID of segid_next, once the planner has met it. */
 static Oid drawing_function = InvalidOid;
@@ -85,23 +91,65 @@ run_serially(QueryDesc *query)
 	query->plannedstmt = plan;
 }
 
+static bool
+starts_commands(Oid function, void *unused)
+{
+	HeapTuple row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Form_pg_proc form;
+	bool result;
+
+	if (!HeapTupleIsValid(row))
+		return false;
+	form = (Form_pg_proc) GETSTRUCT(row);
+	result = form->provolatile == PROVOLATILE_VOLATILE && form->prolang != INTERNALlanguageId &&
+			 form->prolang != ClanguageId;
+	ReleaseSysCache(row);
+	return result;
+}
+
+static bool
+expression_starts_commands(Node *node, void *unused)
+{
+	return node != NULL && (check_functions_in_node(node, starts_commands, NULL) ||
+							expression_tree_walker(node, expression_starts_commands, NULL));
+}
+
+/*
+ * Whether the check of any domain in this database starts commands. A plan does not tell which
+ * domains it will check: jsonb_populate_record, the input of an array or a row, and the body of a
+ * function all set up their checks only when they run.
+ */
+static bool
+some_domain_starts_commands(void)
+{
+	Relation rel = table_open(ConstraintRelationId, AccessShareLock);
+	bool found = false;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple row;
+
+	ScanKeyInit(&key, Anum_pg_constraint_contypid, BTGreaterStrategyNumber, F_OIDGT,
+				ObjectIdGetDatum(InvalidOid));
+	scan = systable_beginscan(rel, ConstraintTypidIndexId, true, NULL, 1, &key);
+	while (!found && HeapTupleIsValid(row = systable_getnext(scan)))
+	{
+		Datum check = segid_table_column(rel, row, Anum_pg_constraint_conbin);
+
+		if (check != (Datum) 0)
+			found = expression_starts_commands(stringToNode(TextDatumGetCString(check)), NULL);
+	}
+	systable_endscan(scan);
+	table_close(rel, AccessShareLock);
+	return found;
+}
+
 /* Called when a call of any function is set up. The leader sets up the workers' calls too. */
 void
 segid_parallel_note_function(Oid function)
 {
-	HeapTuple row;
-	Form_pg_proc form;
-
-	if (starting == NULL || !starting->plannedstmt->parallelModeNeeded)
-		return;
-	row = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	if (!HeapTupleIsValid(row))
-		return;
-	form = (Form_pg_proc) GETSTRUCT(row);
-	if (form->provolatile == PROVOLATILE_VOLATILE && form->prolang != INTERNALlanguageId &&
-		form->prolang != ClanguageId)
+	if (starting != NULL && starting->plannedstmt->parallelModeNeeded &&
+		starts_commands(function, NULL))
 		run_serially(starting);
-	ReleaseSysCache(row);
 }
 
 /*
@@ -139,7 +187,7 @@ segid_parallel_start(QueryDesc *query, int flags, ExecutorStart_hook_type start)
 		start(query, flags);
 		return;
 	}
-	if (segid_private_may_leap() || !secure_slot())
+	if (segid_private_may_leap() || some_domain_starts_commands() || !secure_slot())
 		run_serially(query);
 	starting = query;
 	PG_TRY();

@@ -112,14 +112,23 @@ fails_with($s, by_workers($s, q{mislabelled('plain')}), '25000', qr/in a paralle
 is($s->query(q{CREATE TABLE pairs AS SELECT segid_next('plain') AS a, mislabelled('plain') AS b FROM source;
 		SELECT count(*) FROM (SELECT a FROM pairs UNION SELECT b FROM pairs) ids}),
 	4 * $ROWS, 'a query that draws beside a volatile function works, as its serial plan does');
-$s->query(q{CREATE FUNCTION checked(integer) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM; RETURN true; END';
-	CREATE DOMAIN amount AS integer CHECK (checked(VALUE))});
-for my $item (q{restricted('plain')}, q{mislabelled('plain')}, '1::amount')
+for my $item (q{restricted('plain')}, q{mislabelled('plain')})
 {
 	is($s->query(qq{CREATE TABLE listed AS SELECT segid_next('plain') AS id, item FROM source, (VALUES ($item), ($item)) list (item);
 			SELECT count(DISTINCT id) FROM listed; DROP TABLE listed}),
 		4 * $ROWS, "and so does one with $item in a VALUES list");
 }
+
+$s->query(q{CREATE FUNCTION checked(integer) RETURNS boolean LANGUAGE plpgsql AS 'BEGIN PERFORM; RETURN true; END';
+	CREATE DOMAIN amount AS integer NOT NULL CHECK (VALUE > 0 AND checked(VALUE));
+	CREATE TYPE payment AS (paid amount)});
+for my $item ('n::amount', q{(jsonb_populate_record(NULL::payment, jsonb_build_object('paid', n))).paid}, q{('{' || n || '}')::amount[]})
+{
+	is($s->query(qq{CREATE TABLE paid AS SELECT segid_next('plain') AS id, $item AS item FROM source; SELECT count(DISTINCT id) FROM paid; DROP TABLE paid}),
+		2 * $ROWS, "and one that reaches a domain's volatile check through $item");
+}
+$s->query('ALTER FUNCTION checked IMMUTABLE');
+draws_in_parallel($s, q{segid_next('plain')}, 'any other domain leaves a plan parallel');
 
 my $fresh = session($node);
 await_slots();
