@@ -52,6 +52,18 @@ sub _copying
 	};
 }
 
+# Each load has a new sequence, so it includes the waits while the step grows.
+sub _against_a_constant
+{
+	my ($report, $db, $file, $rows) = @_;
+	my ($limit, @served) = ('a constant', '`bigserial`', 'identity');
+	my %key = ($limit => 'bigint NOT NULL DEFAULT 1', '`bigserial`' => 'bigserial', identity => 'bigint GENERATED ALWAYS AS IDENTITY');
+	my $samples = Bench::Samples->measure(15, map { ($_ => _copying($key{$_}, $file, $rows)->($db)) } $limit, @served);
+
+	$report->timings('`segid.serve_sequences`: COPY against its limit', 'row', $samples, $limit);
+	$report->at_most("`segid.serve_sequences`, COPY: time of $_ against $limit", $samples->ratio($_, $limit), 1.1) for @served;
+}
+
 sub _one_at_a_time
 {
 	my ($sql) = @_;
@@ -76,6 +88,7 @@ sub setting
 	_compare($report, $db, 'one ID', 'ID', 4.5, sub { Bench::PerId::drawing(q{nextval('s')}, $rows, $_[0]) });
 	_compare($report, $db, 'COPY, `bigserial`', 'row', 1.8, _copying('bigserial', $file, $rows));
 	_compare($report, $db, 'COPY, identity', 'row', 1.8, _copying('bigint GENERATED ALWAYS AS IDENTITY', $file, $rows));
+	_against_a_constant($report, $db->{$ON}, $file, $rows);
 	_compare($report, $db, "INSERT of $_", 'statement', 0.97, _one_at_a_time('INSERT INTO t (n) VALUES ' . join ', ', ('(1)') x $_)) for 1, 10, 100;
 	_compare($report, $db, 'no sequence', 'statement', 0.98, _one_at_a_time('SELECT n FROM t WHERE id = 1'));
 	undef $db;
