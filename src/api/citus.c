@@ -5,7 +5,7 @@
  * Citus numbers its nodes by "group": 0 is the coordinator, and the workers come after. Each node
  * has its own copy of a distributed tag, with a range of IDs or a node number of its own. The rules
  * for what is sent where are in src/sql/code/85_citus.sql. This file calls them, and does the parts
- * that SQL cannot. Nothing here links against Citus.
+ * that SQL cannot, with citus_commands.c. Nothing here links against Citus.
  */
 #include "postgres.h"
 
@@ -25,11 +25,9 @@
 #include "backend/changes.h"
 #include "backend/errors.h"
 #include "store/expression.h"
-#include "store/prefix.h"
+#include "store/citus.h"
 #include "store/statement.h"
 
-PG_FUNCTION_INFO_V1(segid_citus_run);
-PG_FUNCTION_INFO_V1(segid_citus_send_key);
 PG_FUNCTION_INFO_V1(segid_citus_state);
 
 /*
@@ -46,6 +44,7 @@ segid_citus_report_event(const char *name, const char *event, const char *value)
 
 	if (segid_citus_group() == SEGID_NO_GROUP || !segid_table_exists(SEGID_CITUS_TAGS))
 		return;
+	segid_citus_choose_connections();
 	arguments[0] = segid_text_or_null(name);
 	arguments[1] = segid_text_or_null(event);
 	arguments[2] = segid_text_or_null(value);
@@ -54,70 +53,16 @@ segid_citus_report_event(const char *name, const char *event, const char *value)
 	segid_definition_changed(name);
 }
 
-static void
-check_may_send(void)
+/* Whether this is a worker, and the tag or prefix of that name comes from the coordinator. */
+bool
+segid_citus_follows_coordinator(const char *name)
 {
-	if (!superuser() || segid_citus_group() != 0)
-		ereport(ERROR,
-				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("this function is only for segid itself, on a Citus coordinator"));
-}
+	static SegidStatement statement = {"SELECT FROM segid.citus_tags WHERE tag = $1 AND shared"
+									   " UNION ALL SELECT FROM segid.prefix_keys WHERE prefix = $1",
+									   {TEXTOID}};
+	NullableDatum argument = segid_text_or_null(name);
 
-/*
- * Runs a command on every other node, as part of the current distributed transaction.
- *
- * It calls a C function of Citus that has no SQL name. The public run_command_on_workers will not
- * do: it commits at once, and cannot see an extension that this transaction has created.
- *
- * Citus has separate connections for each role, and the command needs a superuser's. If the session
- * is one's, use those, so that its later statements see what the command has done.
- */
-static void
-run_on_other_nodes(const char *command)
-{
-	const char *const symbol = "execute_command_on_remote_nodes_as_user";
-	PGFunction run = (PGFunction) load_external_function("$libdir/citus", symbol, true, NULL);
-	Oid user = superuser_arg(GetSessionUserId()) ? GetSessionUserId() : GetUserId();
-
-	(void) DirectFunctionCall2(run, CStringGetTextDatum(command),
-							   CStringGetTextDatum(GetUserNameFromId(user, false)));
-}
-
-Datum
-segid_citus_run(PG_FUNCTION_ARGS)
-{
-	check_may_send();
-	run_on_other_nodes(TextDatumGetCString(PG_GETARG_DATUM(0)));
-	PG_RETURN_VOID();
-}
-
-/*
- * Gives the other nodes a prefix's key. This is in C so that the key is no value in a statement
- * here, where a printed plan would show it. There it is part of a command's text, so that node logs
- * nothing and sends no notice while it runs, whichever setting or module would have.
- */
-Datum
-segid_citus_send_key(PG_FUNCTION_ARGS)
-{
-	const char *prefix = TextDatumGetCString(PG_GETARG_DATUM(0));
-	const bytea *key;
-	const char *spelled;
-
-	check_may_send();
-	key = segid_prefix_read_key(prefix);
-	if (key == NULL)
-		PG_RETURN_VOID();
-	spelled = DatumGetCString(DirectFunctionCall1(byteaout, PointerGetDatum(key)));
-	run_on_other_nodes("SET LOCAL log_min_messages = panic; SET LOCAL client_min_messages = error;"
-					   " SET LOCAL track_activities = off;"
-					   " SET LOCAL pg_stat_statements.track = none");
-	run_on_other_nodes(psprintf("INSERT INTO segid.prefix_keys VALUES (%s, %s)",
-								quote_literal_cstr(prefix), quote_literal_cstr(spelled)));
-	run_on_other_nodes("SET LOCAL log_min_messages TO DEFAULT;"
-					   " SET LOCAL client_min_messages TO DEFAULT;"
-					   " SET LOCAL track_activities TO DEFAULT;"
-					   " SET LOCAL pg_stat_statements.track TO DEFAULT");
-	PG_RETURN_VOID();
+	return segid_citus_group() > 0 && segid_statement_run(&statement, &argument, NULL, NULL) > 0;
 }
 
 /* Returns this node's group, or null unless it is in a Citus cluster that has workers. */

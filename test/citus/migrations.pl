@@ -38,13 +38,41 @@ for my $user ($s->query('SELECT current_user'), qw(admin migrator))
 	is(migrate($user, "$TABLE $TAG $ANOTHER $LOAD"), 101, 'also between two calls of create_distributed_table');
 }
 my $FILL = q{CREATE TABLE NAME (tenant integer); SELECT create_distributed_table('NAME', 'tenant'); INSERT INTO NAME TABLE source;};
-is(migrate('admin', qq{$TAG $FILL ALTER TABLE NAME ADD id bigint DEFAULT segid_next('NAME'); SELECT count(DISTINCT id), min(id) >> 48 FROM NAME}),
-	'100|1', 'the workers fill a new column from a new tag');
+my $COLUMN = q{ALTER TABLE NAME ADD id bigint DEFAULT segid_next('NAME'); SELECT count(DISTINCT id), min(id) >> 48 FROM NAME};
 my $PREFIX = q{SELECT segid_create_prefix('NAME');};
 my $BACKFILL = q{ALTER TABLE NAME ADD shown text; INSERT INTO NAME SELECT tenant, segid_public('NAME', tenant) FROM source;
 	SELECT count(*) FROM NAME WHERE segid_parse('NAME', shown) = tenant};
-is(migrate('admin', "$PREFIX $FILL $BACKFILL"), 100, 'and from a new prefix');
-like(migrate('admin', "$FILL $PREFIX $BACKFILL"), qr/does not exist on this Citus worker.*commit first/s, 'where Citus has other connections already, the error says what to do');
+my $SEQUENTIAL = 'SET LOCAL citus.multi_shard_modify_mode = sequential;';
+my %BEFORE = (
+	'first' => '',
+	'after statements on single shards' => 'SELECT FROM source WHERE tenant = 1; DELETE FROM source WHERE tenant = 0;',
+	'after sequential statements' => "$SEQUENTIAL SELECT count(*) FROM source;");
+$s->query('GRANT DELETE ON source TO migrator');
+for my $user (qw(admin migrator))
+{
+	for my $when (sort keys %BEFORE)
+	{
+		is(migrate($user, "$BEFORE{$when} $TAG $FILL $COLUMN"), '100|1', "the workers fill a column from a tag that $user creates $when");
+		is(migrate($user, "$BEFORE{$when} $PREFIX $FILL $BACKFILL"), 100, 'and from a prefix');
+	}
+}
+is(migrate('admin', "SET LOCAL ROLE migrator; $TAG RESET ROLE; SELECT segid_alter('NAME', step => 5); SET LOCAL ROLE migrator; $FILL $COLUMN"),
+	'100|1', 'also between changes of role');
+is(migrate('migrator', "SAVEPOINT s; $PREFIX ROLLBACK TO s; $PREFIX $FILL $BACKFILL"), 100, 'and after a savepoint has undone the first try');
+
+# After a parallel statement, Citus cannot show its own new objects to the workers.
+for my $sql (q{CREATE TYPE NAME_type AS ENUM ('a')}, q{CREATE FUNCTION NAME_function() RETURNS integer LANGUAGE sql AS 'SELECT 1'})
+{
+	like(migrate('migrator', "$FILL $sql"), qr/ERROR.*because there was a parallel operation/, "after a parallel statement, Citus refuses $sql");
+}
+like(migrate('migrator', "$FILL $_"), qr/does not exist on this Citus worker.*commit first/s, 'and segid says what to do') for "$PREFIX $BACKFILL", "$TAG $COLUMN";
+is(migrate('migrator', "SET citus.force_max_query_parallelization = off; SET citus.executor_slow_start_interval = '1min'; SELECT count(*) FROM source; $PREFIX
+	SET citus.executor_slow_start_interval = 0; SET citus.prevent_incomplete_connection_establishment = on; SET citus.enable_cost_based_connection_establishment = off;
+	SELECT count(segid_public('NAME', tenant)) FROM source"), 100, 'unless that statement needed only one connection to each node');
+
+# These roles cannot connect to the workers, so a superuser's connections serve.
+is(migrate('admin', "CREATE ROLE NAME $_ IN ROLE migrator; SET LOCAL ROLE NAME; $TAG $PREFIX SELECT 'made'" =~ s/prefix[(]'NAME/prefix('NAME_p/r), 'made', "a new role with $_ creates both")
+  for qw(LOGIN NOLOGIN);
 is(problems($s), '', 'every node has them all');
 
 # Every way to print a statement or a plan is on.  A plan gives a value as a list of bytes.
@@ -69,7 +97,11 @@ for my $node ($cluster->coordinator, $cluster->workers)
 }
 my $result = session($cluster->coordinator, user => 'migrator')->try_query(q{SELECT action FROM segid_distribute('ord')});
 is($result->{stdout} =~ s/\s+//gr, 'distributed', "a prefix's owner distributes it");
-my $printed = join '', $result->{stderr}, map { slurp_file($_->logfile) } $cluster->coordinator, $cluster->workers;
+session(($cluster->workers)[0])->query(q{SET session_replication_role = replica; ALTER TABLE segid.prefix_keys DISABLE TRIGGER guard;
+	UPDATE segid.prefix_keys SET key = sha256('') WHERE prefix = 'ord'; ALTER TABLE segid.prefix_keys ENABLE ALWAYS TRIGGER guard});
+my $refused = session($cluster->coordinator, user => 'migrator')->try_query(q{SELECT segid_distribute('ord')});
+like($refused->{stderr}, qr/has another key/, 'a worker refuses a key that differs from its own');
+my $printed = join '', $result->{stderr}, $refused->{stderr}, map { slurp_file($_->logfile) } $cluster->coordinator, $cluster->workers;
 my @spellings = ($key, map { join '\s+', unpack $_->[0], $_->[1] } [ 'c*', $key ], [ 'c*', pack 'H*', $key ], [ 'C*', pack 'H*', $key ]);
 like($printed, qr/citus_receive/, 'commands were logged');
 is(scalar(grep { $printed =~ /$_/ } @spellings), 0, 'and the key is in no log, notice or plan');

@@ -10,6 +10,22 @@ CREATE OR REPLACE FUNCTION segid.citus_send_key(prefix text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_send_key' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.citus_send_key IS 'internal: gives the other nodes a prefix''s key';
 
+-- A worker's part in running those commands for an ordinary role: see api/citus_commands.c.
+CREATE OR REPLACE FUNCTION segid.citus_request(digest bytea) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_request' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.citus_request IS 'internal: asks to run a command of the coordinator';
+
+CREATE OR REPLACE FUNCTION segid.citus_approve(digest bytea) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_approve' LANGUAGE C VOLATILE STRICT;
+COMMENT ON FUNCTION segid.citus_approve IS
+	'internal: lets the transaction that has asked for it run a command once';
+
+CREATE OR REPLACE FUNCTION segid.citus_run_approved(command text, secret bytea) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_run_approved' LANGUAGE C VOLATILE STRICT SECURITY DEFINER
+	SET search_path = pg_catalog, pg_temp;
+COMMENT ON FUNCTION segid.citus_run_approved IS
+	'internal: runs a command that a superuser has approved';
+
 CREATE OR REPLACE FUNCTION segid.citus_spread(name text, pasts text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_spread' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.citus_spread IS
@@ -73,16 +89,40 @@ $$;
 COMMENT ON FUNCTION segid.citus_take_share IS
 	'internal: records a tag as shared, and returns its mark if it was not before';
 
+-- Whether Citus would still switch this transaction to one connection for each node, which it will
+-- not once it has run a statement on several shards in parallel. It has no function that tells. But
+-- it checks this before it lets an extension be updated, so try an update that cannot succeed.
+CREATE OR REPLACE FUNCTION segid.citus_may_be_sequential() RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET citus.enable_ddl_propagation = on AS $$
+BEGIN
+	IF EXISTS (
+		SELECT FROM pg_locks l JOIN pg_dist_partition p ON p.logicalrelid = l.relation
+		WHERE l.pid = pg_backend_pid())
+	THEN
+		ALTER EXTENSION segid UPDATE TO 'no such version';
+	END IF;
+	RETURN true;
+EXCEPTION
+	WHEN invalid_parameter_value THEN RETURN true;
+	WHEN OTHERS THEN RETURN false;
+END
+$$;
+COMMENT ON FUNCTION segid.citus_may_be_sequential IS
+	'internal: whether the transaction has run nothing on several shards in parallel';
+
 -- What is sent to a worker is visible only over that connection until the commit. So have Citus use
--- one connection for each node from here on, as it does after creating a type. If the transaction
--- has used a Citus table it may have several already, and Citus would then refuse other commands.
+-- one connection for each node from here on, as it does after creating a type. When it is too late
+-- for that, Citus would refuse other commands in that mode, so only have it open no more of them.
 CREATE OR REPLACE FUNCTION segid.citus_keep_connections() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-	PERFORM set_config('citus.multi_shard_modify_mode', 'sequential', true)
-	WHERE current_setting('citus.multi_shard_modify_mode') <> 'sequential' AND NOT EXISTS (
-		SELECT FROM pg_locks l JOIN pg_dist_partition p ON p.logicalrelid = l.relation
-		WHERE l.pid = pg_backend_pid());
+	IF current_setting('citus.multi_shard_modify_mode') = 'sequential' THEN
+		RETURN;
+	ELSIF segid.citus_may_be_sequential() THEN
+		SET LOCAL citus.multi_shard_modify_mode = 'sequential';
+	ELSE
+		SET LOCAL citus.max_adaptive_executor_pool_size = 1;
+	END IF;
 END
 $$;
 COMMENT ON FUNCTION segid.citus_keep_connections IS
