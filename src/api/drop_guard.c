@@ -11,38 +11,27 @@
  *
  * A restore with --clean drops the extension too, and has no way to say CASCADE. It leaves alone
  * the tables that are not in the dump, and should do the same for keys. So it may drop the
- * extension, but its session carries the keys over into the new one, as spare keys.
+ * extension, but the keys are first copied to a table outside it. They stay there, whatever becomes
+ * of the session, until CREATE EXTENSION takes them back as spare keys.
  */
 #include "postgres.h"
 
-#include "catalog/namespace.h"
+#include "access/htup_details.h"
+#include "access/xact.h"
 #include "commands/event_trigger.h"
-#include "commands/extension.h"
-#include "executor/spi.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
-#include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/snapmgr.h"
 
 #include "base/restore.h"
 #include "store/prefix.h"
+#include "store/statement.h"
 #include "store/tables.h"
 
-typedef struct Key
-{
-	char *name;
-	bytea *bytes;
-} Key;
-
 PG_FUNCTION_INFO_V1(segid_guard_drop);
-PG_FUNCTION_INFO_V1(segid_put_back_keys);
-
-/* The keys that a restore in this session has dropped, and their memory. */
-static List *carried_keys = NIL;
-static MemoryContext carried_context = NULL;
 
 static Oid
 extension_owner(void)
@@ -77,54 +66,53 @@ drops_plainly(const Node *command, Oid owner)
 	return false;
 }
 
-/* Returns a list of all Keys. No key can be added afterwards. */
-static List *
-lock_and_read_keys(void)
+/* Copies the keys, which are "rows". The statement must see them all, even with an old snapshot. */
+static void
+set_keys_aside(const List *rows)
 {
-	List *keys = NIL;
+	static SegidStatement statement = {"SELECT segid.set_keys_aside()"};
 	ListCell *cell;
+
+	foreach (cell, rows)
+	{
+		TransactionId writer = HeapTupleHeaderGetXmin(((HeapTuple) lfirst(cell))->t_data);
+
+		if (!TransactionIdIsCurrentTransactionId(writer) &&
+			XidInMVCCSnapshot(writer, GetTransactionSnapshot()))
+			ereport(ERROR,
+					errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("a prefix was created by a concurrent transaction"),
+					errhint("Try the transaction again."));
+	}
+	(void) segid_statement_run(&statement, NULL, NULL, NULL);
+}
+
+static void
+refuse_drop(const char *prefix)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot drop extension segid because it holds the key of prefix \"%s\"", prefix),
+			errdetail("Without its key, no public ID that a prefix has given out can be read."),
+			errhint("Keep a copy of segid.prefix_keys. Then erase each key with segid_drop and segid_forget."));
+}
+
+/* The lock keeps any key from being added afterwards. */
+static void
+protect_keys(bool may_set_aside)
+{
 	Relation rel;
+	List *rows;
 
 	LockRelationOid(segid_table_oid(SEGID_PREFIX_KEYS), AccessExclusiveLock);
 	rel = segid_table_open(SEGID_PREFIX_KEYS);
-	foreach (cell, segid_table_rows(rel, NULL))
-	{
-		Key *key = palloc(sizeof(Key));
-
-		key->name = TextDatumGetCString(segid_table_column(rel, lfirst(cell), 1));
-		key->bytes = DatumGetByteaPCopy(segid_table_column(rel, lfirst(cell), 2));
-		keys = lappend(keys, key);
-	}
+	rows = segid_table_rows(rel, NULL);
+	if (rows != NIL && !may_set_aside)
+		refuse_drop(
+			segid_prefix_of_key(TextDatumGetCString(segid_table_column(rel, linitial(rows), 1))));
 	segid_table_close(rel);
-	return keys;
-}
-
-static void
-carry_keys(void)
-{
-	MemoryContext old_context;
-
-	if (carried_context == NULL)
-		carried_context =
-			AllocSetContextCreate(TopMemoryContext, "segid carried keys", ALLOCSET_SMALL_SIZES);
-	MemoryContextReset(carried_context);
-	old_context = MemoryContextSwitchTo(carried_context);
-	carried_keys = lock_and_read_keys();
-	MemoryContextSwitchTo(old_context);
-}
-
-static void
-refuse_if_keys(void)
-{
-	List *keys = lock_and_read_keys();
-
-	if (keys != NIL)
-		ereport(ERROR,
-				errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-				errmsg("cannot drop extension segid because it holds the key of prefix \"%s\"",
-					   segid_prefix_of_key(((Key *) linitial(keys))->name)),
-				errdetail("Without its key, no public ID that a prefix has given out can be read."),
-				errhint("Keep a copy of segid.prefix_keys. Then erase each key with segid_drop and segid_forget."));
+	if (rows != NIL)
+		set_keys_aside(rows);
 }
 
 /* The event trigger's function. It runs at the start of DROP EXTENSION and of DROP OWNED. */
@@ -141,28 +129,8 @@ segid_guard_drop(PG_FUNCTION_ARGS)
 	command = ((EventTriggerData *) fcinfo->context)->parsetree;
 	owner = extension_owner();
 
-	/* The extension exists, so an earlier drop has failed or its keys have been put back. */
-	carried_keys = NIL;
-
 	/* The server will refuse anyone else, who must not get the lock meanwhile. */
-	if (!drops_plainly(command, owner) || !has_privs_of_role(GetUserId(), owner))
-		PG_RETURN_VOID();
-	if (IsA(command, DropStmt) && segid_session_is_restoring())
-		carry_keys();
-	else
-		refuse_if_keys();
-	PG_RETURN_VOID();
-}
-
-/* Called by the install script. The list stays, since the transaction may yet be rolled back. */
-Datum
-segid_put_back_keys(PG_FUNCTION_ARGS)
-{
-	ListCell *cell;
-
-	if (!creating_extension)
-		PG_RETURN_VOID();
-	foreach (cell, carried_keys)
-		segid_prefix_add_spare(((Key *) lfirst(cell))->name, ((Key *) lfirst(cell))->bytes);
+	if (drops_plainly(command, owner) && has_privs_of_role(GetUserId(), owner))
+		protect_keys(IsA(command, DropStmt) && segid_session_is_restoring());
 	PG_RETURN_VOID();
 }

@@ -18,6 +18,7 @@
 #include "api/key_hiding.h"
 
 #define KEYS_TABLE "prefix_keys"
+#define MAX_ESCAPED_KEY 128
 #define COPY_CONTEXT "COPY of prefixes or their keys"
 
 PG_FUNCTION_INFO_V1(segid_load_library);
@@ -55,6 +56,34 @@ may_have_key(const char *text)
 }
 
 /*
+ * Masks the keys in a dump's INSERT that are not in hexadecimal, as with bytea_output = escape.
+ * Each is the string that follows another in its row, and has up to four characters for a byte.
+ */
+static void
+mask_escaped_keys(char *text)
+{
+	const char *const between = "', '";
+	char *place = strstr(text, "INSERT INTO segid." KEYS_TABLE " ");
+
+	while (place != NULL && (place = strstr(place, between)) != NULL)
+	{
+		const char *limit;
+
+		place += strlen(between);
+		if (strncmp(place, "\\x", 2) == 0)
+			continue;
+		limit = place + strnlen(place, MAX_ESCAPED_KEY);
+		while (place < limit && (place[0] != '\'' || place[1] == '\''))
+		{
+			size_t width = place[0] == '\'' ? 2 : 1;
+
+			memset(place, '*', width);
+			place += width;
+		}
+	}
+}
+
+/*
  * Returns a copy of the text with stars for the digits of each bytea value. The rest stays, so that
  * nobody can keep a statement out of the log by naming the table in it.
  */
@@ -64,6 +93,8 @@ without_bytes(const char *text)
 	char *copy = text != NULL ? pstrdup(text) : NULL;
 	char *place = copy;
 
+	if (copy != NULL)
+		mask_escaped_keys(copy);
 	while (place != NULL && (place = strstr(place, "\\x")) != NULL)
 	{
 		size_t digits;
@@ -79,16 +110,19 @@ without_bytes(const char *text)
 static void
 hide_spelled_keys(ErrorData *report)
 {
+	const char *statement;
+
 	report->message = without_bytes(report->message);
 	report->detail = without_bytes(report->detail);
 	report->context = without_bytes(report->context);
 	report->internalquery = without_bytes(report->internalquery);
-	if (report->hide_stmt || !mentions(debug_query_string, "\\x"))
+	statement = without_bytes(debug_query_string);
+	if (report->hide_stmt || statement == NULL || strcmp(statement, debug_query_string) == 0)
 		return;
 	report->hide_stmt = true;
 	if (report->elevel >= log_min_error_statement)
 		report->context = psprintf("%s%sstatement: %s", report->context ? report->context : "",
-								   report->context ? "\n" : "", without_bytes(debug_query_string));
+								   report->context ? "\n" : "", statement);
 }
 
 static void
@@ -112,9 +146,15 @@ segid_key_hiding_init(void)
 }
 
 /*
- * The predicate of an index on segid.prefix_keys, which stays empty. Whatever writes a table first
- * evaluates its indexes' predicates, even with triggers off. That loads this library, and so
- * installs the hook, in a process that has not used segid before.
+ * Does nothing, but a call loads this library, and so installs the hook, in a process that has not
+ * used segid before. Three objects call it as early as the server allows:
+ *
+ * - An empty index on segid.prefix_keys. Whatever writes a table first evaluates its indexes'
+ *   predicates, even with triggers off.
+ * - A rule on that table. The planner evaluates its condition before an INSERT can be refused for
+ *   a missing right or a read-only transaction.
+ * - An event trigger on the first commands of a dump. After an error in a transaction the server
+ *   logs each later statement, and runs nothing of it.
  */
 Datum
 segid_load_library(PG_FUNCTION_ARGS)

@@ -79,20 +79,6 @@ spare_name(const char *stored_name)
 	return psprintf(SEGID_SPARE "%s", segid_prefix_of_key(stored_name));
 }
 
-/* Stores a spare key, unless the prefix has one. */
-void
-segid_prefix_add_spare(const char *stored_name, const bytea *key)
-{
-	static SegidStatement statement = {
-		"INSERT INTO segid.prefix_keys VALUES ($1, $2) ON CONFLICT DO NOTHING",
-		{TEXTOID, BYTEAOID},
-	};
-	NullableDatum arguments[] = {segid_text_or_null(spare_name(stored_name)),
-								 segid_datum(PointerGetDatum(key))};
-
-	(void) segid_statement_run(&statement, arguments, NULL, NULL);
-}
-
 /* Deletes a prefix's spare key, if it has one. */
 void
 segid_prefix_discard_spare(const char *stored_name)

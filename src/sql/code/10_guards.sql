@@ -60,11 +60,6 @@ CREATE OR REPLACE FUNCTION segid.guard_drop() RETURNS event_trigger
 	AS 'MODULE_PATHNAME', 'segid_guard_drop' LANGUAGE C;
 COMMENT ON FUNCTION segid.guard_drop IS 'internal: keeps the keys from going with the extension';
 
-CREATE OR REPLACE FUNCTION segid.put_back_keys() RETURNS void
-	AS 'MODULE_PATHNAME', 'segid_put_back_keys' LANGUAGE C VOLATILE;
-COMMENT ON FUNCTION segid.put_back_keys IS
-	'internal: stores the keys that a restore has dropped with the extension';
-
 CREATE OR REPLACE FUNCTION segid.load_library() RETURNS boolean
 	AS 'MODULE_PATHNAME', 'segid_load_library' LANGUAGE C IMMUTABLE PARALLEL SAFE;
 COMMENT ON FUNCTION segid.load_library IS 'internal: loads the library, and returns false';

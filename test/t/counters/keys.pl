@@ -73,6 +73,26 @@ is($restored->query($LATER), $later, 'and keeps one that the dump lacks, for a n
 $restored->query(q{SELECT segid_forget('unwanted')});
 is($restored->query('SELECT prefix FROM segid.prefix_keys ORDER BY 1'), "later\nord", 'or until it is forgotten');
 
+# The restore ends after its DROP, or the session is an application's that has a dump's settings.
+my $AS_DUMP = q{SELECT set_config('search_path', '', false); SET check_function_bodies = off; SET row_security = off;};
+my $interrupted = database('interrupted', q{SELECT segid_create_prefix('ord'); ALTER DEFAULT PRIVILEGES FOR ROLE installer, CURRENT_USER GRANT ALL ON TABLES TO reader;
+	CREATE PUBLICATION everything FOR ALL TABLES});
+my $given_out = $interrupted->query($PUBLIC);
+$interrupted->query(qq{$AS_DUMP BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1});
+$node->safe_psql('interrupted', q{SELECT segid_create_prefix('unseen')});
+fails_with($interrupted, 'DROP EXTENSION segid', '40001', 'a key that the snapshot lacks is not left behind');
+$interrupted->query(q{ROLLBACK; SELECT pg_create_logical_replication_slot('watch', 'pgoutput')});
+like($interrupted->try_query('SET ROLE installer; DROP EXTENSION segid')->{stderr}, qr/NOTICE:.*kept in table segid_kept/, 'a drop with those settings says where the keys are');
+$interrupted->quit;
+$interrupted = session($node, db => 'interrupted');
+is($interrupted->query(q{SELECT has_table_privilege('reader', oid, 'SELECT'), relpersistence FROM pg_class WHERE relname = 'prefix_keys'}), 'f|p', 'they are secret there, and durable');
+is( $interrupted->query(q{SELECT count(*) FROM pg_logical_slot_get_binary_changes('watch', NULL, NULL, 'proto_version', '1', 'publication_names', 'everything')
+		WHERE get_byte(data, 0) = ascii('I'); SELECT pg_drop_replication_slot('watch')}) =~ s/\s//gr, 0, 'and not published');
+$interrupted->query('DROP OWNED BY installer; ALTER SCHEMA segid_kept OWNER TO reader');
+fails_with($interrupted, 'CREATE EXTENSION segid', '42501', qr/segid_kept/, "an ordinary role's table is not taken for them");
+is($interrupted->query(q{ALTER SCHEMA segid_kept OWNER TO installer; CREATE EXTENSION segid; SELECT FROM segid_create_prefix('ord');} . $PUBLIC), $given_out, 'another session gets them back');
+is($interrupted->query(q{SELECT to_regnamespace('segid_kept')}), '', 'and no copy is left');
+
 # Loads a dump of the data into a database in which the prefix has another key.  Returns the errors.
 my $other = database('other', q{SELECT segid_create_prefix('ord')});
 sub load
@@ -93,6 +113,29 @@ $node->psql('other', "COPY segid.prefix_keys FROM stdin;\nnew\t\\\\x$key\textra\
 $other->try_query("INSERT INTO segid.prefix_keys VALUES ('new', '\\x$key', 'extra')");
 like(slurp_file($node->logfile), qr/extra data after.*more expressions.*VALUES [(]'new', '\\x[*]+'/s, 'a damaged line and a failed INSERT are logged');
 unlike(slurp_file($node->logfile), qr/$key/, 'without the key');
+
+# In each of these a new connection meets the key before it has written anything.
+$s->query('CREATE TABLE stops_a_second_restore ()');
+runs($node, qw(pg_dump --inserts --file), "$dump.whole", 'postgres');
+runs($node, qw(pg_dump --inserts --data-only --table=segid.prefix_keys --file), "$dump.hex", 'postgres');
+{
+	local $ENV{PGOPTIONS} = '-c bytea_output=escape';
+	runs($node, qw(pg_dump --inserts --data-only --table=segid.prefix_keys --file), "$dump.escaped", 'postgres');
+}
+my ($escaped) = slurp_file("$dump.escaped") =~ /VALUES [(]'ord', '(.{16})/ or die 'no key in the dump';
+for my $case (
+	[ 'permission denied', "SET ROLE reader;\n\\i $dump.hex" ],
+	[ 'permission denied', "SET ROLE reader;\n\\i $dump.escaped" ],
+	[ 'read-only', "SET default_transaction_read_only = on;\n\\i $dump.hex" ],
+	[ 'is aborted', "BEGIN;\n\\i $dump.whole" ])
+{
+	my ($error, $script) = @$case;
+	my $start = -s $node->logfile;
+
+	$node->psql('postgres', $script, on_error_stop => 0);
+	my $log = slurp_file($node->logfile, $start);
+	ok($log =~ /$error.*INSERT INTO segid.prefix_keys/s && $log !~ /$key|\Q$escaped\E/, "an INSERT is logged without its key: $error") or diag($log);
+}
 
 sub subscribe
 {
