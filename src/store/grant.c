@@ -81,6 +81,26 @@ read_grants(const char *name)
 	return grants;
 }
 
+/* Returns the names of the objects on which this very role has a grant. */
+List *
+segid_grants_of_role(Oid role)
+{
+	Relation rel = segid_table_open(SEGID_GRANTS);
+	List *names = NIL;
+	ListCell *cell;
+
+	foreach (cell, segid_table_rows(rel, NULL))
+	{
+		SegidGrant grant;
+
+		parse_row(rel, lfirst(cell), &grant);
+		if (segid_role_oid(&grant.role) == role)
+			names = lappend(names, TextDatumGetCString(segid_table_column(rel, lfirst(cell), 1)));
+	}
+	segid_table_close(rel);
+	return names;
+}
+
 /* Returns the object's grant that is stored under this role name, or null. */
 const SegidGrant *
 segid_grant_stored_as(const char *name, const char *role)

@@ -26,6 +26,7 @@ extern bool segid_grant_covers(const SegidGrant *grant, Oid user, SegidRight rig
 extern bool segid_grant_find(const char *name, Oid user, SegidRight right, SegidGrant *grant,
 							 SegidRowStamp *stamp);
 extern const SegidGrant *segid_grant_stored_as(const char *name, const char *role);
+extern List *segid_grants_of_role(Oid role);
 extern void segid_grants_add(const char *name, const char *role, SegidRight right);
 extern bool segid_grants_remove(const char *name, const char *role);
 

@@ -27,4 +27,28 @@ $s->query(q{CREATE TABLE orders (id bigserial); GRANT USAGE ON SEQUENCE orders_i
 is($worker->query(q{SELECT grantee, may_reserve FROM segid.grants WHERE tag = 'orders_id' AND role IN ('clerk', 'teller') ORDER BY role}),
 	"clerk|f\nteller|t", 'only an explicit grant lets a role reserve');
 
+$s->query(q{SELECT segid_grant(n, 'clerk') FROM unnest('{t,p}'::text[]) n});
+$worker->query(q{SELECT segid_create('own', nodes => 2), segid_grant('own', 'clerk')});
+$s->query('DROP OWNED BY clerk');
+is(join('', map { $_->query(q{SELECT count(*) FROM segid.grants WHERE role = 'clerk'}) } $s, $worker), '00', 'DROP OWNED revokes on every node');
+
+# An ordinary role's command runs on a worker only as a superuser has approved it.
+$s->query('CREATE ROLE app LOGIN');
+my ($app, $other) = map { session(($cluster->workers)[0], user => 'app') } 1, 2;
+my $DIGEST = q{sha256('SELECT 1'::bytea || '\x00'::bytea)};
+my $RUN = q{SELECT segid.citus_run_approved('SELECT 1', '')};
+sub outcome
+{
+	my ($session, $sql) = @_;
+	return $session->try_query("SAVEPOINT s; $sql; ROLLBACK TO s")->{sqlstate};
+}
+$_->query('BEGIN') for $app, $other, $worker;
+$app->query("SELECT segid.citus_request($DIGEST)");
+is(outcome($app, $RUN), '42501', 'a request is not enough');
+is(outcome($other, "SELECT segid.citus_approve($DIGEST)"), '42501', 'an ordinary role cannot approve');
+$worker->query("SELECT segid.citus_approve($DIGEST)");
+is(outcome($other, $RUN), '42501', 'the approval is for one transaction');
+is(outcome($app, $_), '42501', 'and one command') for $RUN =~ s/1/2/r, $RUN =~ s/''/'x'/r;
+is(outcome($app, $RUN) . ' ' . outcome($app, $RUN), '00000 42501', 'which runs once');
+
 done_testing();

@@ -4,6 +4,10 @@ CREATE OR REPLACE FUNCTION segid.bind_role() RETURNS trigger
 	AS 'MODULE_PATHNAME', 'segid_bind_role' LANGUAGE C;
 COMMENT ON FUNCTION segid.bind_role IS 'internal: ties a row to the role that it names';
 
+CREATE OR REPLACE FUNCTION segid.drop_owned() RETURNS event_trigger
+	AS 'MODULE_PATHNAME', 'segid_drop_owned' LANGUAGE C;
+COMMENT ON FUNCTION segid.drop_owned IS 'internal: revokes the grants of DROP OWNED''s roles';
+
 -- Takes a row's two columns for a role, and follows the rule of store/role.c.
 CREATE OR REPLACE FUNCTION segid.role_name(stored_name name, id segid.role) RETURNS name
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$

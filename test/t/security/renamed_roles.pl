@@ -116,4 +116,26 @@ is(users(restored('dropped', dump_of())), '', 'nor does a dump give them to it')
 $s->query(q{SELECT segid_alter('c', owner => 'boss'), segid_grant('p', 'clerk'); UPDATE segid.tags SET owner = 'chief'});
 is(users($s), 'boss:c chief:t clerk:p', 'they can be given again, also under the stored name');
 
+# DROP OWNED
+$s->query(q{SELECT segid_grant(n, r) FROM unnest('{t,c,p}'::text[]) n, unnest('{clerk,chief}'::text[]) r; SELECT segid_alter('p', owner => 'boss');
+	GRANT chief TO teller; ALTER ROLE clerk RENAME TO leaver});
+my $leaver = session($node);
+is(draws($leaver, 'leaver'), '00000 00000 00000', 'a role draws');
+$s->query('BEGIN; DROP OWNED BY leaver; ROLLBACK');
+is(draws($leaver, 'leaver'), '00000 00000 00000', 'also after a DROP OWNED that was rolled back');
+$s->query('SET ROLE leaver; DROP OWNED BY CURRENT_USER; RESET ROLE; DROP OWNED BY teller, boss');
+is(draws($leaver, 'leaver'), '42501 42501 42501', 'DROP OWNED revokes its grants, in an open connection too');
+is(users($s), 'boss:cp chief:cpt teller:cpt', "and leaves what a role owns, and its group's grants");
+
+# The planner can estimate comparisons of roles.
+$s->query(q{CREATE TABLE rights AS SELECT CASE WHEN n <= 10 THEN 'boss' ELSE 'chief' END::segid.role AS r FROM generate_series(1, 1000) n; ANALYZE rights});
+for my $operator (qw(= < <= > >=))
+{
+	my $condition = "r OPERATOR(segid.$operator) 'boss'";
+	my ($rows) = $s->query("EXPLAIN SELECT FROM rights WHERE $condition") =~ /rows=(\d+)/;
+
+	is($rows, $s->query("SELECT greatest(count(*), 1) FROM rights WHERE $condition"), "the estimate of $condition");
+}
+like($s->query('EXPLAIN SELECT FROM rights a JOIN rights b ON a.r OPERATOR(segid.=) b.r'), qr/\A.*rows=980200 /, 'and of a join');
+
 done_testing();

@@ -57,6 +57,7 @@ my %CALLS = (
 	  [ @READS, q{segid_import('u.leaf')}, q{segid_import('u.shown')}, q{segid.read_as_text('theirs', '{span,id}')}, 'segid_sync()', 'segid_metrics()' ],
 	'src/store/row_update.c' => ['add_row()'],
 	'src/store/sequence_session.c' => [q{max(segid_nextval('drawn')) FROM generate_series(1, 200)}],
+	'segid.citus_run_approved' => [ q{segid.citus_run_approved($$SELECT 'a' = 'b'::text$$, '')}, q{segid.citus_run_approved('SELECT u.tell()', '') WHERE current_user = 'u'} ],
 	'segid_register_node' => [q{segid_register_node('a', 4, 't', 'b')}],
 );
 

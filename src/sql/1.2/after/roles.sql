@@ -3,6 +3,12 @@
 -- ALTER TABLE keeps the definitions from being read until the update commits, so it comes late in
 -- the script.
 
+CREATE EVENT TRIGGER segid_drop_owned ON ddl_command_end WHEN TAG IN ('DROP OWNED')
+	EXECUTE FUNCTION segid.drop_owned();
+ALTER EVENT TRIGGER segid_drop_owned ENABLE ALWAYS;
+COMMENT ON EVENT TRIGGER segid_drop_owned IS
+	'revokes a role''s grants on tags, counters and prefixes';
+
 ALTER TABLE segid.tags ADD COLUMN owner_role segid.role;
 ALTER TABLE segid.counter_definitions ADD COLUMN owner_role segid.role;
 ALTER TABLE segid.prefixes ADD COLUMN owner_role segid.role;

@@ -25,9 +25,11 @@ DO $$
 DECLARE
 	name text;
 	operator text;
+	commutator text;
 BEGIN
-	FOR name, operator IN
-		VALUES ('lt', '<'), ('le', '<='), ('eq', '='), ('ge', '>='), ('gt', '>'), ('cmp', NULL)
+	FOR name, operator, commutator IN
+		VALUES ('lt', '<', '>'), ('le', '<=', '>='), ('eq', '=', '='), ('ge', '>=', '<='),
+			('gt', '>', '<'), ('cmp', NULL, NULL)
 	LOOP
 		EXECUTE format('CREATE FUNCTION segid.role_%s(segid.role, segid.role) RETURNS %s AS %L '
 			'LANGUAGE internal IMMUTABLE STRICT PARALLEL SAFE', name,
@@ -36,7 +38,10 @@ BEGIN
 			'internal: compares two values of segid.role');
 		CONTINUE WHEN operator IS NULL;
 		EXECUTE format('CREATE OPERATOR segid.%s (FUNCTION = segid.role_%s, '
-			'LEFTARG = segid.role, RIGHTARG = segid.role)', operator, name);
+			'LEFTARG = segid.role, RIGHTARG = segid.role, COMMUTATOR = OPERATOR(segid.%s), '
+			'RESTRICT = %4$ssel, JOIN = %4$sjoinsel%5$s)', operator, name, commutator,
+			CASE name WHEN 'eq' THEN name ELSE 'scalar' || name END,
+			CASE name WHEN 'eq' THEN ', MERGES' END);
 		EXECUTE format('COMMENT ON OPERATOR segid.%s (segid.role, segid.role) IS %L', operator,
 			'internal: compares two values of segid.role');
 	END LOOP;
