@@ -42,7 +42,7 @@ my $alone = session($late);
 $alone->query(q{CREATE EXTENSION segid; SELECT segid_create('t'); SELECT segid_next('t')});
 $cluster->add($late);
 fails_with($alone, draw_sql('t'), '55000', qr/not set up for this Citus node/, "a node's own tag stops when it joins, also in an open connection");
-runbook('citus.md#Adding a node', q{'worker-4', 5432} => address($late))->sql($s);
+runbook('citus.md#Adding a node', q{'worker-3', 5432} => address($late))->sql($s);
 $ids->add(draw($alone, 't', 10));
 
 # Runs a command while two clients write through the coordinator and a worker.

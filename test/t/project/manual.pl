@@ -6,22 +6,13 @@ use warnings;
 use File::Basename qw(dirname);
 use PostgreSQL::Test::Utils;
 use SegidTest;
+use SegidTest::Manual qw(check_examples);
 use SegidTest::Runbook qw(runbook);
 use Test::More;
 
 my $node = new_node('main', extension => 0);
 
 my @WITH_EXAMPLES = ('README.md', map { "docs/$_.md" } qw(applications counters horizon public-ids reference sequences snowflake tags));
-
-# The tables in psql's aligned output, without their padding.  Those with no value in them, as
-# from a function that returns void, are left out.
-sub tables
-{
-	my ($output) = @_;
-	my @tables = grep { /^-[-+]*\n.*[^\s|]/ms } split /\n\n/, $output;
-
-	return map { s/^-[-+]*\n//mr =~ s/ *[|] */|/gr =~ s/^ +| +$//mgr =~ s/\A\n+|\n+\z//gr } @tables;
-}
 
 # A connection to a new database that is set up as a page expects.
 sub reader_of
@@ -34,7 +25,6 @@ sub reader_of
 
 	my $reader = session($node, db => $database);
 	$reader->query('CREATE EXTENSION segid') if slurp_file($page) !~ /^CREATE EXTENSION/m;
-	$reader->query('\pset format aligned \pset tuples_only off \pset footer off');
 	return $reader;
 }
 
@@ -44,20 +34,8 @@ my ($KEY) = slurp_file('docs/public-ids.md') =~ /`([0-9a-f]{32})[0-9a-f]{32}`/;
 for my $page (@WITH_EXAMPLES)
 {
 	my $text = slurp_file($page) =~ s/^SELECT segid_create_prefix\('ord'\K\)/, '\\x$KEY')/mr;
-	my $reader = reader_of($page);
-	my $number = 0;
 
-	while ($text =~ /^```sql\n(.*?)^```\n(?:\n?```(?:text)?\n(.*?)^```$)?/msg)
-	{
-		my ($example, @shown) = ($1, tables($2 // ''));
-		my $name = 'example ' . ++$number . " of $page";
-		my $result = $reader->try_query($example);
-		my @printed = tables($result->{stdout});
-
-		is($result->{sqlstate}, '00000', "$name runs") or diag($result->{stderr});
-		is_deeply(\@printed, \@shown, "$name prints what the page shows") or diag($result->{stdout});
-	}
-	cmp_ok($number, '>', 0, "$page has examples");
+	check_examples(reader_of($page), $page, $text);
 }
 
 # The horizon's two recipes wait for a row that commits late.
