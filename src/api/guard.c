@@ -19,6 +19,7 @@
 
 #include "api/row.h"
 #include "backend/guard.h"
+#include "backend/set_back.h"
 #include "shmem/horizon.h"
 
 PG_FUNCTION_INFO_V1(segid_admit_to_tag);
@@ -105,29 +106,54 @@ prepare_guards(Oid table)
 		segid_guard_prepare(((SegidGuard *) lfirst(cell))->source);
 }
 
+static void
+check_restarts(Oid table)
+{
+	ListCell *cell;
+
+	foreach (cell, segid_table_guards(table))
+	{
+		const SegidGuard *guard = lfirst(cell);
+
+		if (guard->source.tag == NULL)
+			segid_set_back_check(guard->source.sequence);
+	}
+}
+
+static void
+prepare_guards_once(const TriggerData *trigger)
+{
+	MemoryContext old_context;
+
+	if (list_member_oid(started, trigger->tg_trigger->tgoid))
+		return;
+	prepare_guards(RelationGetRelid(trigger->tg_relation));
+	old_context = MemoryContextSwitchTo(TopMemoryContext);
+	started = lappend_oid(started, trigger->tg_trigger->tgoid);
+	MemoryContextSwitchTo(old_context);
+}
+
 /*
- * The function of all of a guard's triggers. Only the one before a statement ever calls it. After
- * a restart, that notes where a sequence stands before the statement draws from it without segid,
- * so that the new values are not taken for old ones.
+ * The function of all of a guard's triggers. Only those of a statement ever call it. Before one, it
+ * notes where a sequence stands, so that after a restart its new values are not taken for old ones.
+ * After a TRUNCATE, it checks that RESTART IDENTITY has not set the sequence back.
  */
 Datum
 segid_horizon_guard(PG_FUNCTION_ARGS)
 {
 	const TriggerData *trigger = (TriggerData *) fcinfo->context;
-	MemoryContext old_context;
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_STATEMENT(trigger->tg_event))
 		ereport(ERROR,
 				errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("only the triggers of a guard may call this function"),
 				errhint("Use segid_guard."));
-	if (list_member_oid(started, trigger->tg_trigger->tgoid))
-		PG_RETURN_POINTER(NULL);
-
-	prepare_guards(RelationGetRelid(trigger->tg_relation));
-	old_context = MemoryContextSwitchTo(TopMemoryContext);
-	started = lappend_oid(started, trigger->tg_trigger->tgoid);
-	MemoryContextSwitchTo(old_context);
+	if (!TRIGGER_FIRED_BY_TRUNCATE(trigger->tg_event))
+		prepare_guards_once(trigger);
+	else if (TRIGGER_FIRED_BEFORE(trigger->tg_event))
+		prepare_guards(RelationGetRelid(trigger->tg_relation));
+	else
+		check_restarts(RelationGetRelid(trigger->tg_relation));
 	PG_RETURN_POINTER(NULL);
 }
 
@@ -161,8 +187,8 @@ segid_guards_of_table(PG_FUNCTION_ARGS)
 }
 
 /*
- * Called by segid_guard once it has made a table's guards, and by segid_unguard with the sequence
- * of the one that it removes. Only a role that may set that sequence back may let it start over.
+ * Called once a table's guards are made, and before one is removed. The second argument is a
+ * sequence that had no guard until now. Only a role that may set it back may let it start over.
  */
 Datum
 segid_guard_changed(PG_FUNCTION_ARGS)

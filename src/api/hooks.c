@@ -33,6 +33,7 @@
 #include "api/hooks.h"
 #include "api/parallel.h"
 #include "api/plans.h"
+#include "backend/guard.h"
 #include "backend/horizon.h"
 #include "backend/sequence.h"
 #include "backend/slice.h"
@@ -124,7 +125,7 @@ start_executor(QueryDesc *query, int flags)
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
 	segid_parallel_start(query, flags, start);
-	segid_horizon_check_query(query->snapshot);
+	segid_horizon_check_query(query->estate);
 
 	foreach (cell, query->plannedstmt->rtable)
 	{
@@ -172,7 +173,10 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 	else if (object == F_LASTVAL)
 		segid_lastval_check();
 	else if (object == F_SETVAL_REGCLASS_INT8 || object == F_SETVAL_REGCLASS_INT8_BOOL)
+	{
 		segid_lastval_expect_setval();
+		segid_guards_expect_setval();
+	}
 	else if (SEGID_READS_LAST_VALUE(object))
 		segid_sequences_expect_read();
 	previous_function = object;

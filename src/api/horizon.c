@@ -20,6 +20,7 @@
 #include "api/arguments.h"
 #include "api/row.h"
 #include "backend/horizon.h"
+#include "backend/horizon_rights.h"
 #include "store/definition.h"
 
 PG_FUNCTION_INFO_V1(segid_horizon_of_name);
@@ -29,6 +30,7 @@ PG_FUNCTION_INFO_V1(segid_wait_for_sequence);
 PG_FUNCTION_INFO_V1(segid_source_named);
 PG_FUNCTION_INFO_V1(segid_horizon_state);
 PG_FUNCTION_INFO_V1(segid_horizon_safety);
+PG_FUNCTION_INFO_V1(segid_hides_tag);
 
 /*
  * Returns the sequence that a text names by SQL's rules, or InvalidOid. Unlike a cast to regclass,
@@ -144,7 +146,7 @@ peek(FunctionCallInfo fcinfo, SegidReading *reading)
 		   (reading->refusal == NULL || reading->guard_would_mend);
 }
 
-/* Returns most of a row of segid.horizons. The horizon is null if it is refused. */
+/* Returns most of a row of segid.horizons. The horizon is null if it is refused or hidden. */
 Datum
 segid_horizon_state(PG_FUNCTION_ARGS)
 {
@@ -154,8 +156,9 @@ segid_horizon_state(PG_FUNCTION_ARGS)
 
 	if (!peek(fcinfo, &reading))
 		PG_RETURN_NULL();
-	segid_row_add_if(&row, reading.refusal == NULL, Int64GetDatum(horizon->value));
-	segid_row_add(&row, Int64GetDatum(horizon->last_issued));
+	segid_row_add_if(&row, reading.refusal == NULL && !reading.hidden,
+					 Int64GetDatum(horizon->value));
+	segid_row_add_if(&row, !reading.hidden, Int64GetDatum(horizon->last_issued));
 	segid_row_add_if(&row, horizon->pid != 0, Int32GetDatum(horizon->pid));
 	segid_row_add_if(&row, horizon->since != 0, TimestampTzGetDatum(horizon->since));
 	segid_row_add(&row, BoolGetDatum(horizon->old_prepared));
@@ -175,4 +178,14 @@ segid_horizon_safety(PG_FUNCTION_ARGS)
 	segid_row_add(&row, BoolGetDatum(reading.guarded));
 	segid_row_add_text(&row, reading.refusal);
 	return segid_row_result(fcinfo, &row);
+}
+
+/* Returns whether row security hides a tag's position from the caller. */
+Datum
+segid_hides_tag(PG_FUNCTION_ARGS)
+{
+	SegidSource source = {segid_tag_argument(fcinfo), InvalidOid};
+	SegidCoverage coverage = segid_coverage_of(source);
+
+	PG_RETURN_BOOL(segid_tag_is_hidden(source.tag, &coverage));
 }

@@ -4,11 +4,8 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/relation.h"
-#include "access/xact.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
 #include "funcapi.h"
@@ -17,7 +14,6 @@
 #include "storage/lmgr.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -25,6 +21,7 @@
 #include "api/admin.h"
 #include "api/numbered_value.h"
 #include "api/row.h"
+#include "api/table_links.h"
 #include "store/user_table.h"
 
 /* How much of a table's end a bounded read looks at. */
@@ -231,90 +228,24 @@ segid_lock_numbered(PG_FUNCTION_ARGS)
 static void
 cover_child(Oid parent, Oid child)
 {
-	Relation rel = OidIsValid(parent) ? try_relation_open(parent, AccessShareLock) : NULL;
+	Relation rel = try_relation_open(parent, AccessShareLock);
 	bool numbered = rel != NULL && segid_numbering_exists(rel);
 
 	if (rel != NULL)
 		relation_close(rel, NoLock);
-	if (numbered && OidIsValid(child))
+	if (numbered)
 		(void) OidFunctionCall2(segid_function_oid("cover_child"), ObjectIdGetDatum(parent),
 								ObjectIdGetDatum(child));
 }
 
-/* The command has locked the table, if that exists. */
-static Oid
-table_named(const RangeVar *name)
-{
-	return RangeVarGetRelid(name, NoLock, true);
-}
-
-/*
- * Covers a table that CREATE TABLE ... INHERITS has made, which with IF NOT EXISTS it may not have.
- * Its parents are read from the catalog, since its own name may now hide one of theirs.
- */
-static void
-cover_created(const CreateStmt *command)
-{
-	bool inherits = command->inhRelations != NIL && command->partbound == NULL;
-	Oid child = inherits ? table_named(command->relation) : InvalidOid;
-	Relation catalog;
-	SysScanDesc scan;
-	ScanKeyData key;
-	HeapTuple row;
-
-	if (!OidIsValid(child))
-		return;
-	ScanKeyInit(&key, Anum_pg_inherits_inhrelid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(child));
-	catalog = relation_open(InheritsRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, InheritsRelidSeqnoIndexId, true, NULL, 1, &key);
-	while (HeapTupleIsValid(row = systable_getnext(scan)))
-		if (TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(row->t_data)))
-			cover_child(((Form_pg_inherits) GETSTRUCT(row))->inhparent, child);
-	systable_endscan(scan);
-	relation_close(catalog, AccessShareLock);
-}
-
-static void
-cover_linked(const AlterTableStmt *command)
-{
-	ListCell *cell;
-
-	foreach (cell, command->cmds)
-	{
-		const AlterTableCmd *step = lfirst(cell);
-
-		if (step->subtype == AT_AttachPartition)
-			cover_child(table_named(command->relation),
-						table_named(((PartitionCmd *) step->def)->name));
-		else if (step->subtype == AT_AddInherit)
-			cover_child(table_named((RangeVar *) step->def), table_named(command->relation));
-	}
-}
-
-/*
- * The event trigger at the end of the commands that make or link tables. No row trigger sees the
- * rows that arrive with an attached table, and an inheritance child gets none of its parent's
- * triggers.
- */
+/* The event trigger at the end of the commands that make or link tables. */
 Datum
 segid_table_linked(PG_FUNCTION_ARGS)
 {
-	Node *command;
-	ListCell *cell;
-
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR,
 				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function is only for segid's event trigger"));
-	command = ((EventTriggerData *) fcinfo->context)->parsetree;
-	if (IsA(command, CreateStmt))
-		cover_created((CreateStmt *) command);
-	else if (IsA(command, AlterTableStmt))
-		cover_linked((AlterTableStmt *) command);
-	else if (IsA(command, CreateSchemaStmt))
-		foreach (cell, ((CreateSchemaStmt *) command)->schemaElts)
-			if (IsA(lfirst(cell), CreateStmt))
-				cover_created(lfirst(cell));
+	segid_visit_links(((EventTriggerData *) fcinfo->context)->parsetree, cover_child);
 	PG_RETURN_VOID();
 }

@@ -9,6 +9,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "miscadmin.h"
@@ -20,6 +21,7 @@
 
 #include "backend/guard.h"
 #include "backend/horizon_source.h"
+#include "backend/set_back.h"
 #include "base/compat.h"
 #include "base/restore.h"
 
@@ -44,6 +46,9 @@ static uint32 removal_count = 0;
 static List *unserved = NIL; /* in TopTransactionContext */
 static uint64 unserved_round = 0;
 
+/* The segid_writer_round of the last transaction that may have called setval. */
+static uint64 setval_round = 0;
+
 /* Tells the source's watch how far the source has got. IDs that are issued later are then new. */
 void
 segid_guard_prepare(SegidSource source)
@@ -60,7 +65,7 @@ segid_guard_start_over(SegidSource source)
 	int64 last_issued;
 
 	if (source.tag == NULL && segid_horizon_observe(source, true, &last_issued))
-		segid_watch_start_over(segid_source_number(source), last_issued);
+		segid_set_back_allow(source.sequence, last_issued);
 }
 
 static Removal
@@ -143,27 +148,28 @@ check_caller(SegidSource source, Oid table)
 static void
 report_passed(SegidSource source, Oid table, int64 id)
 {
+	/* If the sequence was set back, the retry then gets a value that is new. */
+	if (source.tag == NULL)
+	{
+		segid_guard_prepare(source);
+		segid_set_back_undo(source.sequence);
+	}
 	ereport(ERROR,
 			errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 			errmsg("ID %lld is too old for table \"%s\"", (long long) id, get_rel_name(table)),
 			errdetail("The horizon of \"%s\" may have passed it, so a consumer would never read the row.",
 					  segid_source_name(source)),
-			source.tag != NULL
-				? errhint("Retry with a new ID, and store each ID within the guard's grace.")
-				: errhint("Retry with a new ID, and store each ID within the guard's grace. If the sequence was set back on purpose, set the consumers back too, and call segid_unguard and segid_guard."));
+			errhint("Retry with a new ID, and store each ID within the guard's grace."));
 }
 
 /*
- * A restore makes triggers after it has loaded the rows, but a parallel one may make a partitioned
- * table's before it loads the partitions. It has then most often truncated the partition, and still
- * holds that lock. Without it, a row stays refused if a horizon is known to have passed it.
+ * Whether this session loads a dump that has made a guard of the source, and no consumer has polled
+ * since. It must not tell the watch where the source stands, since the dump may set that last.
  */
 static bool
-is_restored_late(Oid table, SegidAdmission admission)
+is_being_restored(uint64 source)
 {
-	return segid_session_is_restoring() && get_rel_relispartition(table) &&
-		   (admission == SEGID_MAYBE_PASSED ||
-			CheckRelationOidLockedByMe(table, AccessExclusiveLock, false));
+	return segid_session_is_restoring() && segid_watch_is_restoring(source);
 }
 
 static void
@@ -178,6 +184,22 @@ remember_unserved(Oid sequence)
 	MemoryContextSwitchTo(old_context);
 }
 
+/* Holds the horizon below an ID until the transaction ends. Returns false if it may have passed. */
+static bool
+hold(SegidSource source, uint64 number, int64 id)
+{
+	SegidAdmission admission = segid_writer_admit(number, id);
+
+	if (admission == SEGID_MAYBE_PASSED)
+	{
+		segid_guard_prepare(source);
+		admission = segid_writer_admit(number, id);
+	}
+	if (admission == SEGID_ADMITTED && source.tag == NULL)
+		remember_unserved(source.sequence);
+	return admission != SEGID_PASSED && admission != SEGID_MAYBE_PASSED;
+}
+
 /*
  * Holds the horizon below a row's ID until the transaction ends, or raises an error. Returns false
  * if it holds nothing, because the row is not new.
@@ -186,23 +208,63 @@ bool
 segid_guard_admit(SegidSource source, Oid table, int64 id)
 {
 	uint64 number = segid_source_number(source);
-	SegidAdmission admission;
 
 	check_caller(source, table);
 	if (is_moving(number, table, id))
 		return false;
-	admission = segid_writer_admit(number, id);
-	if (admission == SEGID_MAYBE_PASSED)
-	{
-		segid_guard_prepare(source);
-		admission = segid_writer_admit(number, id);
-	}
-	if ((admission == SEGID_PASSED || admission == SEGID_MAYBE_PASSED) &&
-		!is_restored_late(table, admission))
+
+	/* A parallel restore may make a partitioned table's triggers before it loads the partitions. */
+	if (is_being_restored(number) && get_rel_relispartition(table))
+		return true;
+	if (!hold(source, number, id))
 		report_passed(source, table, id);
-	if (admission == SEGID_ADMITTED && source.tag == NULL)
-		remember_unserved(source.sequence);
 	return true;
+}
+
+/* Holds the horizon below the rows that a new child brings to a table. False if it is too late. */
+bool
+segid_guard_admit_table(SegidSource source, Oid table, int64 lowest)
+{
+	check_caller(source, table);
+	return hold(source, segid_source_number(source), lowest);
+}
+
+/*
+ * Called when this transaction may call setval, on a sequence that is not known. A fall shows only
+ * if the watch has the position from before, which after a restart it may lack.
+ */
+void
+segid_guards_expect_setval(void)
+{
+	ListCell *cell;
+	int64 last_issued;
+
+	if (setval_round == segid_writer_round || RecoveryInProgress())
+		return;
+	setval_round = segid_writer_round;
+	foreach (cell, segid_guarded_sequences())
+	{
+		SegidSource source = {NULL, lfirst_oid(cell)};
+		uint64 number = segid_source_number(source);
+
+		if (segid_watch_passed(number, true) == PG_INT64_MAX && !is_being_restored(number))
+			(void) segid_horizon_observe(source, false, &last_issued);
+	}
+}
+
+/* A setval keeps its lock on the sequence until the transaction ends. */
+static void
+check_setvals(void)
+{
+	ListCell *cell;
+
+	foreach (cell, segid_guarded_sequences())
+	{
+		if (!CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock, false))
+			continue;
+		segid_guard_prepare((SegidSource){NULL, lfirst_oid(cell)});
+		segid_set_back_refuse(lfirst_oid(cell));
+	}
 }
 
 /*
@@ -217,4 +279,6 @@ segid_guards_before_commit(void)
 
 	foreach (cell, unserved_round == segid_writer_round ? unserved : NIL)
 		(void) segid_horizon_observe((SegidSource){NULL, lfirst_oid(cell)}, false, &last_issued);
+	if (setval_round == segid_writer_round)
+		check_setvals();
 }

@@ -10,7 +10,9 @@
 extern void segid_guard_prepare(SegidSource source);
 extern void segid_guard_start_over(SegidSource source);
 extern bool segid_guard_admit(SegidSource source, Oid table, int64 id);
+extern bool segid_guard_admit_table(SegidSource source, Oid table, int64 lowest);
 extern void segid_guard_note_removal(SegidSource source, Oid table, int64 id);
+extern void segid_guards_expect_setval(void);
 extern void segid_guards_before_commit(void);
 
 #endif /* SEGID_GUARD_H */

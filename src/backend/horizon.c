@@ -17,9 +17,11 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 #include "utils/snapmgr.h"
 
 #include "backend/horizon.h"
+#include "backend/horizon_rights.h"
 #include "base/clock.h"
 #include "base/compat.h"
 #include "store/coverage.h"
@@ -52,6 +54,9 @@ static List *answers = NIL; /* oldest first, in TopTransactionContext */
 
 /* The sources that this transaction has waited for, in TopTransactionContext. */
 static List *awaited = NIL;
+
+/* Whether a query of this transaction has opened a partition. */
+static bool opened_partition = false;
 
 /*
  * Appends the snapshots at a node of the server's heap, at its later siblings, and below them all.
@@ -181,6 +186,12 @@ require_horizon(SegidSource source, Snapshot snapshot, SegidAsker asker)
 
 	if (!segid_horizon_read(source, snapshot, asker, &reading))
 		return (SegidHorizon){.unknown = true};
+	if (reading.hidden)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for tag \"%s\"", source.tag),
+				errdetail("Row security hides rows that have its IDs from this role."),
+				errhint("Its owner can call segid_grant."));
 	if (reading.refusal != NULL)
 		ereport(ERROR,
 				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -244,7 +255,9 @@ present_horizon(SegidSource source)
 static void
 check_not_reading(SegidSource source)
 {
-	Oid table = segid_table_in_use(source);
+	/* No hook has seen the query that loaded this library. */
+	Oid table =
+		segid_table_in_use(source, opened_partition || segid_writer_round == SEGID_FIRST_ROUND);
 
 	if (OidIsValid(table))
 		ereport(ERROR,
@@ -277,10 +290,17 @@ remember_wait(SegidSource source)
 
 /* Called when a query has opened its tables. */
 void
-segid_horizon_check_query(Snapshot snapshot)
+segid_horizon_check_query(const EState *query)
 {
+	Snapshot snapshot = query->es_snapshot;
 	ListCell *cell;
 
+	for (Index i = 0; i < query->es_range_table_size && !opened_partition; i++)
+	{
+		Relation table = query->es_relations[i];
+
+		opened_partition = table != NULL && table->rd_rel->relispartition;
+	}
 	if (awaited == NIL || snapshot == NULL || !has_mark(snapshot, HAS_WAITED))
 		return;
 	foreach (cell, awaited)
@@ -350,4 +370,5 @@ segid_horizons_forget(void)
 {
 	answers = NIL;
 	awaited = NIL;
+	opened_partition = false;
 }

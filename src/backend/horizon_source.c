@@ -18,20 +18,20 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "backend/horizon_rights.h"
 #include "backend/horizon_source.h"
 #include "backend/private_tag.h"
 #include "backend/sequence.h"
 #include "backend/sequence_position.h"
+#include "backend/set_back.h"
 #include "backend/tag_cache.h"
 #include "shmem/activity.h"
 #include "shmem/moves.h"
 #include "store/citus.h"
 #include "store/coverage.h"
-#include "store/sequence_uses.h"
 #include "store/stand_ins.h"
 
 /* Closing one doubt may uncover the next, so a poll tries this many times. */
@@ -52,6 +52,8 @@ static const char *const loose_reasons[] = {
 	[SEGID_LOOSE_UNSERVED] = "A call of nextval that segid did not serve has drawn from it.",
 	[SEGID_LOOSE_POOLED] =
 		"With an INCREMENT or a CACHE above 1, a client may keep values and store them at any time.",
+	[SEGID_LOOSE_REPEATED] =
+		"It has been set back below a horizon, so its consumers must first be set back too.",
 };
 
 /* The number by which shared memory knows a source. */
@@ -70,30 +72,6 @@ segid_source_name(SegidSource source)
 	const char *name = source.tag != NULL ? source.tag : get_rel_name(source.sequence);
 
 	return name != NULL ? name : psprintf("%u", source.sequence);
-}
-
-/*
- * Raises an error unless the current user may know how far a source has got. For a sequence that
- * takes a right on it, or the right to read every row of the column that owns it.
- */
-void
-segid_horizon_check_rights(SegidSource source)
-{
-	Oid user = GetUserId();
-	AttrNumber column;
-	bool missing = false;
-	Oid table;
-
-	if (source.tag != NULL || get_rel_relkind(source.sequence) != RELKIND_SEQUENCE ||
-		pg_class_aclcheck_ext(source.sequence, user, ACL_SELECT | ACL_USAGE | ACL_UPDATE,
-							  &missing) == ACLCHECK_OK ||
-		missing)
-		return;
-	table = segid_sequence_table(source.sequence, &column);
-	if (!OidIsValid(table) || check_enable_rls(table, InvalidOid, true) == RLS_ENABLED ||
-		(pg_class_aclcheck_ext(table, user, ACL_SELECT, &missing) != ACLCHECK_OK &&
-		 pg_attribute_aclcheck_ext(table, column, user, ACL_SELECT, &missing) != ACLCHECK_OK))
-		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, segid_source_name(source));
 }
 
 static void
@@ -123,6 +101,7 @@ poll_of(SegidSource source, const SegidCoverage *coverage, Snapshot snapshot, bo
 					  .snapshot = snapshot,
 					  .polling = polling,
 					  .guarded = segid_is_guarded(coverage),
+					  .too_early = coverage->plan_is_stale,
 					  .refuses_loose = OidIsValid(segid_guard_function()),
 					  .loose = coverage->reserved ? SEGID_LOOSE_RESERVED : SEGID_NOT_LOOSE};
 	ListCell *cell;
@@ -135,6 +114,33 @@ poll_of(SegidSource source, const SegidCoverage *coverage, Snapshot snapshot, bo
 		poll.too_early |= snapshot != NULL && !segid_snapshot_sees_end(snapshot, guard->made_by);
 	}
 	return poll;
+}
+
+/* Sets the refusal if rows can get past a guard, and returns whether they can. */
+static bool
+refuse_if_bypassed(SegidReading *reading, SegidPlace place)
+{
+	const char *reason = "one of its triggers is disabled or missing";
+	const char *hint = "Call segid_guard on that column, or on that of the partition's table.";
+	SegidBypass bypass;
+
+	if (!OidIsValid(place.table))
+		return false;
+	bypass = segid_table_bypass(place.table);
+	if (bypass == SEGID_BYPASS_FOREIGN)
+	{
+		reason = "it is in a foreign table";
+		hint = "Take that table out of its parent, with DETACH PARTITION or NO INHERIT.";
+	}
+	else if (bypass == SEGID_BYPASS_SUBSCRIPTION)
+	{
+		reason = "a subscription writes the table";
+		hint = "Read the table by its horizon on the publisher.";
+	}
+	refuse(reading,
+		   psprintf("Rows can get past the guard of column %s: %s.", place_name(place), reason),
+		   hint);
+	return true;
 }
 
 /* Turns a loose ID into the refusal, unless every column is guarded. */
@@ -164,6 +170,12 @@ read_tag(SegidSource source, Snapshot snapshot, bool polling, SegidReading *read
 	SegidName name = segid_tag_name(source.tag);
 	SegidHorizon *horizon = &reading->horizon;
 	SegidMark mark = {0};
+
+	/* A poll that is refused must not count as one that a consumer has had. */
+	reading->hidden = segid_tag_is_hidden(source.tag, &coverage);
+	poll.polling &= !reading->hidden;
+	if (refuse_if_bypassed(reading, coverage.bypassed))
+		return;
 
 	/*
 	 * A tag whose mark this transaction inserted is private. No row with one of its IDs has
@@ -304,7 +316,11 @@ check_definition(const OpenSequence *sequence, const SegidCoverage *coverage, Se
 	if (!rises(sequence))
 		refuse(reading, "Its values do not always rise: it descends or cycles.",
 			   "Change it with ALTER SEQUENCE.");
-	else if (segid_is_guarded(coverage))
+	else if (coverage->guards != NIL &&
+			 sequence->rel->rd_rel->relpersistence == RELPERSISTENCE_UNLOGGED)
+		refuse(reading, "It is unlogged, so a crash would set it back past its guard.",
+			   "Change it with ALTER SEQUENCE ... SET LOGGED.");
+	else if (refuse_if_bypassed(reading, coverage->bypassed) || segid_is_guarded(coverage))
 		return;
 	else if (options->seqcache > 1 && (!RelationIsPermanent(sequence->rel) || options->seqmin < 1))
 		refuse(reading,
@@ -348,6 +364,8 @@ read_sequence(const OpenSequence *sequence, Snapshot snapshot, bool polling, Seg
 		if (!segid_watch_narrow_doubt(poll.source, horizon->doubt, &lockers))
 			break;
 	}
+	if (horizon->below_passed && poll.guarded && polling)
+		segid_set_back_undo(source.sequence);
 	horizon->value = horizon->unknown ? floor : Max(horizon->value, floor);
 	refuse_if_loose(reading, &poll, coverage.unguarded);
 }

@@ -20,6 +20,7 @@ typedef struct SegidReading
 {
 	SegidHorizon horizon;
 	bool guarded;
+	bool hidden;		 /* the user may not know how far this tag has got */
 	const char *refusal; /* why the source has no horizon, or NULL */
 	const char *hint;
 	bool guard_would_mend; /* the refusal is for a loose ID */
@@ -27,7 +28,6 @@ typedef struct SegidReading
 
 extern uint64 segid_source_number(SegidSource source);
 extern const char *segid_source_name(SegidSource source);
-extern void segid_horizon_check_rights(SegidSource source);
 extern bool segid_horizon_read(SegidSource source, Snapshot snapshot, SegidAsker asker,
 							   SegidReading *reading);
 extern bool segid_horizon_observe(SegidSource source, bool wait, int64 *last_issued);

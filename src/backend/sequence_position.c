@@ -43,12 +43,19 @@ segid_sequence_peek(Oid oid)
 	return NULL;
 }
 
+static Form_pg_sequence
+options_of(Relation rel)
+{
+	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
+
+	return HeapTupleIsValid(row) ? (Form_pg_sequence) GETSTRUCT(row) : NULL;
+}
+
 /* Returns the increment of a sequence that the user may set, and that can be advanced to "past". */
 static int64
 check_advance(Relation rel, int64 past)
 {
-	HeapTuple row = SearchSysCacheCopy1(SEQRELID, ObjectIdGetDatum(RelationGetRelid(rel)));
-	Form_pg_sequence options = HeapTupleIsValid(row) ? (Form_pg_sequence) GETSTRUCT(row) : NULL;
+	Form_pg_sequence options = options_of(rel);
 
 	if (pg_class_aclcheck(RelationGetRelid(rel), GetUserId(), ACL_UPDATE) != ACLCHECK_OK)
 		aclcheck_error(ACLCHECK_NO_PRIV, OBJECT_SEQUENCE, RelationGetRelationName(rel));
@@ -66,19 +73,14 @@ check_advance(Relation rel, int64 past)
  * Moves a sequence by whole steps, so that its next value is above "past". Returns false if it is
  * already. setval would not do: it would lower a sequence that others have drawn further meanwhile.
  */
-bool
-segid_sequence_advance(Oid oid, int64 past)
+static bool
+move_past(Relation rel, uint64 increment, int64 past)
 {
-	Relation rel = relation_open(oid, SEGID_SEQUENCE_LOCK);
-	uint64 increment = (uint64) check_advance(rel, past);
 	SegidSequencePage page;
 	int64 last;
 	bool behind;
 
 	segid_sequences_close();
-
-	/* With a transaction ID, the commit flushes the record and waits for any standby. */
-	(void) GetTopTransactionId();
 	segid_page_pin(&page, rel);
 	segid_page_lock(&page);
 	last = page.position.last_value;
@@ -97,6 +99,53 @@ segid_sequence_advance(Oid oid, int64 past)
 	}
 	segid_page_unlock(&page);
 	segid_page_unpin(&page);
+	return behind;
+}
+
+/* Does move_past for a user who may set the sequence. */
+bool
+segid_sequence_advance(Oid oid, int64 past)
+{
+	Relation rel = relation_open(oid, SEGID_SEQUENCE_LOCK);
+	uint64 increment = (uint64) check_advance(rel, past);
+	bool behind;
+
+	/* With a transaction ID, the commit flushes the record and waits for any standby. */
+	(void) GetTopTransactionId();
+	behind = move_past(rel, increment, past);
 	relation_close(rel, behind ? NoLock : SEGID_SEQUENCE_LOCK);
 	return behind;
+}
+
+/*
+ * Does move_past on segid's own behalf, up to a value that the sequence has had. The record is
+ * flushed here, since the transaction may be read-only or about to fail.
+ */
+bool
+segid_sequence_put_back(Oid oid, int64 past)
+{
+	Relation rel = relation_open(oid, SEGID_SEQUENCE_LOCK);
+	Form_pg_sequence options = options_of(rel);
+	bool behind = options != NULL && options->seqincrement > 0 && !options->seqcycle &&
+				  move_past(rel, (uint64) options->seqincrement, Min(past, options->seqmax));
+
+	if (behind)
+		XLogFlush(XactLastRecEnd);
+	relation_close(rel, SEGID_SEQUENCE_LOCK);
+	return behind;
+}
+
+/* Returns the highest value that a sequence may have issued. The caller has locked it. */
+int64
+segid_sequence_last_issued(Oid oid)
+{
+	Relation rel = relation_open(oid, NoLock);
+	SegidSequencePage page;
+
+	segid_page_pin(&page, rel);
+	segid_page_lock(&page);
+	segid_page_unlock(&page);
+	segid_page_unpin(&page);
+	relation_close(rel, NoLock);
+	return segid_page_last_issued(&page);
 }

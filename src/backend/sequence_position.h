@@ -16,5 +16,7 @@
 
 extern Relation segid_sequence_peek(Oid oid);
 extern bool segid_sequence_advance(Oid oid, int64 past);
+extern bool segid_sequence_put_back(Oid oid, int64 past);
+extern int64 segid_sequence_last_issued(Oid oid);
 
 #endif /* SEGID_SEQUENCE_POSITION_H */

@@ -19,6 +19,7 @@
 #include "backend/guard.h"
 #include "backend/horizon.h"
 #include "backend/private_tag.h"
+#include "backend/set_back.h"
 #include "backend/slice.h"
 #include "backend/transaction.h"
 #include "base/invalidation.h"
@@ -61,6 +62,7 @@ transaction_event(XactEvent event, void *arg)
 	{
 		segid_writers_end(outcome_of(event));
 		segid_horizons_forget();
+		segid_set_backs_end(event == XACT_EVENT_COMMIT);
 		segid_flights_end_all();
 		segid_waiting_end();
 		segid_claimed_end();
@@ -85,6 +87,7 @@ subtransaction_event(SubXactEvent event, SubTransactionId subtransaction, SubTra
 	segid_waiting_roll_back(subtransaction);
 	segid_gapless_roll_back(subtransaction);
 	segid_fence_roll_back(subtransaction);
+	segid_set_backs_roll_back(subtransaction);
 	segid_changes_rolled_back();
 	if (segid_private_roll_back(subtransaction))
 		segid_invalidate_caches();

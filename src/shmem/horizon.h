@@ -33,7 +33,7 @@ typedef struct SegidPoll
 	Snapshot snapshot;
 	bool polling;		/* an application asks, and not a monitoring view */
 	bool guarded;		/* every column of the source has a guard */
-	bool too_early;		/* the snapshot is older than one of those guards */
+	bool too_early;		/* the snapshot may be older than a guard, or the plan than a partition */
 	bool unserved;		/* a column draws from the sequence without segid */
 	bool refuses_loose; /* false until the update to version 1.2 brings guards */
 	SegidLoose loose;	/* what the catalogs tell of loose IDs */
@@ -53,6 +53,7 @@ typedef struct SegidHorizon
 	SegidLoose loose;
 	uint64 doubt;	   /* the number of the watch's open doubt, or zero */
 	double grace_ends; /* when the grace that limits it does, from segid_seconds; or zero */
+	bool below_passed; /* "last_issued" is below a horizon that has been returned */
 	bool rises_unseen; /* it may rise with no writer's end to signal that */
 } SegidHorizon;
 

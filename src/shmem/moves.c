@@ -69,9 +69,15 @@ segid_moves_notice(SegidEntry *entry, uint64 source, const SegidSequencePage *pa
 {
 	SegidSighting *seen = &entry->sequence.seen;
 	int64 last_issued = segid_page_last_issued(page);
+	bool new_file = seen->file != page->file.relNumber;
 
+	if (new_file)
+		segid_watch_note_file(source, page->file.relNumber);
 	if (!OidIsValid(seen->file))
 	{
+		/* The watch may have outlasted an earlier entry. */
+		if (last_issued < segid_watch_passed(source, false))
+			segid_watch_note_fall(source, last_issued, InvalidOid);
 		(void) segid_writers_drew_natively(source, &seen->excuse);
 		if (page->position.is_called)
 			raise_doubt(seen, PG_INT64_MIN);
@@ -80,7 +86,7 @@ segid_moves_notice(SegidEntry *entry, uint64 source, const SegidSequencePage *pa
 		account_for_rise(seen, source, page, suspect);
 	else if (last_issued < seen->last_issued)
 	{
-		segid_watch_note_fall(source);
+		segid_watch_note_fall(source, last_issued, new_file ? seen->file : InvalidOid);
 		raise_doubt(seen, PG_INT64_MIN);
 	}
 	segid_moves_accept(entry, page);

@@ -259,29 +259,79 @@ segid_watch_note_position(uint64 source, int64 last_issued)
  * earlier, so the assumption becomes final.
  */
 void
-segid_watch_note_fall(uint64 source)
+segid_watch_note_fall(uint64 source, int64 last_issued, Oid left_file)
 {
 	SegidWriterBucket *bucket = lock_bucket(source);
 	SegidWatch *watch = segid_watch_find(source);
 
+	if (watch != NULL && !watch->state.set_back && last_issued < watch->state.passed)
+	{
+		watch->state.set_back = true;
+		watch->state.left_file = left_file;
+	}
 	if (watch != NULL && watch->state.assumed != PG_INT64_MAX)
 		watch->state.passed = Max(watch->state.passed, watch->state.assumed);
 	LWLockRelease(&bucket->lock);
 }
 
-/* Forgets that IDs above "last_issued" were passed before a sequence was set back. */
+/* Records that a sequence has changed files. Back in the one it left, its fall is undone. */
 void
+segid_watch_note_file(uint64 source, Oid file)
+{
+	SegidWriterBucket *bucket = lock_bucket(source);
+	SegidWatch *watch = segid_watch_find(source);
+
+	if (watch != NULL && watch->state.left_file == file)
+		watch->state.set_back = false;
+	LWLockRelease(&bucket->lock);
+}
+
+/* Forgets that IDs above "last_issued" were passed before a sequence was set back. */
+SegidPast
 segid_watch_start_over(uint64 source, int64 last_issued)
+{
+	SegidWriterBucket *bucket = lock_bucket(source);
+	SegidWatch *watch = segid_watch_find(source);
+	SegidPast past = {PG_INT64_MIN, false};
+
+	if (watch != NULL)
+	{
+		past = (SegidPast){watch->state.passed, watch->state.set_back};
+		watch->state.passed = Min(watch->state.passed, last_issued);
+		watch->state.set_back = false;
+	}
+	LWLockRelease(&bucket->lock);
+	return past;
+}
+
+/* Undoes segid_watch_start_over. */
+void
+segid_watch_recall(uint64 source, SegidPast past)
 {
 	SegidWriterBucket *bucket = lock_bucket(source);
 	SegidWatch *watch = segid_watch_find(source);
 
 	if (watch != NULL)
-		watch->state.passed = Min(watch->state.passed, last_issued);
+	{
+		watch->state.passed = Max(watch->state.passed, past.passed);
+		watch->state.set_back |= past.set_back;
+	}
 	LWLockRelease(&bucket->lock);
 }
 
-/* Forgets a source, whose name may now stand for another. */
+/* Records that a dump has made a guard of a source, and may have rows yet to load. */
+void
+segid_watch_note_restore(uint64 source)
+{
+	SegidWriterBucket *bucket = lock_bucket(source);
+	SegidWatch *watch = segid_watch_get(source, true);
+
+	if (watch != NULL)
+		watch->state.restoring = true;
+	LWLockRelease(&bucket->lock);
+}
+
+/* Forgets a source, whose name may now stand for another. A dump may load a tag last. */
 void
 segid_watch_forget(uint64 source)
 {
@@ -289,7 +339,12 @@ segid_watch_forget(uint64 source)
 	SegidWatch *watch = segid_watch_find(source);
 
 	if (watch != NULL)
+	{
+		bool restoring = watch->state.restoring;
+
 		reset_watch(watch, source);
+		watch->state.restoring = restoring;
+	}
 	LWLockRelease(&bucket->lock);
 }
 
@@ -309,6 +364,23 @@ bool
 segid_watch_is_polled(uint64 source)
 {
 	return segid_watch_read(source).polled;
+}
+
+bool
+segid_watch_is_restoring(uint64 source)
+{
+	return segid_watch_read(source).restoring;
+}
+
+/* Returns the highest ID that a horizon has passed, or with "perhaps" may have passed. */
+int64
+segid_watch_passed(uint64 source, bool perhaps)
+{
+	SegidWatchState state = segid_watch_read(source);
+
+	if (state.source != source)
+		return perhaps ? PG_INT64_MAX : PG_INT64_MIN;
+	return perhaps ? Max(state.passed, state.assumed) : state.passed;
 }
 
 /*
@@ -412,8 +484,15 @@ segid_watch_limit_horizon(SegidWatchState *state, const SegidPoll *poll, SegidHo
 	if (state->loose != SEGID_NOT_LOOSE && horizon->loose == SEGID_NOT_LOOSE)
 		horizon->loose = state->loose;
 
+	/* A guard has refused the repeated values, and the sequence is moved up again. */
+	state->set_back &= !poll->guarded;
+	if (state->set_back)
+		horizon->loose = SEGID_LOOSE_REPEATED;
+	horizon->below_passed = horizon->last_issued < state->passed;
+
 	if (poll->guarded)
 	{
+		state->restoring &= !poll->polling;
 		state->grace_seconds = poll->grace_seconds;
 		limit_to_graces(state, horizon);
 	}

@@ -14,7 +14,8 @@ typedef enum SegidLoose
 	SEGID_LOOSE_UNSTORED, /* its transaction committed with no write */
 	SEGID_LOOSE_RESERVED,
 	SEGID_LOOSE_UNSERVED, /* it came from a nextval that segid did not serve */
-	SEGID_LOOSE_POOLED	  /* its sequence has an INCREMENT or a CACHE above 1 */
+	SEGID_LOOSE_POOLED,	  /* its sequence has an INCREMENT or a CACHE above 1 */
+	SEGID_LOOSE_REPEATED  /* its sequence has been set back below a horizon */
 } SegidLoose;
 
 #define SEGID_LOCKER_WORDS 8
@@ -25,11 +26,22 @@ typedef struct SegidLockers
 	uint64 bits[SEGID_LOCKER_WORDS];
 } SegidLockers;
 
+/* What a sequence's watch forgets when it starts over. */
+typedef struct SegidPast
+{
+	int64 passed;
+	bool set_back;
+} SegidPast;
+
 extern void segid_watch_note_loose(uint64 source, int64 lowest, SegidLoose cause);
 extern void segid_watch_note_position(uint64 source, int64 last_issued);
 extern bool segid_watch_is_polled(uint64 source);
 extern void segid_watch_forget(uint64 source);
-extern void segid_watch_start_over(uint64 source, int64 last_issued);
+extern int64 segid_watch_passed(uint64 source, bool perhaps);
+extern SegidPast segid_watch_start_over(uint64 source, int64 last_issued);
+extern void segid_watch_recall(uint64 source, SegidPast past);
+extern void segid_watch_note_restore(uint64 source);
+extern bool segid_watch_is_restoring(uint64 source);
 extern bool segid_watch_narrow_doubt(uint64 source, uint64 number, const SegidLockers *lockers);
 
 extern uint64 segid_watch_changes(uint64 source);

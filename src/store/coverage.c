@@ -10,10 +10,12 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/xact.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_inherits.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
+#include "storage/proc.h"
 #include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/inval.h"
@@ -37,6 +39,14 @@ typedef struct SourceKey
 	char tag[SEGID_TAG_SIZE];
 } SourceKey;
 
+/* A change of a relation, as an invalidation message tells of it. */
+typedef struct Change
+{
+	Oid relation;
+	LocalTransactionId transaction; /* valid if that one of this session was using the relation */
+	TimestampTz statement;			/* the start of its statement at the time */
+} Change;
+
 /* What is known of one source. Each list has SegidGuards, of which some use only the column. */
 typedef struct Known
 {
@@ -47,20 +57,52 @@ typedef struct Known
 	List *guards;
 	List *unguarded;
 	List *native;
+	List *bypassed;
+	List *secured;
+	Change overtaking;			/* the last of a parent table that was in use; see plan_is_stale */
+	TimestampTz next_statement; /* the start of the next statement that asked */
 } Known;
 
 static HTAB *sources = NULL;
 
 /* A ring of the relations that changed last. Change number n is at n % RECENT_CHANGES. */
-static Oid recent_changes[RECENT_CHANGES];
+static Change recent_changes[RECENT_CHANGES];
 static uint64 change_count = 1;
+
+static LocalTransactionId
+this_transaction(void)
+{
+	VirtualTransactionId own;
+
+	GET_VXID_FROM_PGPROC(own, *MyProc);
+	return own.localTransactionId;
+}
+
+static bool
+is_locked_here(Oid table)
+{
+	return CheckRelationOidLockedByMe(table, AccessShareLock, true);
+}
 
 /* The relcache callback. An invalid OID means every relation, which overruns the ring. */
 static void
 relation_changed(Oid relation)
 {
-	recent_changes[change_count % RECENT_CHANGES] = relation;
+	Change change = {relation, InvalidLocalTransactionId};
+
+	/* Nobody else can give a table a child while this session has the stronger lock. */
+	if (IsTransactionState() && is_locked_here(relation) &&
+		!CheckRelationOidLockedByMe(relation, ShareUpdateExclusiveLock, true))
+		change = (Change){relation, this_transaction(), GetCurrentStatementStartTimestamp()};
+	recent_changes[change_count % RECENT_CHANGES] = change;
 	change_count += OidIsValid(relation) ? 1 : RECENT_CHANGES + 1;
+}
+
+/* No relcache message tells that a table has entered or left an enabled subscription. */
+static void
+subscription_changed(Datum argument, int cache, uint32 hash)
+{
+	relation_changed(InvalidOid);
 }
 
 static SegidSource
@@ -115,6 +157,8 @@ forget_table(Known *known, Oid table)
 	known->guards = without_table(known->guards, table);
 	known->unguarded = without_table(known->unguarded, table);
 	known->native = without_table(known->native, table);
+	known->bypassed = without_table(known->bypassed, table);
+	known->secured = without_table(known->secured, table);
 }
 
 /* Lists the columns of a table whose defaults draw from the source, and notes the native ones. */
@@ -149,12 +193,13 @@ drawing_columns(Known *known, Oid table, const SegidNextvals *nextvals)
 }
 
 /*
- * Appends the columns that a table inherits from a guarded one. Unlike a partition it gets no copy
- * of the triggers, and yet its rows are read with its parent's.
+ * Lists the columns that a table inherits from a guarded one. Unlike a partition it needs triggers
+ * of its own, since its rows are read with its parent's.
  */
 static List *
-add_inherited_columns(List *columns, const Known *known, Oid table)
+inherited_columns(const Known *known, Oid table)
 {
+	List *columns = NIL;
 	Relation catalog = table_open(InheritsRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
@@ -187,7 +232,7 @@ add_inherited_columns(List *columns, const Known *known, Oid table)
  * has a copy of the default only because it was made with LIKE.
  */
 static bool
-is_shared_table(Oid table, bool *is_partition)
+is_shared_table(Oid table, bool *is_partition, bool *is_secured)
 {
 	HeapTuple row = SearchSysCache1(RELOID, ObjectIdGetDatum(table));
 	Form_pg_class class;
@@ -197,6 +242,7 @@ is_shared_table(Oid table, bool *is_partition)
 		return false;
 	class = (Form_pg_class) GETSTRUCT(row);
 	*is_partition = class->relispartition;
+	*is_secured = class->relrowsecurity;
 	shared = class->relpersistence != RELPERSISTENCE_TEMP &&
 			 (class->relkind == RELKIND_RELATION || class->relkind == RELKIND_PARTITIONED_TABLE ||
 			  class->relkind == RELKIND_FOREIGN_TABLE);
@@ -204,38 +250,76 @@ is_shared_table(Oid table, bool *is_partition)
 	return shared;
 }
 
-/* Adds what one table has to do with the source. */
-static void
-examine(Known *known, Oid table, const SegidNextvals *nextvals)
+/* Adds a table's guards of the source, and returns their columns. */
+static List *
+add_guards(Known *known, Oid table)
 {
-	bool is_partition;
-	bool guarded = false;
-	List *columns;
+	List *columns = NIL;
 	ListCell *cell;
 
-	CHECK_FOR_INTERRUPTS();
-	if (!is_shared_table(table, &is_partition))
-		return;
-	columns = drawing_columns(known, table, nextvals);
-	if (!is_partition)
-		columns = add_inherited_columns(columns, known, table);
 	foreach (cell, segid_table_guards(table))
 	{
 		const SegidGuard *guard = lfirst(cell);
 
 		if (!segid_same_source(guard->source, source_of(known)))
 			continue;
-		guarded = true;
-		columns = list_difference_int(columns, list_make1_int(guard->column));
+		columns = lappend_int(columns, guard->column);
+		if (!guard->works || segid_table_bypass(table) != SEGID_NO_BYPASS)
+			known->bypassed = add_copy(known->bypassed, guard);
 		if (!guard->works)
 			known->unguarded = add_copy(known->unguarded, guard);
 		else if (!guard->cloned)
 			known->guards = add_copy(known->guards, guard);
 	}
-	foreach (cell, columns)
+	return columns;
+}
+
+/* Adds what one table has to do with the source. */
+static void
+examine(Known *known, Oid table, const SegidNextvals *nextvals)
+{
+	bool is_partition;
+	bool is_secured;
+	List *guarded;
+	List *inherited;
+	List *columns;
+	ListCell *cell;
+
+	CHECK_FOR_INTERRUPTS();
+	if (!is_shared_table(table, &is_partition, &is_secured))
+		return;
+	guarded = add_guards(known, table);
+	inherited = is_partition ? NIL : inherited_columns(known, table);
+	columns = list_concat(drawing_columns(known, table, nextvals), inherited);
+	foreach (cell, list_difference_int(inherited, guarded))
+		known->bypassed = add_column(known->bypassed, table, lfirst_int(cell));
+	foreach (cell, list_difference_int(columns, guarded))
 		known->unguarded = add_column(known->unguarded, table, lfirst_int(cell));
-	if (!is_partition && (guarded || columns != NIL))
+	if (guarded == NIL && columns == NIL)
+		return;
+	if (!is_partition)
 		known->tables = add_column(known->tables, table, InvalidAttrNumber);
+	if (is_secured)
+		known->secured = add_column(known->secured, table, InvalidAttrNumber);
+}
+
+/* Notes a change that may have given one of the source's tables a child while it was in use. */
+static void
+note_if_overtaking(Known *known, Change change)
+{
+	ListCell *cell;
+
+	if (change.transaction != this_transaction() ||
+		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(change.relation)) ||
+		!has_subclass(change.relation))
+		return;
+	foreach (cell, segid_table_guards(change.relation))
+	{
+		if (!segid_same_source(((SegidGuard *) lfirst(cell))->source, source_of(known)))
+			continue;
+		known->overtaking = change;
+		known->next_statement = 0;
+	}
 }
 
 /* Appends the children of each listed table that is not partitioned, and drops the duplicates. */
@@ -259,9 +343,11 @@ with_children(List *tables)
 static List *
 all_tables(const Known *known)
 {
-	List *tables = segid_guarded_tables(source_of(known));
+	List *tables = NIL;
 	ListCell *cell;
 
+	foreach (cell, segid_guarded_tables(source_of(known)))
+		tables = list_concat(tables, find_all_inheritors(lfirst_oid(cell), NoLock, NULL));
 	if (OidIsValid(known->key.sequence))
 		return list_concat(tables, segid_sequence_tables(known->key.sequence));
 	foreach (cell, segid_columns_of(known->key.tag))
@@ -285,8 +371,14 @@ bring_up_to_date(Known *known)
 	ListCell *cell;
 
 	known->changes_seen = 0;
-	for (uint64 change = from; !all && change < until; change++)
-		tables = lappend_oid(tables, recent_changes[change % RECENT_CHANGES]);
+	for (uint64 number = all ? until - Min(until, RECENT_CHANGES) : from; number < until; number++)
+	{
+		Change change = recent_changes[number % RECENT_CHANGES];
+
+		note_if_overtaking(known, change);
+		if (!all)
+			tables = lappend_oid(tables, change.relation);
+	}
 	if (all)
 	{
 		forget_table(known, InvalidOid);
@@ -317,6 +409,8 @@ known_of(SegidSource source)
 
 		sources = hash_create("segid coverage", INITIAL_SOURCES, &options, HASH_ELEM | HASH_BLOBS);
 		segid_watch_relations(relation_changed);
+		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, subscription_changed, (Datum) 0);
+		CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, subscription_changed, (Datum) 0);
 	}
 	if (source.tag != NULL)
 		strlcpy(key.tag, source.tag, sizeof(key.tag));
@@ -345,20 +439,37 @@ current_known(SegidSource source)
 	return known;
 }
 
-/* Returns a source's coverage. Its list of guards lasts until the next call. */
+/*
+ * An empty table is attached without waiting for readers, so a plan may lack a partition whose rows
+ * its snapshot sees. The statement that heard of the change may have been a Bind message, whose
+ * plan runs in the next one. Any later plan is new.
+ */
+static bool
+plan_is_stale(Known *known)
+{
+	TimestampTz statement;
+
+	if (known->overtaking.transaction != this_transaction())
+		return false;
+	statement = GetCurrentStatementStartTimestamp();
+	if (statement != known->overtaking.statement && known->next_statement == 0)
+		known->next_statement = statement;
+	return statement == known->overtaking.statement || statement == known->next_statement;
+}
+
+/* Returns a source's coverage. Its lists last until the next call. */
 SegidCoverage
 segid_coverage_of(SegidSource source)
 {
-	const Known *known = current_known(source);
+	Known *known = current_known(source);
 
-	return (SegidCoverage){known->guards, first_place(known->unguarded), first_place(known->native),
-						   known->reserved};
-}
-
-static bool
-is_locked_here(Oid table)
-{
-	return CheckRelationOidLockedByMe(table, AccessShareLock, true);
+	return (SegidCoverage){.guards = known->guards,
+						   .unguarded = first_place(known->unguarded),
+						   .native = first_place(known->native),
+						   .bypassed = first_place(known->bypassed),
+						   .secured = known->secured,
+						   .reserved = known->reserved,
+						   .plan_is_stale = plan_is_stale(known)};
 }
 
 /* A query keeps the tables that it scans open until it ends, while its locks outlast it. */
@@ -375,9 +486,12 @@ is_open_here(Oid table)
 	return open;
 }
 
-/* Returns a table of a source that an unfinished query of this session uses, or InvalidOid. */
+/*
+ * Returns a table of a source that an unfinished query of this session uses, or InvalidOid. With
+ * "partitions_alone", a query may have named a partition, and so not have locked its table.
+ */
 Oid
-segid_table_in_use(SegidSource source)
+segid_table_in_use(SegidSource source, bool partitions_alone)
 {
 	ListCell *cell;
 	ListCell *member;
@@ -386,7 +500,7 @@ segid_table_in_use(SegidSource source)
 	{
 		Oid table = ((const SegidGuard *) lfirst(cell))->table;
 
-		if (!is_locked_here(table))
+		if (!partitions_alone && !is_locked_here(table))
 			continue;
 		foreach (member, find_all_inheritors(table, NoLock, NULL))
 		{

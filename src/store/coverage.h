@@ -18,7 +18,10 @@ typedef struct SegidCoverage
 	List *guards;		  /* a SegidGuard for each that works, apart from partitions' copies */
 	SegidPlace unguarded; /* a column that takes the source's IDs, and has no guard that works */
 	SegidPlace native;	  /* a column whose default is the server's own nextval, or an identity */
+	SegidPlace bypassed;  /* a column that is read as guarded, but whose guard rows can get past */
+	List *secured;		  /* a SegidGuard that names each table with row security */
 	bool reserved;		  /* the tag's mark said that a block has been reserved */
+	bool plan_is_stale;	  /* this statement's plan may lack a partition or a child table */
 } SegidCoverage;
 
 static inline bool
@@ -28,6 +31,6 @@ segid_is_guarded(const SegidCoverage *coverage)
 }
 
 extern SegidCoverage segid_coverage_of(SegidSource source);
-extern Oid segid_table_in_use(SegidSource source);
+extern Oid segid_table_in_use(SegidSource source, bool partitions_alone);
 
 #endif /* SEGID_COVERAGE_H */

@@ -20,13 +20,21 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
+#include "base/invalidation.h"
 #include "store/expression.h"
 #include "store/guards.h"
+#include "store/replication.h"
 
 #define NEEDED_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
+
+/* Rises with each change of a relation, once segid_guarded_sequences has been called. */
+static uint64 change_count = 0;
 
 /* Returns the function of a guard's triggers. It is invalid until the update to version 1.2. */
 Oid
@@ -138,14 +146,20 @@ segid_table_guards(Oid table)
 	return guards;
 }
 
-/*
- * Returns the table of a trigger, if that may guard a source. A partition's copy that is enabled
- * says no more than its original, so it is left out.
- */
-static Oid
-table_to_examine(Relation catalog, Oid oid, SegidSource source)
+/* Returns why rows can enter a table without firing its triggers, if they can. */
+SegidBypass
+segid_table_bypass(Oid table)
 {
-	Oid table = InvalidOid;
+	if (get_rel_relkind(table) == RELKIND_FOREIGN_TABLE)
+		return SEGID_BYPASS_FOREIGN;
+	return segid_relation_subscribed(table) ? SEGID_BYPASS_SUBSCRIPTION : SEGID_NO_BYPASS;
+}
+
+/* Returns the guard that one trigger belongs to, or NULL if it is none's or a partition's copy. */
+static SegidGuard *
+read_trigger(Relation catalog, Oid oid)
+{
+	List *guards = NIL;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple row;
@@ -153,43 +167,94 @@ table_to_examine(Relation catalog, Oid oid, SegidSource source)
 	ScanKeyInit(&key, Anum_pg_trigger_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(oid));
 	scan = systable_beginscan(catalog, TriggerOidIndexId, true, NULL, 1, &key);
 	row = systable_getnext(scan);
-	if (HeapTupleIsValid(row))
-	{
-		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(row);
-		List *guards = NIL;
-
-		if (!OidIsValid(trigger->tgparentid) || trigger->tgenabled != TRIGGER_FIRES_ON_ORIGIN)
-			guards = add_trigger(NIL, row, RelationGetDescr(catalog));
-		if (guards != NIL && segid_same_source(((SegidGuard *) linitial(guards))->source, source))
-			table = trigger->tgrelid;
-	}
+	if (HeapTupleIsValid(row) && !OidIsValid(((Form_pg_trigger) GETSTRUCT(row))->tgparentid))
+		guards = add_trigger(NIL, row, RelationGetDescr(catalog));
 	systable_endscan(scan);
-	return table;
+	return guards != NIL ? linitial(guards) : NULL;
 }
 
-/* Lists the tables that have a guard of a source, perhaps more than once. */
-List *
-segid_guarded_tables(SegidSource source)
+/* Does read_trigger for the triggers that depend on a sequence, or if that is invalid for all. */
+static List *
+read_triggers(Oid sequence)
 {
 	Oid function = segid_guard_function();
 	Relation catalog;
-	List *tables = NIL;
+	List *guards = NIL;
 	ListCell *cell;
 
 	if (!OidIsValid(function))
 		return NIL;
 	catalog = table_open(TriggerRelationId, AccessShareLock);
-	foreach (cell, source.tag != NULL ? segid_dependents(ProcedureRelationId, function)
-									  : segid_dependents(RelationRelationId, source.sequence))
+	foreach (cell, OidIsValid(sequence) ? segid_dependents(RelationRelationId, sequence)
+										: segid_dependents(ProcedureRelationId, function))
 	{
 		Form_pg_depend link = lfirst(cell);
-		Oid table = InvalidOid;
+		SegidGuard *guard = NULL;
 
 		if (link->classid == TriggerRelationId)
-			table = table_to_examine(catalog, link->objid, source);
-		if (OidIsValid(table))
-			tables = lappend_oid(tables, table);
+			guard = read_trigger(catalog, link->objid);
+		if (guard != NULL)
+			guards = lappend(guards, guard);
 	}
 	table_close(catalog, AccessShareLock);
+	return guards;
+}
+
+/* Lists the tables that have a guard of a source, apart from partitions. */
+List *
+segid_guarded_tables(SegidSource source)
+{
+	List *tables = NIL;
+	ListCell *cell;
+
+	foreach (cell, read_triggers(source.sequence))
+	{
+		const SegidGuard *guard = lfirst(cell);
+
+		if (segid_same_source(guard->source, source))
+			tables = list_append_unique_oid(tables, guard->table);
+	}
 	return tables;
+}
+
+static void
+relation_changed(Oid relation)
+{
+	change_count++;
+}
+
+/* Lists the permanent sequences that have a guard. The list lasts until the next call. */
+const List *
+segid_guarded_sequences(void)
+{
+	static List *sequences = NIL;
+	static uint64 read_at = 0;
+	uint64 changes;
+	ListCell *cell;
+
+	if (change_count == 0)
+	{
+		segid_watch_relations(relation_changed);
+		change_count++;
+	}
+	AcceptInvalidationMessages();
+	changes = change_count;
+	if (read_at == changes)
+		return sequences;
+	list_free(sequences);
+	sequences = NIL;
+	foreach (cell, read_triggers(InvalidOid))
+	{
+		Oid sequence = ((SegidGuard *) lfirst(cell))->source.sequence;
+		MemoryContext old_context;
+
+		if (get_rel_relkind(sequence) != RELKIND_SEQUENCE ||
+			get_rel_persistence(sequence) != RELPERSISTENCE_PERMANENT)
+			continue;
+		old_context = MemoryContextSwitchTo(CacheMemoryContext);
+		sequences = list_append_unique_oid(sequences, sequence);
+		MemoryContextSwitchTo(old_context);
+	}
+	read_at = changes;
+	return sequences;
 }

@@ -15,6 +15,14 @@ typedef struct SegidSource
 	Oid sequence;
 } SegidSource;
 
+/* How rows can enter a table without firing its triggers. */
+typedef enum SegidBypass
+{
+	SEGID_NO_BYPASS,
+	SEGID_BYPASS_FOREIGN,
+	SEGID_BYPASS_SUBSCRIPTION
+} SegidBypass;
+
 /* The guard of one column. */
 typedef struct SegidGuard
 {
@@ -39,6 +47,8 @@ segid_same_source(SegidSource a, SegidSource b)
 
 extern Oid segid_guard_function(void);
 extern List *segid_table_guards(Oid table);
+extern SegidBypass segid_table_bypass(Oid table);
 extern List *segid_guarded_tables(SegidSource source);
+extern const List *segid_guarded_sequences(void);
 
 #endif /* SEGID_GUARDS_H */

@@ -62,9 +62,8 @@ has_enabled_subscription(Relation rel, Oid table)
 
 /* Whether a table is in an enabled subscription of the built-in kind. */
 bool
-segid_table_subscribed(SegidTable table)
+segid_relation_subscribed(Oid oid)
 {
-	Oid oid = segid_table_oid(table);
 	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
 
 	/* The catalog is usually empty, and a new connection gets its size faster than its index. */
@@ -72,6 +71,12 @@ segid_table_subscribed(SegidTable table)
 
 	table_close(rel, AccessShareLock);
 	return enabled;
+}
+
+bool
+segid_table_subscribed(SegidTable table)
+{
+	return segid_relation_subscribed(segid_table_oid(table));
 }
 
 /* Whether a table whose default draws from a tag is in such a subscription. */

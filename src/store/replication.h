@@ -9,6 +9,7 @@
 #include "store/tables.h"
 
 extern bool segid_write_is_replicated(void);
+extern bool segid_relation_subscribed(Oid oid);
 extern bool segid_table_subscribed(SegidTable table);
 extern bool segid_columns_subscribed(const char *tag);
 extern bool segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape);

@@ -133,7 +133,7 @@ FROM (
 		OR sequence IN (SELECT sequence FROM segid.guarded_columns)
 ) n (name, tag, sequence)
 CROSS JOIN LATERAL segid.horizon_state(n.tag, n.sequence) h
-WHERE h.last_issued IS NOT NULL;
+WHERE h.polled IS NOT NULL;
 COMMENT ON VIEW segid.horizon_overview IS 'internal: segid.horizons, and which are in use';
 
 CALL segid.define_view('segid.horizons', $view$
@@ -144,3 +144,8 @@ ORDER BY name
 $view$);
 COMMENT ON VIEW segid.horizons IS
 	'one row per tag, and served or guarded sequence: its horizon, and what holds it back';
+
+CREATE OR REPLACE FUNCTION segid.hides_tag(tag text) RETURNS boolean
+	AS 'MODULE_PATHNAME', 'segid_hides_tag' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
+COMMENT ON FUNCTION segid.hides_tag IS
+	'internal: whether row security hides a tag''s position from the caller';

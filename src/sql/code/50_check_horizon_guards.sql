@@ -26,7 +26,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 				FROM pg_class WHERE oid = relation)),
 			'-- call segid_guard on each column that stores these IDs'),
 		'horizon_refused'
-	FROM segid.horizon_overview h WHERE h.polled AND h.horizon IS NULL
+	FROM segid.horizon_overview h
+	WHERE h.polled AND h.horizon IS NULL AND h.last_issued IS NOT NULL
 $$;
 COMMENT ON FUNCTION segid.check_refused_horizons IS 'internal: polled horizons that need a guard';
 
@@ -67,6 +68,8 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 				JOIN pg_subscription p ON p.oid = s.srsubid WHERE p.subenabled),
 			'a subscription writes the table',
 			'-- read this table by its horizon on the publisher'),
+		((SELECT relkind = 'f' FROM pg_class WHERE oid = g.table_name), 'it is in a foreign table',
+			'-- detach that partition'),
 		(EXISTS (TABLE replica), 'some sessions start with session_replication_role = replica',
 			(SELECT string_agg(advice, ' ') FROM replica))
 	) p (applies, reason, advice)

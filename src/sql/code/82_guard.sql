@@ -4,10 +4,15 @@ CREATE OR REPLACE FUNCTION segid.source_named(name text) RETURNS regclass
 	AS 'MODULE_PATHNAME', 'segid_source_named' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
 COMMENT ON FUNCTION segid.source_named IS 'internal: the sequence of that name, or null for a tag';
 
-CREATE OR REPLACE FUNCTION segid.guard_changed(guarded regclass, released regclass) RETURNS void
+CREATE OR REPLACE FUNCTION segid.guard_changed(guarded regclass, newcomer regclass) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_guard_changed' LANGUAGE C VOLATILE PARALLEL UNSAFE;
 COMMENT ON FUNCTION segid.guard_changed IS
-	'internal: tells shared memory of a table''s new guard, or of a sequence that loses one';
+	'internal: tells shared memory of a table''s guards, and of a sequence that gets its first';
+
+CREATE OR REPLACE FUNCTION segid.guard_event() RETURNS event_trigger
+	AS 'MODULE_PATHNAME', 'segid_guard_event' LANGUAGE C;
+COMMENT ON FUNCTION segid.guard_event IS
+	'internal: notices a new child of a guarded table, and a restart of its sequence';
 
 -- Locks a table of the caller's, with its partitions and children, and lists those that need
 -- triggers of their own. A partition gets copies of its table's.
@@ -23,6 +28,7 @@ BEGIN
 		UNION
 		SELECT inhrelid FROM tree JOIN pg_inherits ON inhparent = member
 		WHERE (SELECT relkind FROM pg_class WHERE oid = relation) = 'r'
+			AND (SELECT relkind FROM pg_class WHERE oid = inhrelid) = 'r'
 	)
 	SELECT member::regclass FROM tree;
 END
@@ -82,6 +88,10 @@ BEGIN
 				WHERE seqrelid = sequence AND (seqcycle OR seqincrement < 0)),
 				'object_not_in_prerequisite_state', 'its sequence descends or cycles',
 				'Change it with ALTER SEQUENCE.'),
+			(EXISTS (SELECT FROM pg_class WHERE oid = sequence AND relpersistence = 'u'),
+				'object_not_in_prerequisite_state',
+				'its sequence is unlogged, so a crash would set it back',
+				'Change it with ALTER SEQUENCE ... SET LOGGED.'),
 			(NOT has_sequence_privilege(owner, sequence, 'SELECT, USAGE, UPDATE'),
 				'insufficient_privilege', 'its owner has no right on the sequence',
 				'Grant that role USAGE on the sequence.')
@@ -113,8 +123,8 @@ BEGIN
 		)
 		SELECT tgname FROM pg_trigger
 		WHERE tgrelid = relation AND tgfoid = 'segid.horizon_guard'::regproc AND tgname IN (
-			SELECT unnest(ARRAY[tgname::text, regexp_replace(tgname, '_[a-z]+$', '_start')])
-			FROM own)
+			SELECT regexp_replace(tgname, '_[a-z]+$', suffix)
+			FROM own, unnest(ARRAY[E'\\&', '_start', '_truncate']) suffix)
 	LOOP
 		EXECUTE format('DROP TRIGGER %I ON %s', trigger_name, relation);
 	END LOOP;
@@ -149,7 +159,8 @@ BEGIN
 				format('OLD.%I IS DISTINCT FROM NEW.%1$I AND %s', attribute, admit)),
 			((SELECT relkind = 'p' FROM pg_class WHERE oid = relation), '_move', 'AFTER DELETE',
 				format('segid.note_removal(%s, OLD.%I::bigint, OLD.tableoid)', source, attribute)),
-			(tag IS NULL, '_start', 'BEFORE INSERT', NULL)
+			(tag IS NULL, '_start', 'BEFORE INSERT OR TRUNCATE', NULL),
+			(tag IS NULL, '_truncate', 'AFTER TRUNCATE', NULL)
 		) triggers (needed, suffix, event, condition)
 		WHERE needed
 	LOOP
@@ -166,6 +177,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
 	members regclass[] := ARRAY(SELECT segid.lock_for_guard(relation, attribute));
 	member regclass;
+	newcomer regclass;
 BEGIN
 	IF sequence IS NOT NULL THEN
 		tag := NULL;
@@ -175,6 +187,13 @@ BEGIN
 	END IF;
 	PERFORM segid.require_guardable(segid.require_column(relation, attribute),
 		tag, sequence, grace);
+	IF sequence IS NOT NULL AND NOT EXISTS (
+		SELECT FROM pg_depend d JOIN pg_trigger t ON (t.tableoid, t.oid) = (d.classid, d.objid)
+		WHERE (d.refclassid, d.refobjid) = ('pg_class'::regclass, sequence)
+			AND t.tgfoid = 'segid.horizon_guard'::regproc
+	) THEN
+		newcomer := sequence;
+	END IF;
 	FOREACH member IN ARRAY members LOOP
 		PERFORM segid.drop_guard_triggers(member, attribute);
 
@@ -183,10 +202,31 @@ BEGIN
 		FROM pg_partition_tree(member) WHERE level > 0;
 		PERFORM segid.add_guard_triggers(member, attribute, tag, sequence, grace);
 	END LOOP;
-	PERFORM segid.guard_changed(relation, NULL);
+	PERFORM segid.guard_changed(relation, newcomer);
 END
 $$;
 COMMENT ON FUNCTION segid.guard_column IS 'internal: segid_guard, once its name is looked up';
+
+-- Called by an event trigger when a table has become an inheritance child of a guarded one. A
+-- foreign table gets no triggers, since they would not see its rows.
+CREATE OR REPLACE FUNCTION segid.guard_child(parent regclass, child regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET jit = off AS $$
+BEGIN
+	PERFORM segid.add_guard_triggers(heir, column_name, tag, sequence,
+		make_interval(secs => grace_seconds))
+	FROM (
+		SELECT DISTINCT a.attname AS column_name, g.tag, g.sequence, g.grace_seconds, heir
+		FROM segid.guards_of(parent) g
+		JOIN pg_attribute a ON (a.attrelid, a.attnum) = (parent, g.attnum)
+		CROSS JOIN segid.heirs(child) heir
+		WHERE (SELECT relkind FROM pg_class WHERE oid = heir) = 'r' AND NOT EXISTS (
+			SELECT FROM segid.guards_of(heir) own
+			WHERE own.attnum = (segid.require_column(heir, a.attname)).attnum
+				AND (own.tag, own.sequence) IS NOT DISTINCT FROM (g.tag, g.sequence))
+	) missing;
+END
+$$;
+COMMENT ON FUNCTION segid.guard_child IS 'internal: extends a table''s guards to a new child';
 
 -- It has no search path of its own, so that it finds a sequence where the caller would.
 CREATE OR REPLACE FUNCTION @extschema@.segid_guard(
@@ -205,7 +245,7 @@ LANGUAGE plpgsql VOLATILE PARALLEL UNSAFE SET search_path = pg_catalog, pg_temp 
 DECLARE
 	members regclass[] := ARRAY(SELECT segid.lock_for_guard("table", "column"));
 BEGIN
-	PERFORM segid.guard_changed(NULL, g.sequence) FROM segid.guards_of("table") g
+	PERFORM segid.guard_changed("table", NULL) FROM segid.guards_of("table") g
 	WHERE g.attnum = (segid.require_column("table", "column")).attnum;
 	IF NOT FOUND THEN
 		RAISE EXCEPTION 'column "%" of table % has no guard', "column", "table"

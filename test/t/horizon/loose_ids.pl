@@ -63,8 +63,12 @@ $other->query('COMMIT');
 is(horizon('hidden_id_seq'), 101, 'and a setval forward is no reason to refuse');
 $s->query('ALTER SEQUENCE hidden_id_seq RESTART WITH 500; INSERT INTO hidden DEFAULT VALUES');
 is(horizon('hidden_id_seq'), 500, 'nor is a restart');
-$s->query('TRUNCATE hidden RESTART IDENTITY; INSERT INTO hidden DEFAULT VALUES');
-is(horizon('hidden_id_seq'), 1, 'the horizon falls with its sequence');
+$s->query('BEGIN; TRUNCATE hidden RESTART IDENTITY; INSERT INTO hidden DEFAULT VALUES; ROLLBACK');
+is(horizon('hidden_id_seq'), 500, 'nor one that is rolled back');
+$s->query('TRUNCATE hidden RESTART IDENTITY; INSERT INTO hidden SELECT FROM generate_series(1, 600)');
+refuses('hidden_id_seq', 'set back', 'a sequence that was set back is refused, also once it has risen again');
+$s->query(q{SELECT segid_guard('hidden', 'id'); SELECT segid_unguard('hidden', 'id')});
+is(horizon('hidden_id_seq'), 600, 'until a guard lets it start over');
 $s->query('ALTER SEQUENCE hidden_id_seq INCREMENT 50; INSERT INTO hidden DEFAULT VALUES');
 refuses('hidden_id_seq', 'INCREMENT', 'an INCREMENT above 1 is refused');
 
@@ -106,6 +110,25 @@ fails_with($s, "SELECT $_", '42501', "row security hides $_") for q{segid_horizo
 is($s->query(q{SELECT count(*) FROM segid.horizons WHERE name = 'orders_id_seq'}), 0, 'and the row of the view');
 $s->query('RESET ROLE; GRANT SELECT ON orders_id_seq TO tenant; SET ROLE tenant');
 is(horizon('orders_id_seq'), 42, 'unless the role has a right on the sequence');
+
+$s->query(q{RESET ROLE; CREATE TABLE kept (id bigint); SELECT segid_create('kept'); SELECT segid_guard('kept', 'id', 'kept');
+	INSERT INTO kept SELECT segid_next('kept') FROM generate_series(1, 5)});
+my $POSITION = q{SELECT h.horizon, h.last_issued, s.last_issued, s.remaining > 0, g.remaining > 0, t.issued > 0, s.max_id > 0
+	FROM segid.horizons h, segid.status s JOIN segid.segments g USING (tag) JOIN segid.stats t USING (tag)
+	WHERE h.name = s.tag AND g.role = 'current' AND s.tag = };
+for my $case ([ 'fine', q{SELECT segid_grant('fine', 'tenant')} ], [ 'kept', 'GRANT pg_monitor TO tenant' ])
+{
+	my ($tag, $grant) = @$case;
+
+	$s->query('SET ROLE tenant');
+	is(horizon($tag), 5, "anyone gets the horizon of tag $tag");
+	$other->query("ALTER TABLE $tag ENABLE ROW LEVEL SECURITY");
+	fails_with($s, "SELECT $_", '42501', qr/row security/i, "but row security hides $_") for "segid_horizon('$tag')", "segid_wait('$tag', 0)";
+	is($s->query("$POSITION '$tag'"), '||||||t', 'and the position in the views');
+	is($s->query("SELECT count(*) FROM segid.health WHERE tag = '$tag'"), 0, 'which is no problem for health');
+	$other->query($grant);
+	is(horizon($tag) . ' ' . $s->query("$POSITION '$tag'"), '5 5|5|5|t|t|t|t', "until $grant");
+}
 
 # Only what a poll reads of the catalogs could grow with the partitions.
 $s->query(q{RESET ROLE; CREATE TABLE parts (id bigserial, k integer) PARTITION BY LIST (k);

@@ -56,11 +56,13 @@ $s->query(q{CREATE FUNCTION up_to(bigint) RETURNS bigint STABLE LANGUAGE plpgsql
 	CREATE TABLE parts (id bigserial) PARTITION BY RANGE (id); CREATE TABLE part PARTITION OF parts DEFAULT; SELECT segid_guard('parts', 'id')});
 fails_with(session($node), $_, '25000', qr/beside a query/, "a statement cannot wait and then read with its old snapshot: $_")
   for q{WITH w AS (SELECT segid_wait('e', 0) AS horizon) SELECT id FROM events, w WHERE id <= horizon}, q{SELECT up_to(segid_wait('e', 0))},
-  q{SELECT FROM segid_wait('parts_id_seq', -1) horizon LEFT JOIN parts ON id <= horizon};
+  q{SELECT FROM segid_wait('parts_id_seq', -1) horizon LEFT JOIN parts ON id <= horizon},
+  q{SELECT FROM segid_wait('parts_id_seq', -1) horizon LEFT JOIN part ON id <= horizon};
+fails_with($s, q{SELECT FROM segid_wait('parts_id_seq', -1) horizon LEFT JOIN part ON id <= horizon}, '25000', 'nor in a session that has long had segid');
 is($s->try_query(q{DO $$DECLARE horizon bigint; BEGIN FOR i IN 1..2 LOOP
 	horizon := segid_wait('e', 0); ASSERT up_to(horizon) > 400; PERFORM FROM events; END LOOP; END$$})->{stderr}, '', 'but the next statement can, in the same transaction');
 
-$s->query(q{SELECT segid_guard('serials', 'id')});
+$s->query(q{TRUNCATE serials RESTART IDENTITY; SELECT segid_guard('serials', 'id')});
 $writer->start(q{DO $$BEGIN FOR i IN 1..60 LOOP
 	ALTER SEQUENCE serials_id_seq CACHE 1; COMMIT; TRUNCATE serials RESTART IDENTITY; COMMIT;
 	CREATE TABLE brief (id bigserial); PERFORM segid_guard('brief', 'id'); COMMIT; DROP TABLE brief; COMMIT; END LOOP; END$$});
