@@ -9,28 +9,25 @@
  * command draws, reserves, skips and inserts, or 0 for never.
  *
  * Soak/Checker.pm describes the output. On SIGUSR1 it draws once more from each tag, and exits.
- * If FUNCTION draws from a sequence, it fails unless currval and lastval give the last inserted ID.
- * With SOAK_STORES_LATE in its environment, it stores some of the IDs that it drew or reserved.
- * With SOAK_PREPARES in its environment, it commits some transactions in two phases.
+ *
+ * With SOAK_FEATURES in its environment, it relies on the schema of Soak/Features.pm. It then also
+ * loads rows with COPY, draws in parallel plans, stores IDs that it drew or reserved earlier,
+ * commits some transactions in two phases, and checks currval and lastval.
  */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
-#include "libpq-fe.h"
+#include "session.h"
 
-#define FIXED_ARGUMENTS 6
+#define FIXED_ARGUMENTS (FIRST_OWN_ARGUMENT + 1)
 #define MAX_TAGS 16
 #define SQL_SIZE 512
 #define MAX_TRANSACTION_COMMANDS 8
 #define MAX_FETCH 50
-#define RECONNECT_US 20000
 
 /* Pauses leave the processor to the servers, and keep the records of a long run small. */
 #define MAX_PAUSE_US 8000
@@ -47,6 +44,7 @@ typedef struct Tag
 	int advance;
 	int insert;
 	int64_t last_seen;
+	int64_t kept; /* an ID to store much later, perhaps after a fault, or 0 */
 } Tag;
 
 /* The IDs of one command, as runs "first last" in steps of the tag's stride. */
@@ -60,31 +58,15 @@ typedef struct Runs
 	int64_t last;
 } Runs;
 
-static const char *client_name;
-static const char *server_name;
-static const char *conninfo;
 static const char *function;
 static Tag tags[MAX_TAGS];
 static int tag_count;
-static PGconn *connection;
-static bool prepares;
-static bool stores_late;
-static pid_t parent;
-static volatile sig_atomic_t finishing;
+static bool uses_tags;
+static bool uses_features;
 
-static void
-fail(const char *message, const char *subject)
-{
-	fprintf(stderr, "soak client: %s: %s\n", message, subject);
-	exit(EXIT_FAILURE);
-}
-
-/* A random number from 0 to limit - 1. */
-static int
-below(int limit)
-{
-	return (int) (lrand48() % limit);
-}
+/* The rows of the latest COPY: what tells them from this client's others, and how many they are. */
+static int64_t load;
+static int load_lines;
 
 static bool
 one_in(int odds)
@@ -99,24 +81,6 @@ size_up_to(int limit)
 	while (limit > 1 && !one_in(4))
 		limit /= 2;
 	return 1 + below(limit);
-}
-
-/* All processes of one machine share this clock, and it never goes back. */
-static int64_t
-now_ns(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
-}
-
-/* Ends a line of output, and flushes it so that it outlives this process. */
-static void
-end_record(void)
-{
-	if (putchar('\n') == EOF || fflush(stdout) != 0)
-		fail("could not write a record", client_name);
 }
 
 /* Formats a command. The result lasts until the next call. */
@@ -155,18 +119,6 @@ add_row(Runs *runs, const Tag *tag, const PGresult *row)
 	runs->last = is_block ? strtoll(PQgetvalue(row, 0, 1), NULL, 10) : first;
 }
 
-static void
-record_error(const PGresult *result)
-{
-	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-	const char *message = PQresultErrorMessage(result);
-
-	/* Only libpq's own errors have no SQLSTATE, and they mean that the connection was lost. */
-	printf("error %s %s %.*s", server_name, sqlstate != NULL ? sqlstate : "08006",
-		   (int) strcspn(message, "\n"), message);
-	end_record();
-}
-
 /* Sends a command, by the extended protocol if it has a parameter. */
 static bool
 send_command(const char *command, const char *parameter)
@@ -174,6 +126,19 @@ send_command(const char *command, const char *parameter)
 	if (parameter == NULL)
 		return PQsendQuery(connection, command);
 	return PQsendQueryParams(connection, command, 1, NULL, &parameter, NULL, NULL, 0);
+}
+
+/* If the connection is lost meanwhile, the command's next result says so. */
+static void
+send_load(void)
+{
+	char text[SQL_SIZE];
+	int prefix = snprintf(text, sizeof(text), "%s %" PRId64 "\t", client_name, load);
+
+	for (int line = 0; line < load_lines; line++)
+		PQputCopyData(connection, text,
+					  prefix + snprintf(text + prefix, sizeof(text) - prefix, "%d\n", line));
+	PQputCopyEnd(connection, NULL);
 }
 
 /*
@@ -196,6 +161,8 @@ run(const char *command, Tag *tag, const char *parameter)
 	{
 		if (PQresultStatus(result) == PGRES_SINGLE_TUPLE && tag != NULL)
 			add_row(&runs, tag, result);
+		else if (PQresultStatus(result) == PGRES_COPY_IN)
+			send_load();
 		else if (PQresultStatus(result) == PGRES_FATAL_ERROR && succeeded)
 		{
 			record_error(result);
@@ -244,22 +211,38 @@ reserve(Tag *tag, int count)
 	return run(sql("SELECT * FROM segid_reserve('%s', %d)", tag->name, count), tag, NULL);
 }
 
-/* Exits if currval or lastval is not the last ID drawn. Returns false if a fault came between. */
+/* The query's table and filter are made so that a worker scans, and the leader draws. */
 static bool
-check_currval(const Tag *tag)
+draw_in_parallel(Tag *tag, int count)
 {
-	PGresult *result = PQexec(connection, sql("SELECT currval('%s'), lastval()", tag->name));
-	bool succeeded = PQresultStatus(result) == PGRES_TUPLES_OK;
-	const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+	return run(sql("SELECT %s('%s') FROM first_numbers(%d)", function, tag->name, count), tag,
+			   NULL);
+}
 
-	if (sqlstate != NULL && strcmp(sqlstate, "55000") == 0)
-		fail("currval or lastval is not defined after an insert", tag->name);
+/*
+ * Records an error unless segid_current, or currval and lastval, give the last ID drawn.
+ * Returns whether the command succeeded.
+ */
+static bool
+check_current(const Tag *tag)
+{
+	PGresult *result;
+	bool succeeded;
+
+	if (!uses_features || strcmp(function, "segid_number") == 0)
+		return true;
+	result = PQexec(connection, uses_tags ? sql("SELECT segid_current('%s')", tag->name) : sql("SELECT currval('%s'), lastval()", tag->name));
+	succeeded = PQresultStatus(result) == PGRES_TUPLES_OK;
 	if (!succeeded)
 		record_error(result);
 	for (int column = 0; succeeded && column < PQnfields(result); column++)
 	{
-		if (strtoll(PQgetvalue(result, 0, column), NULL, 10) != tag->last_seen)
-			fail("currval or lastval is not the last inserted ID", tag->name);
+		if (strtoll(PQgetvalue(result, 0, column), NULL, 10) == tag->last_seen)
+			continue;
+		printf("error %s WRONG %s is %s after %s drew %" PRId64 " from %s", server_name,
+			   PQfname(result, column), PQgetvalue(result, 0, column), client_name, tag->last_seen,
+			   tag->name);
+		end_record();
 	}
 	PQclear(result);
 	return succeeded;
@@ -268,20 +251,41 @@ check_currval(const Tag *tag)
 static bool
 insert(Tag *tag, int count)
 {
-	const char *command = sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id",
-							  tag->name, count);
+	return run(sql("INSERT INTO %s_rows SELECT FROM generate_series(1, %d) RETURNING id", tag->name,
+				   count),
+			   tag, NULL);
+}
 
-	return run(command, tag, NULL) && (strstr(function, "nextval") == NULL || check_currval(tag));
+/* COPY returns no rows, so a query reads its IDs in the same transaction, before any poller can. */
+static bool
+copy(Tag *tag, int count)
+{
+	load = now_ns();
+	load_lines = count;
+	return run(sql("COPY %s_rows (load, line) FROM STDIN; SELECT id FROM %s_rows"
+				   " WHERE load = '%s %" PRId64 "' ORDER BY line",
+				   tag->name, tag->name, client_name, load),
+			   tag, NULL);
 }
 
 /* Gets an ID in one command, and stores it with another. */
 static bool
 store_late(Tag *tag)
 {
+	int64_t id;
+
 	if (!(tag->reserve > 0 && one_in(2) ? reserve(tag, 2) : draw(tag, 1)))
 		return false;
+	id = tag->last_seen;
+
+	/* Only a tag's ID is sure to be unused after any fault. */
+	if (uses_tags && one_in(10))
+	{
+		id = tag->kept;
+		tag->kept = tag->last_seen;
+	}
 	usleep(below(MAX_PAUSE_US) * (one_in(20) ? LATE_PAUSES : 1));
-	return run_plain(sql("INSERT INTO %s_rows VALUES (%" PRId64 ")", tag->name, tag->last_seen));
+	return id == 0 || run_plain(sql("INSERT INTO %s_rows VALUES (%" PRId64 ")", tag->name, id));
 }
 
 /* Advances a tag some way past the last ID that this client saw, and records that. */
@@ -316,11 +320,14 @@ any_command(void)
 		return advance(tag);
 	if (tag->reserve > 0 && one_in(12))
 		return reserve(tag, size_up_to(tag->reserve));
-	if (tag->insert > 0 && stores_late && one_in(8))
+	if (tag->insert > 0 && uses_features && one_in(8))
 		return store_late(tag);
 	if (tag->insert > 0 && one_in(5))
-		return insert(tag, size_up_to(tag->insert));
-	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk));
+		return (uses_features && one_in(3) ? copy : insert)(tag, size_up_to(tag->insert)) &&
+			   check_current(tag);
+	if (uses_features && uses_tags && one_in(100))
+		return draw_in_parallel(tag, size_up_to(tag->bulk)) && check_current(tag);
+	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk)) && (!one_in(8) || check_current(tag));
 }
 
 /* One query that draws over several commands, with others in between. */
@@ -372,7 +379,7 @@ any_transaction(void)
 		else
 			going = one_in(10) ? use_cursor() : any_command();
 	}
-	if (going && prepares && one_in(4))
+	if (going && uses_features && one_in(4))
 		return end_in_two_phases();
 	if (PQstatus(connection) == CONNECTION_OK)
 		run_plain(going && one_in(2) ? "COMMIT" : "ROLLBACK");
@@ -380,47 +387,13 @@ any_transaction(void)
 }
 
 static void
-ignore_notice(void *argument, const char *message)
-{
-	(void) argument;
-	(void) message;
-}
-
-/*
- * Connects again if "anew" is true or the connection is not idle: it was lost, or a cancelled
- * ROLLBACK left it in a transaction. Retries until the server is back.
- */
-static void
-connect_if_needed(bool anew)
-{
-	while (anew || PQtransactionStatus(connection) != PQTRANS_IDLE)
-	{
-		if (getppid() != parent)
-			fail("the driver has gone", client_name);
-		anew = false;
-		PQreset(connection);
-		if (PQstatus(connection) != CONNECTION_OK)
-			usleep(RECONNECT_US);
-	}
-}
-
-static void
-start_finishing(int signal_number)
-{
-	(void) signal_number;
-	finishing = true;
-}
-
-static void
 read_arguments(int argc, char **argv)
 {
 	if (argc <= FIXED_ARGUMENTS || argc > FIXED_ARGUMENTS + MAX_TAGS)
 		fail("usage", "client NAME SEED SERVER CONNINFO FUNCTION TAG...");
-	client_name = argv[1];
-	srand48(strtol(argv[2], NULL, 10));
-	server_name = argv[3];
-	conninfo = argv[4];
-	function = argv[5];
+	function = argv[FIRST_OWN_ARGUMENT];
+	uses_tags = strcmp(function, "segid_next") == 0;
+	uses_features = getenv("SOAK_FEATURES") != NULL;
 	for (int i = FIXED_ARGUMENTS; i < argc; i++)
 	{
 		Tag *tag = &tags[tag_count++];
@@ -435,15 +408,8 @@ read_arguments(int argc, char **argv)
 int
 main(int argc, char **argv)
 {
-	struct sigaction action = {.sa_handler = start_finishing, .sa_flags = SA_RESTART};
-
-	sigaction(SIGUSR1, &action, NULL);
-	parent = getppid();
-	prepares = getenv("SOAK_PREPARES") != NULL;
-	stores_late = getenv("SOAK_STORES_LATE") != NULL;
 	read_arguments(argc, argv);
-	connection = PQconnectdb(conninfo);
-	PQsetNoticeProcessor(connection, ignore_notice, NULL);
+	start_session(argv);
 
 	while (!finishing)
 	{

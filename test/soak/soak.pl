@@ -1,7 +1,7 @@
 # Runs one scenario of the soak in the current folder, which must be empty, and
 # prints "ok" or "FAILED" for each check.  scripts/soak calls it.
 #
-# usage: soak.pl CLIENT_PROGRAM SCENARIO SEED FAULTS IDS SECONDS
+# usage: soak.pl PROGRAM_FOLDER SCENARIO SEED FAULTS IDS SECONDS
 
 use strict;
 use warnings;
@@ -23,29 +23,44 @@ my $CALM_S = 0.3;
 my %SCENARIOS = (
 	single => \&Soak::Single::with_standby,
 	fenced => \&Soak::Single::with_fence,
-	unfenced => \&Soak::Single::with_nothing,
+	unfenced => \&Soak::Features::with_no_fence,
 	cluster => \&Soak::Cluster::with_segid,
-	features => \&Soak::Features::all_at_once,
+	features => \&Soak::Features::with_standby,
 	native => \&Soak::Single::with_sequences,);
 
-my ($program, $name, $seed, $least_faults, $least_ids, $seconds) = @ARGV;
+my ($programs, $name, $seed, $least_faults, $least_ids, $seconds) = @ARGV;
 my $checker = Soak::Checker->new;
-my $clients = Soak::Clients->new($program, $checker);
+my $clients = Soak::Clients->new($programs, $checker);
 my $totals = $checker->totals;
 my $began = now();
 
-# A snowflake tag waits out its lease after a restart, so only the end of the run waits for it.
+# Waits for an ID of each tag.  A snowflake tag waits out its lease after a restart, so it counts only if asked for.
 sub await_progress
 {
+	my (%options) = @_;
 	my @stalled;
 
 	poll(
 		sub { 'an ID of ' . join ', ', @stalled },
 		sub {
 			$clients->collect;
-			@stalled = grep { !/^snowflake / } $checker->stalled;
+			die "the records show a violation\n" if $name ne 'native' && $checker->has_problems;
+			@stalled = grep { $options{snowflake} || !/^snowflake / } $checker->stalled;
 			return !@stalled;
 		});
+	return;
+}
+
+sub cause_fault
+{
+	my ($scenario, $kind, @targets) = @_;
+	my $target = pick(@targets);
+
+	linger($CALM_S);
+	($scenario->{own_faults}{$kind} // sub { Soak::Faults::inflict($kind, @_) })->($target);
+	$clients->record_loss($target, @$_) for $target->primary->take_losses;
+	$clients->record_fault($target->name . ":$kind");
+	await_progress();
 	return;
 }
 
@@ -53,22 +68,18 @@ sub await_progress
 sub soak
 {
 	my $scenario = $SCENARIOS{$name}->($clients, $checker);
-	my @round;
+	my $unfinished = $scenario->{unfinished} // sub { 0 };
 
-	await_progress();
-	while (@round || $totals->{faults} < $least_faults || $totals->{ids} < $least_ids || ($scenario->{unfinished} // sub { 0 })->())
+	do
 	{
-		die "the run did not end within $seconds s\n" if now() - $began > $seconds;
-		@round = shuffle @{ $scenario->{faults} } if !@round;
-		my ($kind, @targets) = @{ shift @round };
-		my $target = pick(@targets);
-
-		linger($CALM_S);
-		($scenario->{own_faults}{$kind} // sub { Soak::Faults::inflict($kind, @_) })->($target);
-		$clients->record_fault($target->name . ":$kind");
-		await_progress();
-		$scenario->{check}->() if $scenario->{check};
-	}
+		await_progress(snowflake => 1);
+		for my $fault (shuffle @{ $scenario->{faults} })
+		{
+			die "the run did not end within $seconds s\n" if now() - $began > $seconds;
+			cause_fault($scenario, @$fault);
+			$scenario->{after_fault}->() if $scenario->{after_fault};
+		}
+	} while ($totals->{faults} < $least_faults || $totals->{ids} < $least_ids || $unfinished->());
 	$clients->finish;
 	$scenario->{finish}->() if $scenario->{finish};
 	return;

@@ -1,10 +1,14 @@
 # Judges the records of a soak run.  A record is one of these lines:
 #
-#   tag SERVER TAG STRIDE CACHE                     comes before the tag's other records
+#   tag SERVER TAG STRIDE CACHE [rewinds]           comes before the tag's other records
 #   draw SERVER TAG CLIENT START END FIRST LAST...  one command's IDs, as runs in steps of STRIDE
 #   advance SERVER TAG CLIENT START END PAST        a segid_advance that succeeded
 #   error SERVER SQLSTATE MESSAGE
 #   fault KIND END
+#   loss SERVER FROM UNTIL                          a restore; comes before the commands that end after FROM
+#
+# A tag that rewinds, such as a sequence, may repeat after a restore what it issued between FROM and
+# UNTIL.  Those commands are a lost history, and are judged only against each other and the earlier ones.
 #
 # Times are nanoseconds on one clock.  Each client's records are in order, but
 # those of different clients may be mixed in any way.  A primary and its standby
@@ -17,7 +21,7 @@ use warnings;
 use integer;
 
 use Carp qw(croak);
-use List::Util qw(max);
+use List::Util qw(any max);
 
 our @CHECKS = qw(unique order advance progress errors);
 
@@ -28,14 +32,15 @@ my $EXPECTED_SQLSTATE = qr/^(?:57014|57P0[123]|55P03|08...)$/;
 
 my $NUMBER = qr/[0-9]{1,19}/;
 my %RECORDS = (
-	tag => [qr/^\S+ \S+ [1-9][0-9]* (?:statement|backend|none)$/, \&_add_tag],
+	tag => [qr/^\S+ \S+ [1-9][0-9]* (?:statement|backend|none)(?: rewinds)?$/, \&_add_tag],
 	draw => [qr/^\S+ \S+ \S+ [0-9]+ [0-9]+ [0-9 ]+$/, \&_add_draw],
 	advance => [qr/^\S+ \S+ \S+ $NUMBER $NUMBER $NUMBER$/, \&_add_advance],
 	error => [qr/^\S+ \w{5} /, \&_add_error],
-	fault => [qr/^\S+ $NUMBER$/, \&_add_fault],);
+	fault => [qr/^\S+ $NUMBER$/, \&_add_fault],
+	loss => [qr/^\S+ $NUMBER $NUMBER$/, \&_add_loss],);
 
-# A command is an array of these.  HIGH is an advance's PAST.
-my ($START, $END, $LOW, $HIGH, $CLIENT) = (0 .. 4);
+# A command is an array of these.  HIGH is an advance's PAST.  HISTORY is the number of its loss, or 0.
+my ($START, $END, $LOW, $HIGH, $CLIENT, $HISTORY) = (0 .. 5);
 
 sub new
 {
@@ -43,7 +48,9 @@ sub new
 	return bless {
 		sources => {},    # by "SERVER TAG"
 		strides => {},    # by tag
-		runs => {},       # by tag and remainder, since only those runs can share an ID
+		runs => {},       # by tag, and by remainder and history, since only those runs may not share an ID
+		losses => {},     # by server, in order
+		allowed => [],
 		problems => { map { $_ => { count => 0, examples => [] } } @CHECKS },
 		totals => { ids => 0, draws => 0, advances => 0, faults => 0 },
 		errors => {},
@@ -82,12 +89,31 @@ sub _source
 
 sub _add_tag
 {
-	my ($self, $server, $tag, $stride, $cache) = @_;
+	my ($self, $server, $tag, $stride, $cache, $rewinds) = @_;
 
 	croak "tag $tag has two strides" if ($self->{strides}{$tag} //= $stride) != $stride;
-	$self->{sources}{"$server $tag"} //=
-	  { name => "$tag on $server", cache => $cache, draws => [], advances => [], latest => {}, last_start => 0 };
+	$self->{sources}{"$server $tag"} //= {
+		name => "$tag on $server", cache => $cache, losses => $rewinds ? ($self->{losses}{$server} //= []) : [],
+		draws => [], advances => [], latest => {}, last_start => 0 };
 	return;
+}
+
+sub _add_loss
+{
+	my ($self, $server, $from, $until) = @_;
+	push @{ $self->{losses}{$server} }, { from => $from, until => $until };
+	return;
+}
+
+# A client connects before its command starts, so the command ran before the first restore after that start.
+sub _history
+{
+	my ($source, $start, $end) = @_;
+	my $losses = $source->{losses};
+	my $next = @$losses;
+
+	$next-- while $next > 0 && $losses->[ $next - 1 ]{until} > $start;
+	return $next < @$losses && $losses->[$next]{from} < $end ? $next + 1 : 0;
 }
 
 sub _add_draw
@@ -95,20 +121,21 @@ sub _add_draw
 	my ($self, $server, $tag, $client, $start, $end, @ends) = @_;
 	my $source = $self->_source($server, $tag);
 	my $stride = $self->{strides}{$tag};
-	my $draw = [ 0 + $start, 0 + $end, 0 + $ends[0], 0, $client ];
+	my $history = _history($source, $start, $end);
+	my $draw = [ 0 + $start, 0 + $end, 0 + $ends[0], 0, $client, $history ];
 
 	while (my ($first, $last) = splice @ends, 0, 2)
 	{
 		croak "not a run of $source->{name}: $first" if !defined $last || $last < $first || ($last - $first) % $stride;
 
 		# Whatever the cache, one client's IDs rise.  0 is no ID, but is what a NULL is recorded as.
-		my $latest = $source->{latest}{$client} // 0;
+		my $latest = $source->{latest}{"$client $history"} // $source->{latest}{"$client 0"} // 0;
 		$self->_problem('order', 1, "$source->{name}: $client got $first after $latest") if $first <= $latest;
-		$source->{latest}{$client} = $last;
+		$source->{latest}{"$client $history"} = $last;
 
 		$draw->[$LOW] = 0 + $first if $first < $draw->[$LOW];
 		$draw->[$HIGH] = 0 + $last if $last > $draw->[$HIGH];
-		push @{ $self->{runs}{$tag}{ $first % $stride } }, [ 0 + $first, 0 + $last, $draw ];
+		push @{ $self->{runs}{$tag}{ $first % $stride . " $history" } }, [ 0 + $first, 0 + $last, $draw ];
 		$self->{totals}{ids} += ($last - $first) / $stride + 1;
 	}
 	push @{ $source->{draws} }, $draw;
@@ -120,8 +147,9 @@ sub _add_draw
 sub _add_advance
 {
 	my ($self, $server, $tag, $client, $start, $end, $past) = @_;
+	my $source = $self->_source($server, $tag);
 
-	push @{ $self->_source($server, $tag)->{advances} }, [ $start, $end, $past, $past, $client ];
+	push @{ $source->{advances} }, [ $start, $end, $past, $past, $client, _history($source, $start, $end) ];
 	$self->{totals}{advances}++;
 	return;
 }
@@ -131,15 +159,16 @@ sub _add_error
 	my ($self, $server, $sqlstate, @message) = @_;
 
 	$self->{errors}{$sqlstate}++;
-	$self->_problem('errors', 1, "$sqlstate on $server: @message") if $sqlstate !~ $EXPECTED_SQLSTATE && !$self->{allowed}{$sqlstate};
+	return if $sqlstate =~ $EXPECTED_SQLSTATE || any { "$sqlstate @message" =~ $_ } @{ $self->{allowed} };
+	$self->_problem('errors', 1, "$sqlstate on $server: @message");
 	return;
 }
 
-# For an error that a scenario's own work gives.
-sub allow_error
+# For errors that a scenario's own work gives.  The patterns are matched against "SQLSTATE MESSAGE".
+sub allow_errors
 {
-	my ($self, $sqlstate) = @_;
-	$self->{allowed}{$sqlstate} = 1;
+	my ($self, @patterns) = @_;
+	push @{ $self->{allowed} }, @patterns;
 	return;
 }
 
@@ -179,16 +208,18 @@ sub _check_barriers
 {
 	my ($self, $check, $source, $barriers) = @_;
 	my @ahead = sort { $a->[$END] <=> $b->[$END] } @$barriers;
-	my $highest;
+	my %highest;    # by history
 
 	for my $draw (sort { $a->[$START] <=> $b->[$START] } @{ $source->{draws} })
 	{
 		while (@ahead && $ahead[0][$END] < $draw->[$START])
 		{
 			my $passed = shift @ahead;
-			$highest = $passed if !$highest || $passed->[$HIGH] > $highest->[$HIGH];
+			my $before = $highest{ $passed->[$HISTORY] };
+			$highest{ $passed->[$HISTORY] } = $passed if !$before || $passed->[$HIGH] > $before->[$HIGH];
 		}
-		next if !$highest || $draw->[$LOW] > $highest->[$HIGH];
+		my ($highest) = grep { $_ && $draw->[$LOW] <= $_->[$HIGH] } @highest{ 0, $draw->[$HISTORY] };
+		next if !$highest;
 		$self->_problem($check, 1,
 			"$source->{name}: $draw->[$CLIENT] asked at $draw->[$START] and got $draw->[$LOW],"
 			  . " but $highest->[$CLIENT] had reached $highest->[$HIGH] at $highest->[$END]");
@@ -202,6 +233,13 @@ sub stalled
 	my ($self) = @_;
 	my @names = sort map { $_->{name} } grep { $_->{last_start} <= $self->{last_fault} } values %{ $self->{sources} };
 	return @names;
+}
+
+# Whether the records have shown a problem already.  Most show only in finish().
+sub has_problems
+{
+	my ($self) = @_;
+	return any { $_->{count} } values %{ $self->{problems} };
 }
 
 # The counts so far: ids, draws, advances and faults.

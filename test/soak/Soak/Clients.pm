@@ -5,6 +5,7 @@ package Soak::Clients;
 use strict;
 use warnings;
 
+use Fcntl qw(SEEK_CUR);
 use IO::File;
 use POSIX qw(WNOHANG);
 use Soak::Util qw(append now poll);
@@ -15,10 +16,11 @@ my $DRIVER_RECORDS = 'driver.records';
 # A generic plan keeps a parameter from becoming a constant.  The timeout lets a client move on to other tags in an outage.
 my $OPTIONS = '-c plan_cache_mode=force_generic_plan -c segid.claim_timeout=200ms';
 
+# new(FOLDER, CHECKER): the folder has the programs of client.c and repeater.c.
 sub new
 {
-	my ($class, $program, $checker) = @_;
-	return bless { program => $program, checker => $checker, running => {}, readers => [] }, $class;
+	my ($class, $programs, $checker) = @_;
+	return bless { programs => $programs, checker => $checker, running => {}, readers => [] }, $class;
 }
 
 sub _record
@@ -37,6 +39,14 @@ sub record_fault
 	return;
 }
 
+# record_loss(SERVER, FROM, UNTIL): a restore may have undone what the server did between those times.
+sub record_loss
+{
+	my ($self, $server, @times) = @_;
+	$self->_record(sprintf 'loss %s %.0f %.0f', $server->name, map { $_ * 1e9 } @times);
+	return;
+}
+
 # What the driver itself has done: record_command("draw" or "advance", SERVER, TAG, START, NUMBER...)
 sub record_command
 {
@@ -45,24 +55,46 @@ sub record_command
 	return;
 }
 
-# start(on => SERVER, tags => [TAG...], database => NAME, function => NAME)
-# A TAG is a hash of name and cache, and of the limits that client.c describes.
+# start(on => SERVER, tags => [TAG...], database => NAME, user => NAME, function => NAME)
+# A TAG is a hash of name and cache, and of the limits that client.c describes.  With "rewinds", it goes back in a restore.
 sub start
 {
 	my ($self, %client) = @_;
-	my $server = $client{on}->name;
-	my $number = 1 + @{ $self->{readers} };
-	my $name = "client$number";
-	my $conninfo = sprintf q{host='%s' dbname=%s target_session_attrs=read-write application_name=soak options='%s -c synchronous_commit=%s'},
-	  $client{on}->hosts, $client{database} // 'postgres', $OPTIONS, $number % 2 ? 'off' : 'on';
-	my @arguments = ($name, int rand $MAX_SEED, $server, $conninfo, $client{function} // 'segid_next');
+	my @arguments = ($client{function} // 'segid_next');
 
 	for my $tag (@{ $client{tags} })
 	{
 		my $stride = $tag->{stride} // 1;
-		$self->_record("tag $server $tag->{name} $stride $tag->{cache}");
+		$self->_record(join ' ', 'tag', $client{on}->name, $tag->{name}, $stride, $tag->{cache}, $tag->{rewinds} ? 'rewinds' : ());
 		push @arguments, join ':', $tag->{name}, $stride, map { $_ // 0 } @$tag{qw(bulk reserve advance insert)};
 	}
+	$self->_launch('client', \%client, @arguments);
+	return;
+}
+
+# repeat(on => SERVER, commands => [SQL...], pause_ms => N, user => NAME, settings => OPTIONS, lasts => BOOLEAN)
+# One that lasts goes on after finish().
+sub repeat
+{
+	my ($self, %client) = @_;
+	$self->_launch('repeater', \%client, $client{pause_ms}, @{ $client{commands} });
+	return;
+}
+
+sub _conninfo
+{
+	my ($client, $number) = @_;
+	return sprintf q{host='%s' dbname=%s %s target_session_attrs=read-write application_name=soak options='%s -c synchronous_commit=%s %s'},
+	  $client->{on}->hosts, $client->{database} // 'postgres', $client->{user} ? "user=$client->{user}" : '',
+	  $OPTIONS, $number % 2 ? 'off' : 'on', $client->{settings} // '';
+}
+
+sub _launch
+{
+	my ($self, $program, $client, @own) = @_;
+	my $number = 1 + @{ $self->{readers} };
+	my $name = "$program$number";
+	my @arguments = ($name, int rand $MAX_SEED, $client->{on}->name, _conninfo($client, $number), @own);
 
 	append("$name.records");
 	my $file = IO::File->new("$name.records", '<') or die "could not read $name.records: $!\n";
@@ -72,9 +104,10 @@ sub start
 	if ($pid == 0)
 	{
 		open(STDOUT, '>>', "$name.records") or POSIX::_exit(1);
-		exec $self->{program}, @arguments or POSIX::_exit(1);
+		exec "$self->{programs}/$program", @arguments or POSIX::_exit(1);
 	}
 	$self->{running}{$pid} = $name;
+	$self->{lasting}{$pid} = 1 if $client->{lasts};
 	return;
 }
 
@@ -90,7 +123,7 @@ sub collect
 	{
 		my $file = $reader->{file};
 
-		sysread($file, $reader->{rest}, -s $file, length $reader->{rest}) // die "could not read a record: $!\n";
+		sysread($file, $reader->{rest}, (-s $file) - sysseek($file, 0, SEEK_CUR), length $reader->{rest}) // die "could not read a record: $!\n";
 		my @lines = split /\n/, $reader->{rest}, -1;
 		$reader->{rest} = pop(@lines) // '';
 		$self->{checker}->add($_) for @lines;
@@ -104,18 +137,19 @@ sub finish
 {
 	my ($self) = @_;
 	my $running = $self->{running};
+	my $ending = sub { grep { !$self->{lasting}{$_} } keys %$running };
 
-	kill 'USR1', keys %$running;
+	kill 'USR1', $ending->();
 	poll(
-		sub { 'the last draws of ' . join ', ', sort values %$running },
+		sub { 'the last draws of ' . join ', ', sort @$running{ $ending->() } },
 		sub {
-			for my $pid (keys %$running)
+			for my $pid ($ending->())
 			{
 				next if waitpid($pid, WNOHANG) == 0;
 				my $name = delete $running->{$pid};
 				die "$name failed\n" if $? != 0;
 			}
-			return !%$running;
+			return !$ending->();
 		});
 	return;
 }

@@ -13,7 +13,7 @@ sub new
 	my ($class, $name, $sql, @settings) = @_;
 	my ($primary, $standby) = map { Soak::Server->new("${name}_$_") } qw(a b);
 
-	$primary->create(@settings)->sql($sql);
+	$primary->create(@settings)->drop_templates->sql($sql);
 	$primary->configure(q{synchronous_standby_names = 'standby'});
 	$primary->sql('SELECT pg_reload_conf()');
 	$standby->follow($primary);

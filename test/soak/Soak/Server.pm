@@ -8,7 +8,7 @@ use warnings;
 use Cwd qw(getcwd);
 use File::Glob qw(bsd_glob);
 use File::Path qw(remove_tree);
-use Soak::Util qw(append capture linger poll run);
+use Soak::Util qw(append capture linger now poll run);
 
 my @SETTINGS = (
 	q{listen_addresses = ''},
@@ -85,6 +85,16 @@ sub create
 	return $self;
 }
 
+# The templates are two thirds of what each backup and each new standby would copy.
+sub drop_templates
+{
+	my ($self) = @_;
+
+	$self->sql('UPDATE pg_database SET datistemplate = false');
+	$self->sql("DROP DATABASE template$_") for 0, 1;
+	return $self;
+}
+
 sub _copy_to
 {
 	my ($self, $folder) = @_;
@@ -97,6 +107,7 @@ sub _copy_to
 sub back_up
 {
 	my ($self) = @_;
+	$self->{backup_began} = now();
 	$self->_copy_to("$self->{data}.backup");
 	return;
 }
@@ -106,12 +117,20 @@ sub restore
 {
 	my ($self, %options) = @_;
 
+	push @{ $self->{losses} }, [ $self->{backup_began}, now() ];
 	remove_tree($self->{data});
 	rename "$self->{data}.backup", $self->{data} or die "could not restore $self->{name}: $!\n";
 	run('cp', '-Rp', $self->{data}, "$self->{data}.backup") if $options{keep};
 	append("$self->{data}/standby.signal") if $options{standby};
 	$self->start;
 	return;
+}
+
+# A pair of times for each restore since the last call.  What the server did between them may be lost.
+sub take_losses
+{
+	my ($self) = @_;
+	return @{ delete $self->{losses} // [] };
 }
 
 # Replaces the data of this stopped server with a standby of another.

@@ -1,4 +1,4 @@
-# The scenarios of one server: with a synchronous standby, with a fence, with neither, and the control on native sequences.
+# The scenarios of one server: with a synchronous standby, with a fence, and the control on native sequences.
 
 package Soak::Single;
 
@@ -26,13 +26,14 @@ my $SNOWFLAKE = { name => 'snowflake', cache => 'statement', bulk => 10_000, adv
 our @SERVER_FAULTS = qw(cancel_backend terminate_backend kill_backend crash stop standby_outage
   failover failover_in_outage failover_without_postmaster);
 my @RESTORE_FAULTS = qw(crash restore asynchronous_failover);
-my @LOSING_FAULTS = (qw(quick_restore quick_failover restore_twice)) x 2;
-my @WORKER_FAULTS = qw(cancel_worker terminate_worker kill_worker);
+our @WORKER_FAULTS = qw(cancel_worker terminate_worker kill_worker);
 
+# "load" and "line" tell a client which IDs its COPY got.
 sub table
 {
 	my ($function, $tag) = @_;
-	return "CREATE TABLE $tag->{name}_rows (id bigint PRIMARY KEY DEFAULT $function('$tag->{name}'));";
+	my $source = $tag->{source} // "DEFAULT $function('$tag->{name}')";
+	return "CREATE TABLE $tag->{name}_rows (id bigint PRIMARY KEY $source, load text, line integer) ${\ ($tag->{partitioning} // '') };";
 }
 
 sub segid_schema
@@ -44,21 +45,29 @@ sub segid_schema
 	  (map { table('segid_next', $_) } @TAGS, $SNOWFLAKE);
 }
 
-sub segid_scenario
+sub start_clients
 {
-	my ($clients, $target, @faults) = @_;
+	my ($clients, $target, $count) = @_;
 
-	$clients->start(on => $target, tags => \@TAGS) for 1 .. $CLIENTS;
+	$clients->start(on => $target, tags => \@TAGS) for 1 .. $count;
 
 	# Clients of its own, since after a restart it waits for the end of its lease.
 	$clients->start(on => $target, tags => [$SNOWFLAKE]) for 1 .. $SNOWFLAKE_CLIENTS;
+	return;
+}
+
+sub _segid_scenario
+{
+	my ($clients, $target, @faults) = @_;
+
+	start_clients($clients, $target, $CLIENTS);
 	return { faults => [ map { [ $_, $target ] } @faults, @WORKER_FAULTS ] };
 }
 
 sub with_standby
 {
 	my ($clients) = @_;
-	return segid_scenario($clients, Soak::Pair->new('main', segid_schema(), 'segid.node = 1'), @SERVER_FAULTS);
+	return _segid_scenario($clients, Soak::Pair->new('main', segid_schema(), 'segid.node = 1'), @SERVER_FAULTS);
 }
 
 sub with_fence
@@ -67,20 +76,9 @@ sub with_fence
 	my $fence = getcwd . '/fence';
 
 	mkdir $fence or die "could not create $fence: $!\n";
-	my $server = Soak::Server->new('main')->create('segid.node = 1', "segid.fence_directory = '$fence'");
+	my $server = Soak::Server->new('main')->create('segid.node = 1', "segid.fence_directory = '$fence'")->drop_templates;
 	$server->sql(segid_schema());
-	return segid_scenario($clients, $server, @RESTORE_FAULTS);
-}
-
-# Default settings. Only the leap keeps IDs from coming again, so nearly every fault loses claims.
-sub with_nothing
-{
-	my ($clients) = @_;
-	my $server = Soak::Server->new('main')->create('segid.node = 1');
-
-	$server->sql(segid_schema());
-	$clients->start(on => $server, tags => \@TAGS) for 1 .. $CLIENTS;
-	return { faults => [ map { [ $_, $server ] } @LOSING_FAULTS, 'crash', 'kill_worker' ] };
+	return _segid_scenario($clients, $server, @RESTORE_FAULTS);
 }
 
 # A sequence has no worker, and cannot safely reserve or advance.

@@ -67,6 +67,19 @@ finds(
 	{ advance => 1 },
 	@KEPT, 'advance a t x 1 2 100', 'advance a t x 3 4 9', 'draw a t y 5 6 50 50');
 
+# The server was backed up at 10, and restored at 20.
+my @REWINDS = ('tag a t 1 statement rewinds', 'draw a t x 1 2 1 10', 'loss a 10 20');
+my @LOST_AND_AGAIN = ('draw a t x 11 12 11 20', 'draw a t x 21 22 11 15');
+finds('a sequence may repeat what a restore lost', {}, @REWINDS, @LOST_AND_AGAIN);
+finds('a tag may not', { unique => 5, order => 2 }, @ONE_SERVER, 'loss a 10 20', @LOST_AND_AGAIN);
+finds('nor after a restore of another server', { unique => 5, order => 2 }, $REWINDS[0], 'loss b 10 20', @LOST_AND_AGAIN);
+finds('nor what came before the backup', { unique => 1, order => 1 }, @REWINDS, 'draw a t y 21 22 10 10');
+finds('nor in the lost history', { order => 1 }, @REWINDS, 'draw a t y 11 12 10 10');
+finds('nor within it', { unique => 1 }, @REWINDS, 'draw a t x 11 14 11 12', 'draw a t y 12 13 12 13');
+finds('a command that spans the backup may be lost', {}, @REWINDS, 'draw a t x 9 11 11 11', 'draw a t x 21 22 11 11');
+finds('so may an advance', {}, @REWINDS, 'advance a t x 11 12 100', 'draw a t x 21 22 11 11');
+finds('one backup may be restored twice', {}, @REWINDS, 'loss a 10 30', @LOST_AND_AGAIN, 'draw a t x 31 32 11 11');
+
 finds('no records', { progress => 1 });
 finds('a server that never drew', { progress => 1 }, @TWO_SERVERS, 'draw a t x 1 2 1 1');
 finds('no draw began after the last fault', { progress => 1 }, @ONE_SERVER, 'draw a t x 1 9 1 1', 'fault crash 5');
@@ -80,6 +93,13 @@ finds(
 	'only the errors of a fault are expected',
 	{ errors => 1 },
 	@ONE_SERVER, 'draw a t x 1 2 1 1', 'error a 57P01 terminated', 'error a 08006 lost', 'error a 23505 duplicate key');
+
+my $lenient = checker_of(@ONE_SERVER);
+$lenient->allow_errors(qr/^55000 .*worker/);
+$lenient->add('error a 55000 lost a worker');
+ok(!$lenient->has_problems, 'a scenario can allow an error');
+$lenient->add('error a 55000 no horizon');
+ok($lenient->has_problems, 'but not all of its SQLSTATE with it');
 
 for my $line ('', 'drew a t x 1 2 1 1', 'draw a t x 1 2', 'draw a t x 1 2 1', 'draw a t x 1 2 -1 1', 'draw a t x 1 2 6 4',
 	'draw a t x 1 2 2 5', 'draw a u x 1 2 1 1', 'tag c t 3 none')
