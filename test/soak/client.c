@@ -325,7 +325,7 @@ any_command(void)
 	if (tag->insert > 0 && one_in(5))
 		return (uses_features && one_in(3) ? copy : insert)(tag, size_up_to(tag->insert)) &&
 			   check_current(tag);
-	if (uses_features && uses_tags && one_in(100))
+	if (uses_features && uses_tags && one_in(200))
 		return draw_in_parallel(tag, size_up_to(tag->bulk)) && check_current(tag);
 	return draw(tag, one_in(2) ? 1 : size_up_to(tag->bulk)) && (!one_in(8) || check_current(tag));
 }

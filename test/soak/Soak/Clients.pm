@@ -13,6 +13,9 @@ use Soak::Util qw(append now poll);
 my $MAX_SEED = 2**31;
 my $DRIVER_RECORDS = 'driver.records';
 
+# The clients take all the time that they can get, which would slow down the driver, and so the faults.
+my $NICENESS = 5;
+
 # A generic plan keeps a parameter from becoming a constant.  The timeout lets a client move on to other tags in an outage.
 my $OPTIONS = '-c plan_cache_mode=force_generic_plan -c segid.claim_timeout=200ms';
 
@@ -84,9 +87,9 @@ sub repeat
 sub _conninfo
 {
 	my ($client, $number) = @_;
-	return sprintf q{host='%s' dbname=%s %s target_session_attrs=read-write application_name=soak options='%s -c synchronous_commit=%s %s'},
+	return sprintf q{host='%s' dbname=%s %s target_session_attrs=read-write application_name=soak_%d options='%s -c synchronous_commit=%s %s'},
 	  $client->{on}->hosts, $client->{database} // 'postgres', $client->{user} ? "user=$client->{user}" : '',
-	  $OPTIONS, $number % 2 ? 'off' : 'on', $client->{settings} // '';
+	  $number, $OPTIONS, $number % 2 ? 'off' : 'on', $client->{settings} // '';
 }
 
 sub _launch
@@ -104,6 +107,7 @@ sub _launch
 	if ($pid == 0)
 	{
 		open(STDOUT, '>>', "$name.records") or POSIX::_exit(1);
+		POSIX::nice($NICENESS);
 		exec "$self->{programs}/$program", @arguments or POSIX::_exit(1);
 	}
 	$self->{running}{$pid} = $name;

@@ -9,7 +9,7 @@ use Soak::Util qw(linger pick);
 
 my $OUTAGE_S = 0.8;
 my $BRIEF_S = 0.15;
-my $CLIENT = q{application_name = 'soak' AND backend_type = 'client backend'};
+my $CLIENT = q{application_name LIKE 'soak%' AND backend_type = 'client backend'};
 my $WORKER = q{backend_type = 'segid worker'};
 
 # Ends every wait for the standby in a way that looks like a commit.

@@ -17,7 +17,7 @@ use Soak::Util qw(now pick poll run);
 # Far more than the claims can add between reading a sequence and setting it.
 my $LEAP = 10_000_000_000;
 my $TAG_CLIENTS = 3;
-my $FAULTS_PER_VACUUM = 3;
+my $FAULTS_PER_VACUUM = 5;
 
 my @SETTINGS = ('segid.node = 1', 'max_prepared_transactions = 40', 'max_connections = 60',
 	'session_preload_libraries = segid', 'segid.serve_sequences = on');
@@ -130,11 +130,11 @@ sub _start_repeaters
 	{
 		$clients->repeat(on => $main, pause_ms => 10, commands => ['CALL write_tidily()']);
 		$clients->repeat(on => $main, pause_ms => 10, commands => ['CALL write_unserved()'], settings => '-c segid.serve_sequences=off');
-		$clients->repeat(on => $main, pause_ms => 60, commands => [ "CALL write_receipts($writer)", @as_app ], user => 'app');
+		$clients->repeat(on => $main, pause_ms => 100, commands => [ "CALL write_receipts($writer)", @as_app ], user => 'app');
 	}
-	$clients->repeat(on => $main, pause_ms => 10, commands => [ _consumer($_) ], lasts => 1) for @AWAITED;
-	$clients->repeat(on => $main, pause_ms => 60, commands => [ $END_ORPHANS, 'CALL poll()' ], lasts => 1);
-	$clients->repeat(on => $main, pause_ms => 400, commands => \@CHECKS);
+	$clients->repeat(on => $main, pause_ms => 40, commands => [ _consumer($_) ], lasts => 1) for @AWAITED;
+	$clients->repeat(on => $main, pause_ms => 150, commands => [ $END_ORPHANS, 'CALL poll()' ], lasts => 1);
+	$clients->repeat(on => $main, pause_ms => 1000, commands => \@CHECKS);
 	return;
 }
 
