@@ -226,12 +226,14 @@ draw_in_parallel(Tag *tag, int count)
 static bool
 check_current(const Tag *tag)
 {
+	const char *query =
+		uses_tags ? "SELECT segid_current('%s')" : "SELECT currval('%s'), lastval()";
 	PGresult *result;
 	bool succeeded;
 
 	if (!uses_features || strcmp(function, "segid_number") == 0)
 		return true;
-	result = PQexec(connection, uses_tags ? sql("SELECT segid_current('%s')", tag->name) : sql("SELECT currval('%s'), lastval()", tag->name));
+	result = PQexec(connection, sql(query, tag->name));
 	succeeded = PQresultStatus(result) == PGRES_TUPLES_OK;
 	if (!succeeded)
 		record_error(result);

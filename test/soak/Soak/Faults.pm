@@ -88,6 +88,7 @@ my %FAULTS = (
 	restore_twice => sub {
 		my ($server) = @_;
 		_go_back($server, loss => $BRIEF_S, keep => 1);
+		$server->await('SELECT 1 FROM segid.stats WHERE issued > 0 LIMIT 1');
 		linger($OUTAGE_S / 2);
 		$server->crash;
 		$server->restore;
