@@ -29,6 +29,7 @@
 #include "api/copy.h"
 #include "api/hooks.h"
 #include "api/parallel.h"
+#include "backend/lastval.h"
 #include "store/tables.h"
 
 PG_FUNCTION_INFO_V1(segid_next_support);
@@ -102,6 +103,8 @@ segid_next_support(PG_FUNCTION_ARGS)
 
 	if (IsA(request, SupportRequestSimplify) && request->root != NULL)
 		segid_parallel_plan_draw(request->root, request->fcall->funcid);
+	else if (IsA(request, SupportRequestSimplify))
+		segid_unplanned_tag_draw = true;
 	PG_RETURN_POINTER(hide_volatility(request, "next_batched"));
 }
 

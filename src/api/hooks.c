@@ -122,6 +122,7 @@ start_executor(QueryDesc *query, int flags)
 		next_executor_start != NULL ? next_executor_start : standard_ExecutorStart;
 	ListCell *cell;
 
+	segid_unplanned_tag_draw = false;
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
 	segid_parallel_start(query, flags, start);
@@ -171,7 +172,7 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 	if (object == F_NEXTVAL)
 		note_nextval();
 	else if (object == F_LASTVAL)
-		segid_lastval_check();
+		segid_lastval_check_ahead();
 	else if (object == F_SETVAL_REGCLASS_INT8 || object == F_SETVAL_REGCLASS_INT8_BOOL)
 	{
 		segid_lastval_expect_setval();
@@ -270,6 +271,7 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 
 	/* The statement may copy a sequence's page, drop it, or change who may draw from it. */
 	segid_sequences_close();
+	segid_unplanned_tag_draw = false;
 
 	if (copies || IsA(statement, AlterTableStmt) || IsA(statement, CreateTableAsStmt))
 		segid_writers_note_write();

@@ -33,6 +33,9 @@ static uint64 native_round = SEGID_FIRST_ROUND;
 /* The same for setval, which changes currval too, so that a change then proves no draw. */
 static uint64 setval_round = 0;
 
+/* Whether the running statement has set up a draw from a tag outside any plan. */
+bool segid_unplanned_tag_draw = false;
+
 static bool
 tag_drew_last(void)
 {
@@ -80,13 +83,30 @@ segid_lastval_expect_setval(void)
 		segid_lastval_note_tag();
 }
 
+static void
+refuse_lastval(void)
+{
+	ereport(ERROR,
+			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("lastval is not defined after a draw from a tag"),
+			errhint("Use INSERT ... RETURNING, or segid_current for a tag and currval for a sequence."));
+}
+
 /* Raises an error if the server's lastval may be older than this session's last ID. */
 void
 segid_lastval_check(void)
 {
 	if (tag_drew_last())
-		ereport(ERROR,
-				errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("lastval is not defined after a draw from a tag"),
-				errhint("Use INSERT ... RETURNING, or segid_current for a tag and currval for a sequence."));
+		refuse_lastval();
+}
+
+/*
+ * Called when the server's own lastval is set up, as in the arguments of CALL or a default in COPY.
+ * segid will not see it run, so a draw that was set up before it counts as made.
+ */
+void
+segid_lastval_check_ahead(void)
+{
+	if (segid_unplanned_tag_draw || tag_drew_last())
+		refuse_lastval();
 }

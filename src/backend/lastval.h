@@ -11,6 +11,7 @@
  */
 extern const void *segid_last_source;
 extern const char segid_any_tag;
+extern bool segid_unplanned_tag_draw;
 
 static inline void
 segid_lastval_note_tag(void)
@@ -23,5 +24,6 @@ extern void segid_lastval_expect_native_draws(void);
 extern void segid_lastval_watch(void);
 extern void segid_lastval_expect_setval(void);
 extern void segid_lastval_check(void);
+extern void segid_lastval_check_ahead(void);
 
 #endif /* SEGID_LASTVAL_H */

@@ -14,6 +14,8 @@ $node->safe_psql('postgres', <<~'SQL');
 	CREATE TABLE two_keys (tag bigint DEFAULT segid_next('t'), id bigserial);
 	CREATE FUNCTION latest() RETURNS bigint LANGUAGE plpgsql AS $$ BEGIN RETURN lastval(); END $$;
 	CREATE PROCEDURE echo(INOUT a bigint) LANGUAGE plpgsql AS $$ BEGIN END $$;
+	CREATE PROCEDURE pair(INOUT a bigint, INOUT b bigint) LANGUAGE plpgsql AS $$ BEGIN END $$;
+	CREATE TABLE follows (id bigint DEFAULT segid_next('t'), same bigint DEFAULT lastval(), k integer);
 	SQL
 
 fails_with($node, q{SELECT nextval('s'); SELECT segid_next('t'), lastval()}, '55000', 'it fails in the statement that loads the library');
@@ -30,6 +32,9 @@ for my $way ('loaded late', 'served')
 	  for "$TAG; EXECUTE early", "$TAG; SELECT latest()", "$TAG; CALL echo(lastval())", q{SELECT segid_next('t'), lastval()},
 	  "COPY tagged (k) FROM STDIN;\n1\n\\.\nSELECT lastval()", "$TAG; SELECT setval('moved', 5); SELECT lastval()",
 	  "$TAG; INSERT INTO plain VALUES (3); SELECT lastval()", "$TAG; SELECT nextval('s') WHERE random() < 0; SELECT lastval()",
+	  q{CALL pair(segid_next('t'), lastval())}, q{CALL echo(segid_next('t') + lastval())},
+	  q{PREPARE two (bigint, bigint) AS SELECT $1, $2; EXECUTE two(segid_next('t'), lastval())},
+	  "COPY follows (k) FROM STDIN;\n1\n\\.\n",
 	  q{SELECT nextval('s'), segid_next('t'), setval('moved', 9); SELECT lastval()},
 	  q{SELECT CASE WHEN g < 100 THEN nextval('s') END, latest(), segid_next('t') FROM generate_series(1, 100) g};
 
