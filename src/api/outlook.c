@@ -115,9 +115,7 @@ segid_tag_leap_state(PG_FUNCTION_ARGS)
 		PG_RETURN_NULL();
 	if (!segid_shape_has_line(&definition.shape))
 		state = "needless";
-	else if (mark.unsettled != SEGID_LINEAGE_SAME &&
-			 segid_lineage_change(&mark.lineage) != SEGID_LINEAGE_SAME &&
-			 !segid_fence_covers(&mark))
+	else if (segid_leap_is_overdue(&mark))
 		state = "overdue";
 	else if (segid_leap_is_due(&mark, &definition.shape))
 		state = "due";

@@ -54,13 +54,29 @@ segid_leap_mark(SegidMark *mark, const SegidShape *shape, int64 max_value)
 }
 
 /*
+ * Whether a mark was in doubt even before the latest restore or failover, so that to say that this
+ * one lost nothing is not enough.
+ */
+bool
+segid_leap_is_overdue(const SegidMark *mark)
+{
+	if (segid_lineage_change(&mark->lineage) == SEGID_LINEAGE_SAME)
+		return false;
+	if (mark->unsettled != SEGID_LINEAGE_SAME)
+		return !segid_fence_covers(mark);
+	return segid_lineage_skipped_timeline(&mark->lineage) && segid_mark_needs_leap(mark);
+}
+
+/*
  * Writes into a mark, in memory, that it has yet to leap, and gives it this database's lineage. If
- * that changes again, segid_resume can tell that the mark was in doubt before the latest event.
+ * that changes again, segid_resume can tell that the mark was in doubt before the latest event. A
+ * mark that shows this already keeps its lineage.
  */
 static void
 stop(SegidMark *mark)
 {
-	if (mark->unsettled != SEGID_LINEAGE_SAME || !segid_marks_have_lines())
+	if (mark->unsettled != SEGID_LINEAGE_SAME || !segid_marks_have_lines() ||
+		segid_leap_is_overdue(mark))
 		return;
 	mark->unsettled = segid_mark_event(mark);
 	mark->lineage = segid_lineage_here();

@@ -11,6 +11,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "access/timeline.h"
 #include "access/xlog.h"
 #include "access/xlog_internal.h"
 #include "access/xlogrecovery.h"
@@ -92,6 +93,32 @@ segid_lineage_change(const SegidLineage *lineage)
 	if (lineage->directory != here.directory && lineage->directory != 0 && here.directory != 0)
 		return SEGID_LINEAGE_RESTORE;
 	return SEGID_LINEAGE_SAME;
+}
+
+/* Returns the timeline from which one has branched off, or zero if the server has no record. */
+static TimeLineID
+parent_timeline(TimeLineID timeline)
+{
+	static TimeLineID child = 0;
+	static TimeLineID parent;
+
+	if (child != timeline)
+	{
+		List *history = readTimeLineHistory(timeline);
+
+		parent = list_length(history) > 1 ? ((TimeLineHistoryEntry *) lsecond(history))->tli : 0;
+		child = timeline;
+		list_free_deep(history);
+	}
+	return parent;
+}
+
+/* Whether this database has been through two recoveries or failovers since a row was written. */
+bool
+segid_lineage_skipped_timeline(const SegidLineage *lineage)
+{
+	return segid_lineage_change(lineage) == SEGID_LINEAGE_RECOVERY &&
+		   lineage->timeline < parent_timeline((TimeLineID) segid_lineage_here().timeline);
 }
 
 /* Returns the text that the tables hold for a change, or null for no change. */

@@ -20,6 +20,7 @@ typedef struct SegidLineage
 extern int64 segid_directory_identity(void);
 extern SegidLineage segid_lineage_here(void);
 extern SegidLineageChange segid_lineage_change(const SegidLineage *lineage);
+extern bool segid_lineage_skipped_timeline(const SegidLineage *lineage);
 extern const char *segid_lineage_change_name(SegidLineageChange change);
 extern char *segid_lineage_text(void);
 extern SegidLineage segid_lineage_parse(char *text);

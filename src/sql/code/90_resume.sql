@@ -92,11 +92,11 @@ SET enable_nestloop = off AS $$
 				'It has no intact fence. Pass a margin or a past that covers every ID issued '
 				'after the copy was made, or nothing_lost => true if there was none.'
 			WHEN t.leap_state = 'overdue' AND named IS NULL THEN
-				'It was held before the last restore or failover too, so it may have lost IDs '
-				'earlier. Name it, with a value that covers both.'
-			WHEN s.id > greatest(t.max_id, given_past) AND margin IS NULL THEN
+				'It has been through an earlier restore or failover too, and may have lost IDs '
+				'then. Name it, with a value that covers both.'
+			WHEN s.id > vouched.id AND margin IS NULL THEN
 				format('A column holds ID %s, so IDs were issued above %s. '
-					'Pass a higher past, or a margin.', s.id, greatest(t.max_id, given_past))
+					'Pass a higher past, or a margin.', s.id, vouched.id)
 			WHEN s.id > greatest(t.max_id, given_past) AND s.distrust IS NOT NULL THEN
 				s.distrust || ' If that ID is real, name the tag, with a past above it.'
 			WHEN t.jump > (c.last_id - b.base) / 10 THEN
@@ -111,6 +111,9 @@ SET enable_nestloop = off AS $$
 	LEFT JOIN stored s ON s.tag = t.tag AND t.mode = 'segment'
 	JOIN segid.capacity c ON c.tag = t.tag
 	CROSS JOIN LATERAL (SELECT greatest(t.max_id, given_past, s.id) AS base) b
+	-- A past that the rows contradict says nothing of the lost IDs, even if the mark is above both.
+	CROSS JOIN LATERAL (SELECT CASE WHEN t.needed AND given_past IS NOT NULL AND NOT nothing_lost
+		THEN given_past ELSE greatest(t.max_id, given_past) END) vouched (id)
 	ORDER BY t.tag
 $$;
 COMMENT ON FUNCTION segid.resume_plan IS 'internal: what segid_resume would do with each tag';

@@ -176,5 +176,20 @@ $synchronous->start;
 $synchronous->promote;
 cmp_ok(draw(session($synchronous, db => 'app'), $_), '<', 1000, "segid.leap_after = restore lets tag $_ through a failover") for qw(plain small);
 
+# The first promotion has lost IDs, and the second none. No tag is used between them.
+my $twice = from_backup('twice', $node, 'base');
+for (1, 2)
+{
+	$twice->stop if $_ == 2;
+	$twice->set_standby_mode;
+	$twice->start;
+	$twice->promote;
+}
+$s = session($twice, db => 'app');
+fails_with($s, draw_sql('small'), '55000', 'a narrow tag stops after two failovers');
+$s->query('SELECT segid_resume(nothing_lost => true)');
+goes_on($s, 'nothing_lost speaks only for the second of two failovers');
+fails_with($s, draw_sql('small'), '55000', 'so the narrow tag is still stopped');
+
 $ids{$_}->is_unique("no ID of tag $_ came twice") for sort keys %ids;
 done_testing();

@@ -25,6 +25,7 @@ for my $database (keys %ids)
 $primary->safe_psql('bare', q{
 	CREATE TABLE small (id smallserial); INSERT INTO small DEFAULT VALUES; SELECT segid_adopt('small', 'id');
 	CREATE TABLE ahead (id bigint DEFAULT segid_next('data')); SELECT segid_create('data'); INSERT INTO ahead VALUES (70000);
+	CREATE TABLE covered (id bigint DEFAULT segid_next('t1')); INSERT INTO covered VALUES (7);
 	SELECT segid_create('stopped'); SELECT segid_freeze('stopped')});
 
 $primary->backup('base');
@@ -64,6 +65,8 @@ fails_with(session($node, db => 'bare', user => 'stranger'), q{SELECT segid_resu
 is(session($node, db => 'bare', user => 'stranger')->query('SELECT DISTINCT action FROM segid_resume(margin => 5)'), 'skipped', 'which is otherwise skipped');
 like($s->query("SELECT action, detail FROM segid_resume('data', $_)"), qr/^skipped\|A column holds ID 70000/, "the rows contradict $_")
   for 'nothing_lost => true', 'past => 60000';
+like($s->query(q{SELECT action, detail FROM segid_resume('small_id', past => 1, dry_run => true)}), qr/^would resume/, 'a past that covers the rows is taken');
+like($s->query(q{SELECT action, detail FROM segid_resume('t1', past => 3)}), qr/^skipped\|A column holds ID 7,/, 'one below them is not, even if the mark covers them');
 is($s->query($MARKS), $marks, 'none of that has written a mark');
 
 is(actions('margin => 1000000'), 'resumed|' . ($TAGS + 3) . ' skipped|2', 'one call resumes them');
