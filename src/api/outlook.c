@@ -23,6 +23,7 @@ PG_FUNCTION_INFO_V1(segid_tag_leap_state);
 PG_FUNCTION_INFO_V1(segid_tag_leap_plan);
 PG_FUNCTION_INFO_V1(segid_tag_notice_stop);
 PG_FUNCTION_INFO_V1(segid_this_directory);
+PG_FUNCTION_INFO_V1(segid_may_be_behind);
 
 static bool
 read_tag(const char *tag, SegidDefinition *definition, SegidMark *mark)
@@ -154,4 +155,15 @@ segid_this_directory(PG_FUNCTION_ARGS)
 	if (segid_directory_identity() == 0)
 		PG_RETURN_NULL();
 	PG_RETURN_INT64(segid_directory_identity());
+}
+
+/* segid.may_be_behind: whether a row of this lineage has been through an event that loses rows. */
+Datum
+segid_may_be_behind(PG_FUNCTION_ARGS)
+{
+	SegidLineage lineage =
+		segid_lineage_parse(PG_ARGISNULL(0) ? NULL : text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	SegidLineageChange change = segid_lineage_change(&lineage);
+
+	PG_RETURN_BOOL(change != SEGID_LINEAGE_SAME && segid_leaps_after(change));
 }

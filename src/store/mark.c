@@ -576,10 +576,24 @@ segid_mark_event(const SegidMark *mark)
 	return Max(change, mark->unsettled);
 }
 
+/*
+ * Whether a mark has a snowflake node number that the server of this name may use without asking
+ * its authority. A promoted standby may. Any other copy could be running beside the original.
+ */
+bool
+segid_mark_has_node(const SegidMark *mark, const char *name)
+{
+	return mark->node != SEGID_NO_NODE && strcmp(mark->node_name, name) == 0 &&
+		   segid_mark_event(mark) != SEGID_LINEAGE_RESTORE;
+}
+
 /* Records, in memory, that a mark is sound in this database and on this timeline. */
 void
 segid_mark_settle(SegidMark *mark)
 {
+	/* That does not give a copy the original's node number. */
+	if (!segid_mark_has_node(mark, mark->node_name))
+		mark->node_name[0] = '\0';
 	mark->lineage = segid_lineage_here();
 	mark->unsettled = SEGID_LINEAGE_SAME;
 }

@@ -56,6 +56,7 @@ extern bool segid_mark_delete(const char *tag);
 extern bool segid_marks_have_lines(void);
 extern List *segid_marks_of_other_lineage(void);
 extern SegidLineageChange segid_mark_event(const SegidMark *mark);
+extern bool segid_mark_has_node(const SegidMark *mark, const char *name);
 extern void segid_mark_settle(SegidMark *mark);
 
 #endif /* SEGID_MARK_H */

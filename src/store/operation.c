@@ -125,12 +125,12 @@ take_range(const SegidOperation *operation, const SegidShape *shape, const Segid
 	if (segid_shape_has_one_writer(shape))
 		mark->node_name[0] = mark->origin[0] = '\0';
 	segid_shape_name(shape, mark->shape);
+	raise_mark(mark, fence, answer->range.last);
 	if (shape->kind == SEGID_UPSTREAM_SNOWFLAKE)
 	{
 		answer->node = mark->node = offer->node;
 		strlcpy(mark->node_name, offer->node_name, sizeof(mark->node_name));
 	}
-	raise_mark(mark, fence, answer->range.last);
 }
 
 /*

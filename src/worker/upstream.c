@@ -146,8 +146,8 @@ prepare_request(void *argument)
 	request->offer.mark_before = mark.max_id;
 	snprintf(request->offer.node_name, sizeof(request->offer.node_name), "%s (%s)", server_name(),
 			 database_identity());
-	if (segid_kind_of(&request->shape)->uses_clock && mark.node != SEGID_NO_NODE &&
-		strcmp(mark.node_name, request->offer.node_name) == 0)
+	if (segid_kind_of(&request->shape)->uses_clock &&
+		segid_mark_has_node(&mark, request->offer.node_name))
 		request->offer.node = mark.node;
 	else
 		preparation->route = segid_route_find(request->operation.server, request->operation.owner);

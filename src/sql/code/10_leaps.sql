@@ -27,3 +27,8 @@ CREATE OR REPLACE FUNCTION segid.this_directory() RETURNS bigint
 	AS 'MODULE_PATHNAME', 'segid_this_directory' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION segid.this_directory IS
 	'internal: a number that a copy of the data directory does not share';
+
+CREATE OR REPLACE FUNCTION segid.may_be_behind(lineage text) RETURNS boolean
+	AS 'MODULE_PATHNAME', 'segid_may_be_behind' LANGUAGE C STABLE PARALLEL SAFE;
+COMMENT ON FUNCTION segid.may_be_behind IS
+	'internal: whether a row has been through an event after which tags leap';

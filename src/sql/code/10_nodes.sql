@@ -42,6 +42,14 @@ BEGIN
 
 	SELECT * INTO known FROM segid.nodes n WHERE n.name = wanted;
 	IF NOT FOUND THEN
+		-- A server keeps its number without asking again, so a lost row's would be given twice.
+		IF EXISTS (SELECT FROM segid.nodes n WHERE segid.may_be_behind(n.lineage)) THEN
+			RAISE EXCEPTION 'cannot give "%" a node number, '
+				'since segid.nodes may have lost rows in a restore or a failover', wanted
+				USING ERRCODE = 'object_not_in_prerequisite_state',
+					HINT = 'Insert the name and the node of each running server that it lacks. '
+						'Then run UPDATE segid.nodes SET lineage = DEFAULT.';
+		END IF;
 		INSERT INTO segid.nodes (name, node)
 		SELECT wanted, min(c.node) FROM (SELECT 0 UNION ALL SELECT own_node + 1
 			UNION ALL SELECT n.node + 1 FROM segid.nodes n) c (node)

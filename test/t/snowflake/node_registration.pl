@@ -57,6 +57,13 @@ $standby->start;
 $standby->promote;
 is(node_of(restart_as($standby, 'east')), 0, 'nor does a standby of the same name that takes over');
 
+my $copy = from_backup('copy', $named, 'b');
+$copy->start;
+my $twin = restart_as($copy, 'east');
+times_out($twin, $next, qr/server "authority": connection/, 'a copy that was never a standby must ask again');
+times_out($twin, "SELECT segid_resume(); $next", qr/server "authority": connection/, 'also after segid_resume');
+$copy->stop;
+
 # Test nodes are copies of one data directory, like servers made from one machine image.
 $other = restart_as($unnamed, 'east');
 times_out($other, $next, qr/server "authority": connection/, 'a renamed server does not keep its number');
@@ -106,5 +113,17 @@ fails_with($auth, "SELECT segid_register_node($_)", '22023', "segid_register_nod
   for q{''}, 'NULL', q{repeat('x', 256)}, q{'a', 0}, q{'a', 17};
 $auth->query('CREATE ROLE guest LOGIN');
 fails_with(session($authority, user => 'guest'), q{SELECT segid_register_node('a')}, '42501', 'registering needs a grant');
+
+$_->quit for $auth, $holder, @racers;
+$authority->stop;
+$authority->set_standby_mode;
+$authority->start;
+$authority->promote;
+$auth = session($authority);
+fails_with($auth, q{SELECT segid_register_node('east'); SELECT segid_register_node('late')},
+	'55000', qr/may have lost.*lineage = DEFAULT/s, 'an authority that may have lost registrations gives out no new number');
+is($auth->query(q{SELECT segid_register_node('east')}), 0, 'though it repeats the old ones');
+is($auth->query(q{INSERT INTO segid.nodes VALUES ('lost', 62); UPDATE segid.nodes SET lineage = DEFAULT; SELECT segid_register_node('late')}),
+	63, 'until the lost rows are back');
 
 done_testing();

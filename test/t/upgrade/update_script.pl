@@ -24,12 +24,16 @@ fails_with($s, $update, '55P03', qr/lock timeout/, 'the update gives up on a loc
 $reader->query('COMMIT');
 
 # The update needs the tables that gain columns to itself, but lets the others be read.
-$reader->query(q{BEGIN; LOCK segid.nodes IN ACCESS SHARE MODE});
+$node->safe_psql('postgres', 'CREATE DATABASE newer');
+my $beside = session($node, db => 'newer');
+$beside->query(q{CREATE EXTENSION segid VERSION '1.1'; BEGIN; LOCK segid.citus_tags IN ACCESS SHARE MODE});
+is(session($node, db => 'newer')->try_query($update)->{sqlstate}, '00000', 'it does not wait for a reader of another table');
+$beside->quit;
+
 $s->query('ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO app; ALTER DEFAULT PRIVILEGES REVOKE ALL ON FUNCTIONS FROM PUBLIC');
 $s->query("BEGIN; SET LOCAL lock_timeout = '7s'; $update");
 is($s->query('SHOW lock_timeout'), '7s', "the caller's lock_timeout is back");
 $s->query('COMMIT');
-$reader->query('COMMIT');
 
 is($s->query(q{SELECT "My IDs".segid_next('t')}), 1, 'the tag issues');
 is($s->query('SELECT code FROM segid.health'), 'guard_missing', 'a trigger that was dropped before is still missed');
