@@ -98,7 +98,7 @@ static const ObstacleError obstacle_errors[SEGID_OBSTACLE_COUNT] = {
 			ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE,
 			"cannot issue IDs while a table that it fills is subscribed",
 			"The publisher of those rows may issue the same IDs.",
-			"Draw on the publisher. To write on both servers, give each a tag with a range or a stripe of its own.",
+			"Draw on the publisher. If that has stopped for good, drop the subscription. To write on both servers, give each a tag with a range or a stripe of its own.",
 		},
 	[SEGID_OTHER_GROUP] =
 		{

@@ -208,17 +208,6 @@ is_of_other_group(const SegidDefinition *definition)
 }
 
 /*
- * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is
- * taken as a sign that the two servers have been kept apart.
- */
-static bool
-fills_subscribed_rows(const char *tag, const SegidDefinition *definition)
-{
-	return definition->shape.kind == SEGID_PLAIN && definition->start == 1 &&
-		   definition->max_value == PG_INT64_MAX && segid_columns_subscribed(tag);
-}
-
-/*
  * Returns the obstacles that lie in how this server is set up. The result may be cached until
  * segid_invalidation_count changes or the server is promoted.
  */
@@ -230,7 +219,7 @@ segid_setup_obstacles(const char *tag, const SegidDefinition *definition)
 	int nodes = segid_shape_node_count(shape);
 	bool standby = RecoveryInProgress();
 	bool subscribed = segid_shape_has_one_writer(shape) && segid_table_subscribed(SEGID_MARKS);
-	bool rows_subscribed = !subscribed && fills_subscribed_rows(tag, definition);
+	bool rows_subscribed = !subscribed && segid_fills_subscribed_rows(tag, definition);
 	bool no_node = nodes > 1 && (definition->node == SEGID_NO_NODE || definition->node >= nodes);
 	bool other_group = is_of_other_group(definition);
 	bool node_shared = segid_nodes_find_conflict(tag, shape, definition->node) != NULL;

@@ -34,6 +34,21 @@ segid_write_is_replicated(void)
 	return IsLogicalWorker() || replorigin_session_origin != InvalidRepOriginId;
 }
 
+/*
+ * Whether a subscription counts as running. One that an error may have disabled is no sign that the
+ * publisher has stopped, and nothing tells segid of that moment. If it brings the marks, they show
+ * by their lineage that they are another server's. If not, it counts until it is dropped.
+ */
+static bool
+is_running(const FormData_pg_subscription *subscription)
+{
+	return subscription->subenabled ||
+		   (subscription->subdisableonerr &&
+			!SearchSysCacheExists2(SUBSCRIPTIONRELMAP,
+								   ObjectIdGetDatum(segid_table_oid(SEGID_MARKS)),
+								   ObjectIdGetDatum(subscription->oid)));
+}
+
 static bool
 has_enabled_subscription(Relation rel, Oid table)
 {
@@ -52,7 +67,7 @@ has_enabled_subscription(Relation rel, Oid table)
 
 		if (HeapTupleIsValid(subscription))
 		{
-			enabled = ((Form_pg_subscription) GETSTRUCT(subscription))->subenabled;
+			enabled = is_running((Form_pg_subscription) GETSTRUCT(subscription));
 			ReleaseSysCache(subscription);
 		}
 	}
@@ -80,8 +95,8 @@ segid_table_subscribed(SegidTable table)
 }
 
 /* Whether a table whose default draws from a tag is in such a subscription. */
-bool
-segid_columns_subscribed(const char *tag)
+static bool
+columns_subscribed(const char *tag)
 {
 	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
 	bool enabled = false;
@@ -94,6 +109,17 @@ segid_columns_subscribed(const char *tag)
 }
 
 /*
+ * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is
+ * taken as a sign that the two servers have been kept apart.
+ */
+bool
+segid_fills_subscribed_rows(const char *tag, const SegidDefinition *definition)
+{
+	return definition->shape.kind == SEGID_PLAIN && definition->start == 1 &&
+		   definition->max_value == PG_INT64_MAX && columns_subscribed(tag);
+}
+
+/*
  * Whether a tag with one writer has its mark, or the rows that it fills, sent here by a publisher.
  */
 bool
@@ -101,7 +127,7 @@ segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
 {
 	return segid_shape_has_one_writer(shape) &&
 		   (segid_mark_is_received(mark) || segid_table_subscribed(SEGID_MARKS) ||
-			segid_columns_subscribed(mark->tag));
+			columns_subscribed(mark->tag));
 }
 
 /* Returns the origin under which a tool such as pglogical is writing, or null if none is. */

@@ -5,13 +5,14 @@
 #ifndef SEGID_REPLICATION_H
 #define SEGID_REPLICATION_H
 
+#include "store/definition.h"
 #include "store/mark.h"
 #include "store/tables.h"
 
 extern bool segid_write_is_replicated(void);
 extern bool segid_relation_subscribed(Oid oid);
 extern bool segid_table_subscribed(SegidTable table);
-extern bool segid_columns_subscribed(const char *tag);
+extern bool segid_fills_subscribed_rows(const char *tag, const SegidDefinition *definition);
 extern bool segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape);
 extern char *segid_foreign_origin(void);
 extern bool segid_origin_exists(const char *origin);

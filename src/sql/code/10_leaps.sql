@@ -32,3 +32,8 @@ CREATE OR REPLACE FUNCTION segid.may_be_behind(lineage text) RETURNS boolean
 	AS 'MODULE_PATHNAME', 'segid_may_be_behind' LANGUAGE C STABLE PARALLEL SAFE;
 COMMENT ON FUNCTION segid.may_be_behind IS
 	'internal: whether a row has been through an event after which tags leap';
+
+CREATE OR REPLACE FUNCTION segid.subscription_changes() RETURNS event_trigger
+	AS 'MODULE_PATHNAME', 'segid_subscription_changes' LANGUAGE C;
+COMMENT ON FUNCTION segid.subscription_changes IS
+	'internal: makes the tags that fill subscribed tables leap before they next draw';

@@ -39,4 +39,45 @@ is($new->query(q{SELECT FROM segid_advance('t', 5); SELECT action FROM segid_lea
 $new->query('ALTER SUBSCRIPTION rows DISABLE');
 is_above($ids, draw($new, 't', 100), 'but does afterwards');
 
+# A migration has made these tags on the subscriber, so their marks have never been anywhere else.
+my $TAG = q{SELECT segid_create('t');};
+my $FENCE = scratch_dir();
+$s->query(q{CREATE PUBLICATION filtered FOR TABLE orders, segid.marks WHERE (tag <> 't'); CREATE DATABASE migrated});
+$new = session($node, db => 'migrated');
+$new->query(q{CREATE EXTENSION segid; CREATE TABLE orders (id bigint DEFAULT segid_next('t'))});
+
+sub subscribe
+{
+	my ($publication, $options) = @_;
+
+	poll_sql($s, 'SELECT NOT bool_or(active) FROM pg_replication_slots');
+	$new->query("CREATE SUBSCRIPTION own CONNECTION ${\ literal($node->connstr('postgres'))} PUBLICATION $publication
+		WITH (create_slot = false, slot_name = 'own', copy_data = false $options)");
+	return;
+}
+
+my $FORGET = q{SELECT segid_drop('t', force => true); SELECT segid_forget('t');};
+my $UNSUBSCRIBE = 'ALTER SUBSCRIPTION own DISABLE; ALTER SUBSCRIPTION own SET (slot_name = NONE); DROP SUBSCRIPTION own;';
+$s->query(q{SELECT pg_create_logical_replication_slot('own', 'pgoutput')});
+
+$new->query($TAG . draw_sql('t'));
+subscribe('filtered', '');
+$new->query($UNSUBSCRIBE);
+is_above($ids, draw($new, 't'), 'a tag with IDs in memory leaps, though the publication has filtered out its mark');
+
+$new->query("$FORGET ALTER DATABASE migrated SET segid.fence_directory = '$FENCE'");
+$new = session($node, db => 'migrated');
+subscribe('rows', '');
+$new->query("$TAG SELECT segid_resume('t', past => 5); $UNSUBSCRIBE");
+is_above($ids, draw($new, 't'), 'so does one that was made and resumed during the subscription, despite its own fence');
+
+$new->query("$FORGET ALTER TABLE orders ADD CONSTRAINT refusal CHECK (false)");
+subscribe('rows', ', disable_on_error');
+$new->query($TAG);
+$s->query('INSERT INTO orders VALUES (1)');
+poll_sql($new, q{SELECT NOT subenabled FROM pg_subscription WHERE subname = 'own'});
+fails_with($new, draw_sql('t'), '55000', qr/is subscribed/, 'it goes on refusing when an error has disabled the subscription');
+$new->query('ALTER TABLE orders DROP CONSTRAINT refusal; DROP SUBSCRIPTION own');
+is_above($ids, draw($new, 't'), 'and leaps once that is dropped');
+
 done_testing();
