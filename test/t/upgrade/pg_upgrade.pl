@@ -24,6 +24,8 @@ my %ids = map { $_ => recorder() } qw(order_id dropped flake);
 $ids{order_id}->add($s->query($INSERT));
 $ids{$_}->add(draw($s, $_, 300)) for keys %ids;
 $s->query(q{SELECT segid_drop('dropped')});
+$s->query(q{CREATE TABLE events (id bigserial) PARTITION BY RANGE (id); CREATE TABLE first_events PARTITION OF events DEFAULT;
+	SELECT segid_guard('events', 'id'); INSERT INTO events DEFAULT VALUES});
 my $catalog = $s->query($CATALOG);
 my $old_version = $s->query('SHOW server_version_num');
 $old->stop;
@@ -51,5 +53,8 @@ is_above($ids{$_}, draw($s, $_, 300), "so does tag $_") for qw(dropped flake);
 is_above($ids{order_id}, $s->query(q{SET ROLE alice; SELECT segid_next('order_id'); RESET ROLE}), 'a renamed grantee still draws');
 fails_with($s, 'SET session_replication_role = replica; UPDATE segid.marks SET max_id = 0', '55000', qr/cannot lower/, 'the guards are still always on');
 $new->command_like([qw(pg_dump --data-only -d postgres)], qr/^COPY segid[.]marks /m, 'and the marks are still dumped');
+$s = session($new);
+fails_with($s, 'TRUNCATE events RESTART IDENTITY', '55000', qr/cannot set.*back/, "a horizon's guard still holds its sequence");
+fails_with($s, 'INSERT INTO first_events VALUES (1)', '40001', 'and refuses an old ID');
 
 done_testing();
