@@ -52,8 +52,7 @@ static const char *const loose_reasons[] = {
 	[SEGID_LOOSE_UNSERVED] = "A call of nextval that segid did not serve has drawn from it.",
 	[SEGID_LOOSE_POOLED] =
 		"With an INCREMENT or a CACHE above 1, a client may keep values and store them at any time.",
-	[SEGID_LOOSE_REPEATED] =
-		"It has been set back below a horizon, so its consumers must first be set back too.",
+	[SEGID_LOOSE_REPEATED] = "It has been set back below a horizon that a consumer has had.",
 };
 
 /* The number by which shared memory knows a source. */
@@ -150,6 +149,12 @@ refuse_if_loose(SegidReading *reading, const SegidPoll *poll, SegidPlace unguard
 	reading->guarded = poll->guarded;
 	if (!segid_horizon_is_refused(poll, &reading->horizon))
 		return;
+	if (reading->horizon.loose == SEGID_LOOSE_REPEATED)
+	{
+		refuse(reading, loose_reasons[SEGID_LOOSE_REPEATED],
+			   "Set its consumers back too, and then call segid_guard on each of its columns.");
+		return;
+	}
 	reading->guard_would_mend = true;
 	refuse(reading, loose_reasons[reading->horizon.loose],
 		   OidIsValid(unguarded.table)
