@@ -70,6 +70,14 @@ is(migrate('migrator', "SET citus.force_max_query_parallelization = off; SET cit
 	SET citus.executor_slow_start_interval = 0; SET citus.prevent_incomplete_connection_establishment = on; SET citus.enable_cost_based_connection_establishment = off;
 	SELECT count(segid_public('NAME', tenant)) FROM source"), 100, 'unless that statement needed only one connection to each node');
 
+# Some connections would still have the old key, and give other texts without an error.
+my $REPLACE = q{SELECT segid_drop('old'); SELECT segid_forget('old'); SELECT segid_create_prefix('old');};
+my $AGREE = q{SELECT count(*) FROM source WHERE segid_public('old', tenant * 0) = :'here'};
+my $HERE = qq{SELECT segid_public('old', 0) AS here \\gset\n};
+$s->query(q{SELECT segid_create_prefix('old')});
+is(migrate('admin', "$REPLACE $HERE $AGREE"), 100, 'a replaced key is used on the workers at once');
+like(migrate('admin', "SELECT count(*) FROM source; $REPLACE $HERE $AGREE"), qr/cannot replace the key.*Commit/s, 'and after a parallel statement it is refused');
+
 # These roles cannot connect to the workers, so a superuser's connections serve.
 is(migrate('admin', "CREATE ROLE NAME $_ IN ROLE migrator; SET LOCAL ROLE NAME; $TAG $PREFIX SELECT 'made'" =~ s/prefix[(]'NAME/prefix('NAME_p/r), 'made', "a new role with $_ creates both")
   for qw(LOGIN NOLOGIN);
