@@ -36,6 +36,7 @@ PG_FUNCTION_INFO_V1(segid_citus_send_key);
 PG_FUNCTION_INFO_V1(segid_citus_request);
 PG_FUNCTION_INFO_V1(segid_citus_approve);
 PG_FUNCTION_INFO_V1(segid_citus_run_approved);
+PG_FUNCTION_INFO_V1(segid_citus_run_here);
 
 /* Whose connections one transaction's commands use. An empty name stands for a superuser's. */
 static struct
@@ -160,6 +161,7 @@ static void
 send_with_secret(const char *command, const bytea *secret)
 {
 	const char *role = superuser_name();
+	const char *function = "citus_run_here";
 
 	if (has_route() && NameStr(route.role)[0] != '\0')
 	{
@@ -172,8 +174,9 @@ send_with_secret(const char *command, const bytea *secret)
 		run_as(NameStr(route.role), psprintf("SELECT segid.citus_request(%s)", digest));
 		run_as(role, psprintf("SELECT segid.citus_approve(%s)", digest));
 		role = NameStr(route.role);
+		function = "citus_run_approved";
 	}
-	run_as(role, psprintf("SELECT segid.citus_run_approved(%s, %s)", quote_literal_cstr(command),
+	run_as(role, psprintf("SELECT segid.%s(%s, %s)", function, quote_literal_cstr(command),
 						  bytes_literal(PointerGetDatum(secret))));
 }
 
@@ -311,19 +314,38 @@ use_approval(Datum digest)
 	last_used = approval;
 }
 
-/* This is SECURITY DEFINER. A superuser's own connection needs no approval. */
-Datum
-segid_citus_run_approved(PG_FUNCTION_ARGS)
+static void
+run_command(const char *command, Datum secret)
 {
-	const char *command = TextDatumGetCString(PG_GETARG_DATUM(0));
-	Datum secret = PG_GETARG_DATUM(1);
 	Oid type = BYTEAOID;
 
-	if (!superuser_arg(GetOuterUserId()))
-		use_approval(digest_of(command, DatumGetByteaPP(secret)));
 	SPI_connect();
 	if (SPI_execute_with_args(command, 1, &type, &secret, NULL, false, 0) < 0)
 		elog(ERROR, "could not run \"%s\"", command);
 	SPI_finish();
+}
+
+/*
+ * This is SECURITY DEFINER, so it cannot tell who calls it. The connection's role says nothing: an
+ * ordinary role's code runs in a superuser's connection too, as in ANALYZE. So every call needs an
+ * approval.
+ */
+Datum
+segid_citus_run_approved(PG_FUNCTION_ARGS)
+{
+	const char *command = TextDatumGetCString(PG_GETARG_DATUM(0));
+
+	use_approval(digest_of(command, PG_GETARG_BYTEA_PP(1)));
+	run_command(command, PG_GETARG_DATUM(1));
+	PG_RETURN_VOID();
+}
+
+/* For a superuser's own connection. The command runs with the caller's rights. */
+Datum
+segid_citus_run_here(PG_FUNCTION_ARGS)
+{
+	if (!superuser())
+		refuse_command();
+	run_command(TextDatumGetCString(PG_GETARG_DATUM(0)), PG_GETARG_DATUM(1));
 	PG_RETURN_VOID();
 }

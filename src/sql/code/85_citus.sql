@@ -26,6 +26,11 @@ CREATE OR REPLACE FUNCTION segid.citus_run_approved(command text, secret bytea) 
 COMMENT ON FUNCTION segid.citus_run_approved IS
 	'internal: runs a command that a superuser has approved';
 
+CREATE OR REPLACE FUNCTION segid.citus_run_here(command text, secret bytea) RETURNS void
+	AS 'MODULE_PATHNAME', 'segid_citus_run_here' LANGUAGE C VOLATILE STRICT
+	SET search_path = pg_catalog, pg_temp;
+COMMENT ON FUNCTION segid.citus_run_here IS 'internal: runs a superuser''s own command';
+
 CREATE OR REPLACE FUNCTION segid.citus_spread(name text, pasts text) RETURNS void
 	AS 'MODULE_PATHNAME', 'segid_citus_spread' LANGUAGE C VOLATILE STRICT;
 COMMENT ON FUNCTION segid.citus_spread IS

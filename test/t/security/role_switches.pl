@@ -57,7 +57,7 @@ my %CALLS = (
 	  [ @READS, q{segid_import('u.leaf')}, q{segid_import('u.shown')}, q{segid.read_as_text('theirs', '{span,id}')}, 'segid_sync()', 'segid_metrics()' ],
 	'src/store/row_update.c' => ['add_row()'],
 	'src/store/sequence_session.c' => [q{max(segid_nextval('drawn')) FROM generate_series(1, 200)}],
-	'segid.citus_run_approved' => [ q{segid.citus_run_approved($$SELECT 'a' = 'b'::text$$, '')}, q{segid.citus_run_approved('SELECT u.tell()', '') WHERE current_user = 'u'} ],
+	'segid.citus_run_approved' => [ q{segid.citus_run_approved($$SELECT 'a' = 'b'::text$$, '')}, q{segid.citus_run_approved('SELECT u.tell()', '')} ],
 	'segid_register_node' => [q{segid_register_node('a', 4, 't', 'b')}],
 );
 
@@ -82,6 +82,14 @@ for my $place (sort keys %CALLS)
 		$ran_as{$_}++ for @roles;
 		is_deeply([ grep { $_ ne 'u' } @roles, grep { /^(?:42883|42601|XX)/ } map { $_->{sqlstate} } @results ], [], "$place: $call");
 	}
+}
+
+# A role's code also runs in a superuser's connection, as in ANALYZE, and has only that role's rights there.
+for my $function (qw(citus_run_approved citus_run_here))
+{
+	$admin->query(qq{CREATE FUNCTION u.$function() RETURNS void LANGUAGE sql SECURITY DEFINER AS \$\$SELECT segid.$function('SELECT 1', '')\$\$;
+		ALTER FUNCTION u.$function OWNER TO u});
+	fails_with($admin, "SELECT u.$function()", '42501', qr/has approved/, "a superuser's connection does not open $function to u's code");
 }
 ok($ran_as{u}, "u's code did run, as u");
 unlike(slurp_file($node->logfile), qr/runs as (?!u\b|%)/, 'nor did the worker run any');
