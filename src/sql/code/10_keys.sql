@@ -20,10 +20,23 @@ BEGIN
 	-- Default privileges may have let others in.
 	FOR grantee IN
 		SELECT DISTINCT CASE e.grantee WHEN 0 THEN 'PUBLIC' ELSE e.grantee::regrole::text END
-		FROM pg_class c, aclexplode(c.relacl) e
+		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+			aclexplode(c.relacl || n.nspacl) e
 		WHERE c.oid = to_regclass('segid_kept.prefix_keys') AND e.grantee <> c.relowner
 	LOOP
 		EXECUTE format('REVOKE ALL ON segid_kept.prefix_keys FROM %s CASCADE', grantee);
+		EXECUTE format('REVOKE ALL ON SCHEMA segid_kept FROM %s CASCADE', grantee);
+	END LOOP;
+
+	-- Whoever could read the keys still can, since pg_dump would fail otherwise.
+	FOR grantee IN
+		SELECT DISTINCT CASE e.grantee WHEN 0 THEN 'PUBLIC' ELSE e.grantee::regrole::text END
+		FROM pg_class c, aclexplode(c.relacl) e
+		WHERE c.oid = 'segid.prefix_keys'::regclass AND e.grantee <> c.relowner
+			AND e.privilege_type = 'SELECT'
+	LOOP
+		EXECUTE format('GRANT USAGE ON SCHEMA segid_kept TO %s', grantee);
+		EXECUTE format('GRANT SELECT ON segid_kept.prefix_keys TO %s', grantee);
 	END LOOP;
 	RAISE NOTICE 'the keys of public IDs are kept in table segid_kept.prefix_keys'
 		USING DETAIL = 'CREATE EXTENSION segid takes them back.';

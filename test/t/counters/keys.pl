@@ -76,7 +76,10 @@ is($restored->query('SELECT prefix FROM segid.prefix_keys ORDER BY 1'), "later\n
 # The restore ends after its DROP, or the session is an application's that has a dump's settings.
 my $AS_DUMP = q{SELECT set_config('search_path', '', false); SET check_function_bodies = off; SET row_security = off;};
 my $interrupted = database('interrupted', q{SELECT segid_create_prefix('ord'); ALTER DEFAULT PRIVILEGES FOR ROLE installer, CURRENT_USER GRANT ALL ON TABLES TO reader;
-	CREATE PUBLICATION everything FOR ALL TABLES});
+	ALTER DEFAULT PRIVILEGES FOR ROLE installer, CURRENT_USER GRANT ALL ON SCHEMAS TO reader; CREATE PUBLICATION everything FOR ALL TABLES;
+	CREATE ROLE keeper LOGIN; ALTER DATABASE interrupted OWNER TO keeper; CREATE ROLE backup LOGIN; GRANT SELECT ON segid.prefix_keys TO backup});
+my $dumps = sub { join ' ', grep { run_log([ 'pg_dump', "--username=$_", '--file', "$dump.kept", $node->connstr('interrupted') ]) } qw(keeper backup reader) };
+is($dumps->(), 'keeper backup', 'the roles that may read the keys can dump');
 my $given_out = $interrupted->query($PUBLIC);
 $interrupted->query(qq{$AS_DUMP BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1});
 $node->safe_psql('interrupted', q{SELECT segid_create_prefix('unseen')});
@@ -86,6 +89,8 @@ like($interrupted->try_query('SET ROLE installer; DROP EXTENSION segid')->{stder
 $interrupted->quit;
 $interrupted = session($node, db => 'interrupted');
 is($interrupted->query(q{SELECT has_table_privilege('reader', oid, 'SELECT'), relpersistence FROM pg_class WHERE relname = 'prefix_keys'}), 'f|p', 'they are secret there, and durable');
+is($dumps->(), 'keeper backup', 'the same roles can dump');
+fails_with(session($node, db => 'interrupted', user => 'reader'), 'CREATE TABLE segid_kept.in_the_way ()', '42501', 'nobody can put anything beside them');
 is( $interrupted->query(q{SELECT count(*) FROM pg_logical_slot_get_binary_changes('watch', NULL, NULL, 'proto_version', '1', 'publication_names', 'everything')
 		WHERE get_byte(data, 0) = ascii('I'); SELECT pg_drop_replication_slot('watch')}) =~ s/\s//gr, 0, 'and not published');
 $interrupted->query('DROP OWNED BY installer; ALTER SCHEMA segid_kept OWNER TO reader');
