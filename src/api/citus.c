@@ -44,6 +44,8 @@ segid_citus_report_event(const char *name, const char *event, const char *value)
 
 	if (segid_citus_group() == SEGID_NO_GROUP || !segid_table_exists(SEGID_CITUS_TAGS))
 		return;
+	if (strcmp(event, "forget") == 0)
+		segid_citus_key_erased(name);
 	segid_citus_choose_connections();
 	arguments[0] = segid_text_or_null(name);
 	arguments[1] = segid_text_or_null(event);

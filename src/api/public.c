@@ -11,6 +11,7 @@
 #include "postgres.h"
 
 #include "access/detoast.h"
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "utils/array.h"
@@ -22,6 +23,7 @@
 #include "algo/public_id.h"
 #include "api/arguments.h"
 #include "api/cipher.h"
+#include "api/citus.h"
 #include "api/create.h"
 #include "api/public.h"
 #include "backend/object_cache.h"
@@ -39,6 +41,7 @@ typedef struct Prefix
 {
 	SegidCachedObject cached;
 	SegidPublicCodec codec;
+	TimestampTz checked_at; /* the start of the last statement that was allowed this key */
 } Prefix;
 
 /* What a call site of segid.public_inverses was last given, and its answer. */
@@ -121,9 +124,15 @@ codec_argument(FunctionCallInfo fcinfo)
 {
 	static SegidObjectCache prefixes = {SEGID_PREFIX, sizeof(Prefix), load_prefix};
 	SegidCachedObject *cached = segid_cached_get(&prefixes, prefix_argument(fcinfo));
+	Prefix *prefix = (Prefix *) cached;
 
 	segid_cached_check_user(cached);
-	return &((Prefix *) cached)->codec;
+	if (prefix->checked_at != GetCurrentStatementStartTimestamp())
+	{
+		segid_citus_check_key(cached->name);
+		prefix->checked_at = GetCurrentStatementStartTimestamp();
+	}
+	return &prefix->codec;
 }
 
 Datum

@@ -75,8 +75,21 @@ my $REPLACE = q{SELECT segid_drop('old'); SELECT segid_forget('old'); SELECT seg
 my $AGREE = q{SELECT count(*) FROM source WHERE segid_public('old', tenant * 0) = :'here'};
 my $HERE = qq{SELECT segid_public('old', 0) AS here \\gset\n};
 $s->query(q{SELECT segid_create_prefix('old')});
-is(migrate('admin', "$REPLACE $HERE $AGREE"), 100, 'a replaced key is used on the workers at once');
-like(migrate('admin', "SELECT count(*) FROM source; $REPLACE $HERE $AGREE"), qr/cannot replace the key.*Commit/s, 'and after a parallel statement it is refused');
+my $GRANT = q{SELECT segid_grant('old', 'public');};
+$s->query($GRANT);
+is(migrate('admin', "$REPLACE $GRANT $HERE $AGREE"), 100, 'a replaced key is used on the workers at once');
+for my $case (
+	[ 'a parallel statement', "SELECT count(*) FROM source; $REPLACE" ],
+	[ 'another role', "$REPLACE $GRANT SET LOCAL ROLE migrator;" ],
+	[ 'a role that has used it', "SET LOCAL ROLE migrator; $SEQUENTIAL $HERE $AGREE; RESET ROLE; $REPLACE $GRANT SET LOCAL ROLE migrator;" ])
+{
+	like(migrate('admin', "$case->[1] $HERE $AGREE"), qr/still has the old key.*Commit/s, "the connections of $case->[0] refuse the old one");
+}
+is(migrate('admin', "SELECT count(*) FROM source; $REPLACE $GRANT COMMIT; BEGIN; SET LOCAL ROLE migrator; $HERE $AGREE"), 100, 'until the commit');
+is(migrate('admin', "SAVEPOINT s; $REPLACE ROLLBACK TO s; SET LOCAL ROLE migrator; $HERE $AGREE"), 100, 'or a rollback');
+$s->query("BEGIN; $REPLACE");
+is(migrate('migrator', "$HERE $AGREE"), 100, 'other clients use the old key meanwhile');
+$s->query('ROLLBACK');
 
 # These roles cannot connect to the workers, so a superuser's connections serve.
 is(migrate('admin', "CREATE ROLE NAME $_ IN ROLE migrator; SET LOCAL ROLE NAME; $TAG $PREFIX SELECT 'made'" =~ s/prefix[(]'NAME/prefix('NAME_p/r), 'made', "a new role with $_ creates both")

@@ -133,13 +133,6 @@ $$;
 COMMENT ON FUNCTION segid.citus_keep_connections IS
 	'internal: lets the rest of the transaction see what was sent to the workers';
 
-CREATE OR REPLACE FUNCTION segid.citus_forgotten() RETURNS text[]
-LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-	SELECT nullif(current_setting('segid_citus.forgotten', true), '')::text[]
-$$;
-COMMENT ON FUNCTION segid.citus_forgotten IS
-	'internal: the names that this transaction has had the workers forget';
-
 -- Has every worker call segid.citus_receive with the tag or prefix as it is now. Citus's own log of
 -- commands is off, since one of them has a prefix's key.
 CREATE OR REPLACE FUNCTION segid.citus_send(name text, pasts jsonb) RETURNS void
@@ -151,12 +144,6 @@ DECLARE
 		FROM segid.prefixes p JOIN segid.prefix_keys k USING (prefix) WHERE p.prefix = name);
 BEGIN
 	PERFORM segid.citus_keep_connections();
-	PERFORM segid.refuse('active_sql_transaction',
-		format('cannot replace the key of prefix "%s" after a parallel statement', name),
-		'Some of the connections to the workers would still use the old key.',
-		'Commit before creating the prefix again.')
-	WHERE prefix IS NOT NULL AND name = ANY (segid.citus_forgotten())
-		AND current_setting('citus.multi_shard_modify_mode') <> 'sequential';
 	PERFORM segid.citus_send_key(name) WHERE prefix IS NOT NULL;
 	PERFORM segid.citus_run(format('SELECT segid.citus_receive(%L, %L, %L, %L, %L, %L)', name,
 		(SELECT to_jsonb(t) || jsonb_build_object('max_value', c.max_value, 'draw_only',
@@ -227,7 +214,6 @@ BEGIN
 	ELSIF event = 'distribute' OR event IN ('create', 'change') AND (shared OR is_prefix) THEN
 		PERFORM segid.citus_send(name, coalesce(value, '{}')::jsonb);
 	ELSIF event = 'forget' THEN
-		PERFORM set_config('segid_citus.forgotten', (segid.citus_forgotten() || name)::text, true);
 		PERFORM segid.citus_run(format('SELECT segid.citus_forget(%L)', name));
 	ELSIF event = 'check advance' AND shared AND mode = 'segment'
 		AND value::bigint > (segid.citus_range(0)).last
