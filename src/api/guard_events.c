@@ -11,7 +11,6 @@
 #include "catalog/pg_inherits.h"
 #include "commands/event_trigger.h"
 #include "executor/spi.h"
-#include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
@@ -20,6 +19,7 @@
 #include "api/table_links.h"
 #include "backend/guard.h"
 #include "backend/horizon_source.h"
+#include "backend/links.h"
 #include "backend/set_back.h"
 #include "base/restore.h"
 #include "store/tables.h"
@@ -99,14 +99,10 @@ admit_rows(const SegidGuard *guard, Oid child)
 	const char *remedy;
 	int64 lowest;
 
-	if (!find_lowest(child, column, &lowest))
+	segid_links_note(segid_source_number(guard->source));
+	if (!find_lowest(child, column, &lowest) ||
+		segid_guard_admit_table(guard->source, child, lowest))
 		return;
-	if (segid_guard_admit_table(guard->source, child, lowest))
-	{
-		/* A reader's snapshot could otherwise see the commit before its plan has the child. */
-		LockRelationOid(guard->table, AccessExclusiveLock);
-		return;
-	}
 	remedy = without_guard(guard->table, column);
 	ereport(ERROR,
 			errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

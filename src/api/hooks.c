@@ -126,7 +126,8 @@ start_executor(QueryDesc *query, int flags)
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
 	segid_parallel_start(query, flags, start);
-	segid_horizon_check_query(query->estate);
+	if (segid_first_wait_round != 0)
+		segid_horizon_check_query(query->estate);
 
 	foreach (cell, query->plannedstmt->rtable)
 	{

@@ -20,7 +20,6 @@
 #include "api/arguments.h"
 #include "api/row.h"
 #include "backend/horizon.h"
-#include "backend/horizon_rights.h"
 #include "store/definition.h"
 
 PG_FUNCTION_INFO_V1(segid_horizon_of_name);
@@ -30,7 +29,6 @@ PG_FUNCTION_INFO_V1(segid_wait_for_sequence);
 PG_FUNCTION_INFO_V1(segid_source_named);
 PG_FUNCTION_INFO_V1(segid_horizon_state);
 PG_FUNCTION_INFO_V1(segid_horizon_safety);
-PG_FUNCTION_INFO_V1(segid_hides_tag);
 
 /*
  * Returns the sequence that a text names by SQL's rules, or InvalidOid. Unlike a cast to regclass,
@@ -178,14 +176,4 @@ segid_horizon_safety(PG_FUNCTION_ARGS)
 	segid_row_add(&row, BoolGetDatum(reading.guarded));
 	segid_row_add_text(&row, reading.refusal);
 	return segid_row_result(fcinfo, &row);
-}
-
-/* Returns whether row security hides a tag's position from the caller. */
-Datum
-segid_hides_tag(PG_FUNCTION_ARGS)
-{
-	SegidSource source = {segid_tag_argument(fcinfo), InvalidOid};
-	SegidCoverage coverage = segid_coverage_of(source);
-
-	PG_RETURN_BOOL(segid_tag_is_hidden(source.tag, &coverage));
 }

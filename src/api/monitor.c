@@ -7,6 +7,7 @@
  * current one and the next. A slice is the part of a segment that one backend has taken for itself.
  *
  * None of these functions waits for the background worker, so the views work while it is stuck.
+ * They leave out what tells exactly how far a tag has got, if row security hides that.
  * Each adds its columns in the order in which the SQL function declares them.
  */
 #include "postgres.h"
@@ -16,6 +17,7 @@
 
 #include "api/arguments.h"
 #include "api/row.h"
+#include "backend/horizon_rights.h"
 #include "shmem/activity.h"
 #include "shmem/area.h"
 #include "shmem/launcher.h"
@@ -66,13 +68,13 @@ emit_for_all_tags(FunctionCallInfo fcinfo, Emitter emit)
  * a snowflake tag, whose IDs follow the clock and are not counted off.
  */
 static void
-add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *segment)
+add_segment(SegidRow *row, const SegidEntryView *view, const SegidSegmentView *segment, bool shown)
 {
 	bool present = segment->range.last > segment->range.after;
 
 	segid_row_add_if(row, present, Int64GetDatum(present ? segment->range.after + 1 : 0));
 	segid_row_add_if(row, present, Int64GetDatum(segment->range.last));
-	segid_row_add_if(row, !segid_kind_of(&view->shape)->uses_clock,
+	segid_row_add_if(row, shown && !segid_kind_of(&view->shape)->uses_clock,
 					 Int64GetDatum(segment->remaining));
 }
 
@@ -81,18 +83,19 @@ static SegidRow
 buffer_row(const SegidEntryView *view)
 {
 	const SegidClaimCounts *counts = &view->counts;
+	bool shown = !segid_tag_is_hidden(view->name.key);
 	SegidRow row = {0};
 
 	segid_row_add_text(&row, view->name.key);
-	add_segment(&row, view, &view->current);
-	add_segment(&row, view, &view->next);
-	segid_row_add_if(&row, view->primed, Int64GetDatum(view->cursor));
+	add_segment(&row, view, &view->current, shown);
+	add_segment(&row, view, &view->next, shown);
+	segid_row_add_if(&row, shown && view->primed, Int64GetDatum(view->cursor));
 	segid_row_add_if(&row, view->step > 0, Int64GetDatum(view->step));
 	segid_row_add(&row, Float8GetDatum(view->rate));
 	segid_row_add(&row, BoolGetDatum(view->failing));
 	segid_row_add(&row, BoolGetDatum(view->claiming && !view->primed));
 
-	segid_row_add(&row, Int64GetDatum(view->issued));
+	segid_row_add_if(&row, shown, Int64GetDatum(view->issued));
 	segid_row_add(&row, Int64GetDatum(view->wasted));
 	segid_row_add(&row, Int64GetDatum(counts->claims));
 	segid_row_add(&row, Int64GetDatum(counts->claim_failures));
@@ -142,9 +145,12 @@ segid_buffer_of(PG_FUNCTION_ARGS)
 static void
 emit_slices(FunctionCallInfo fcinfo, SegidEntry *entry, const SegidName *name)
 {
+	List *slices = entry != NULL ? segid_activity_slices(entry, name) : NIL;
 	ListCell *cell;
 
-	foreach (cell, entry != NULL ? segid_activity_slices(entry, name) : NIL)
+	if (slices == NIL || segid_tag_is_hidden(name->key))
+		return;
+	foreach (cell, slices)
 	{
 		const SegidSliceView *slice = lfirst(cell);
 		SegidRow row = {0};

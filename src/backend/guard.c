@@ -49,13 +49,24 @@ static uint64 unserved_round = 0;
 /* The segid_writer_round of the last transaction that may have called setval. */
 static uint64 setval_round = 0;
 
+/*
+ * Whether this session loads a dump that has made a guard of the source, and no consumer has polled
+ * since. It must not tell the watch where the source stands, since the dump may set that last.
+ */
+static bool
+is_being_restored(uint64 source)
+{
+	return segid_session_is_restoring() && segid_watch_is_restoring(source);
+}
+
 /* Tells the source's watch how far the source has got. IDs that are issued later are then new. */
 void
 segid_guard_prepare(SegidSource source)
 {
 	int64 last_issued;
 
-	(void) segid_horizon_observe(source, true, &last_issued);
+	if (!is_being_restored(segid_source_number(source)))
+		(void) segid_horizon_observe(source, true, &last_issued);
 }
 
 /* Lets a sequence that has been set back issue its values again. */
@@ -162,16 +173,6 @@ report_passed(SegidSource source, Oid table, int64 id)
 			errhint("Retry with a new ID, and store each ID within the guard's grace."));
 }
 
-/*
- * Whether this session loads a dump that has made a guard of the source, and no consumer has polled
- * since. It must not tell the watch where the source stands, since the dump may set that last.
- */
-static bool
-is_being_restored(uint64 source)
-{
-	return segid_session_is_restoring() && segid_watch_is_restoring(source);
-}
-
 static void
 remember_unserved(Oid sequence)
 {
@@ -188,14 +189,16 @@ remember_unserved(Oid sequence)
 static bool
 hold(SegidSource source, uint64 number, int64 id)
 {
-	SegidAdmission admission = segid_writer_admit(number, id);
+	/* A restore may load rows after their guard: in parallel, or as data alone. */
+	bool from_dump = is_being_restored(number);
+	SegidAdmission admission = segid_writer_admit(number, id, from_dump);
 
 	if (admission == SEGID_MAYBE_PASSED)
 	{
 		segid_guard_prepare(source);
-		admission = segid_writer_admit(number, id);
+		admission = segid_writer_admit(number, id, false);
 	}
-	if (admission == SEGID_ADMITTED && source.tag == NULL)
+	if (admission == SEGID_ADMITTED && source.tag == NULL && !from_dump)
 		remember_unserved(source.sequence);
 	return admission != SEGID_PASSED && admission != SEGID_MAYBE_PASSED;
 }
@@ -212,10 +215,6 @@ segid_guard_admit(SegidSource source, Oid table, int64 id)
 	check_caller(source, table);
 	if (is_moving(number, table, id))
 		return false;
-
-	/* A parallel restore may make a partitioned table's triggers before it loads the partitions. */
-	if (is_being_restored(number) && get_rel_relispartition(table))
-		return true;
 	if (!hold(source, number, id))
 		report_passed(source, table, id);
 	return true;
@@ -230,8 +229,8 @@ segid_guard_admit_table(SegidSource source, Oid table, int64 lowest)
 }
 
 /*
- * Called when this transaction may call setval, on a sequence that is not known. A fall shows only
- * if the watch has the position from before, which after a restart it may lack.
+ * Called when this transaction may call setval, on a sequence that is not known. A fall shows, and
+ * can be undone, only if the watch has the position from before.
  */
 void
 segid_guards_expect_setval(void)
@@ -245,9 +244,8 @@ segid_guards_expect_setval(void)
 	foreach (cell, segid_guarded_sequences())
 	{
 		SegidSource source = {NULL, lfirst_oid(cell)};
-		uint64 number = segid_source_number(source);
 
-		if (segid_watch_passed(number, true) == PG_INT64_MAX && !is_being_restored(number))
+		if (!is_being_restored(segid_source_number(source)))
 			(void) segid_horizon_observe(source, false, &last_issued);
 	}
 }

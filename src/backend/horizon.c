@@ -55,7 +55,10 @@ static List *answers = NIL; /* oldest first, in TopTransactionContext */
 /* The sources that this transaction has waited for, in TopTransactionContext. */
 static List *awaited = NIL;
 
-/* Whether a query of this transaction has opened a partition. */
+/* The segid_writer_round in which this connection first waited, or zero. */
+uint64 segid_first_wait_round = 0;
+
+/* Whether a query of this transaction has opened a partition. It is kept from that round on. */
 static bool opened_partition = false;
 
 /*
@@ -255,9 +258,7 @@ present_horizon(SegidSource source)
 static void
 check_not_reading(SegidSource source)
 {
-	/* No hook has seen the query that loaded this library. */
-	Oid table =
-		segid_table_in_use(source, opened_partition || segid_writer_round == SEGID_FIRST_ROUND);
+	Oid table = segid_table_in_use(source, opened_partition || segid_writer_round == segid_first_wait_round);
 
 	if (OidIsValid(table))
 		ereport(ERROR,
@@ -288,7 +289,7 @@ remember_wait(SegidSource source)
 	MemoryContextSwitchTo(old_context);
 }
 
-/* Called when a query has opened its tables. */
+/* Called when a query has opened its tables, in a connection that has waited. */
 void
 segid_horizon_check_query(const EState *query)
 {
@@ -341,8 +342,11 @@ segid_horizon_wait(SegidSource source, int64 past, double seconds, int64 *value)
 				errmsg("segid_wait can run only in a READ COMMITTED transaction"),
 				errdetail("This transaction would not see the rows that commit while it waits."),
 				errhint("Run it after BEGIN ISOLATION LEVEL READ COMMITTED."));
-	if (wait_event == 0)
+	if (segid_first_wait_round == 0)
+	{
 		wait_event = WaitEventExtensionNew("SegidHorizon");
+		segid_first_wait_round = segid_writer_round;
+	}
 	for (;;)
 	{
 		/* Read the counter first, so that a writer which ends from here on cuts the sleep short. */

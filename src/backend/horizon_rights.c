@@ -42,11 +42,12 @@ segid_horizon_check_rights(SegidSource source)
 }
 
 static bool
-hides_rows(const SegidCoverage *coverage)
+hides_rows(const char *tag)
 {
+	SegidCoverage coverage = segid_coverage_of((SegidSource){tag, InvalidOid});
 	ListCell *cell;
 
-	foreach (cell, coverage->secured)
+	foreach (cell, coverage.secured)
 	{
 		if (check_enable_rls(((SegidGuard *) lfirst(cell))->table, InvalidOid, true) == RLS_ENABLED)
 			return true;
@@ -56,12 +57,12 @@ hides_rows(const SegidCoverage *coverage)
 
 /* Whether a tag's position is hidden from the current user. The two roles see sequences' too. */
 bool
-segid_tag_is_hidden(const char *tag, const SegidCoverage *coverage)
+segid_tag_is_hidden(const char *tag)
 {
 	Oid user = GetUserId();
 	SegidObject object;
 
-	return hides_rows(coverage) && !has_privs_of_role(user, ROLE_PG_READ_ALL_STATS) &&
-		   !has_privs_of_role(user, ROLE_PG_READ_ALL_DATA) && segid_object_find(tag, &object) &&
+	return !has_privs_of_role(user, ROLE_PG_READ_ALL_STATS) &&
+		   !has_privs_of_role(user, ROLE_PG_READ_ALL_DATA) && hides_rows(tag) && segid_object_find(tag, &object) &&
 		   !segid_object_usable_by(tag, &object.owner, user);
 }

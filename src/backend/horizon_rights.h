@@ -8,6 +8,6 @@
 #include "store/coverage.h"
 
 extern void segid_horizon_check_rights(SegidSource source);
-extern bool segid_tag_is_hidden(const char *tag, const SegidCoverage *coverage);
+extern bool segid_tag_is_hidden(const char *tag);
 
 #endif /* SEGID_HORIZON_RIGHTS_H */

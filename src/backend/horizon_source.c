@@ -23,6 +23,7 @@
 
 #include "backend/horizon_rights.h"
 #include "backend/horizon_source.h"
+#include "backend/links.h"
 #include "backend/private_tag.h"
 #include "backend/sequence.h"
 #include "backend/sequence_position.h"
@@ -170,15 +171,14 @@ refuse_if_loose(SegidReading *reading, const SegidPoll *poll, SegidPlace unguard
 static void
 read_tag(SegidSource source, Snapshot snapshot, bool polling, SegidReading *reading)
 {
-	SegidCoverage coverage = segid_coverage_of(source);
-	SegidPoll poll = poll_of(source, &coverage, snapshot, polling);
+	bool hidden = segid_tag_is_hidden(source.tag);
+	SegidCoverage coverage = segid_coverage_for_poll(source, segid_source_number(source));
+	SegidPoll poll = poll_of(source, &coverage, snapshot, polling && !hidden);
 	SegidName name = segid_tag_name(source.tag);
 	SegidHorizon *horizon = &reading->horizon;
 	SegidMark mark = {0};
 
-	/* A poll that is refused must not count as one that a consumer has had. */
-	reading->hidden = segid_tag_is_hidden(source.tag, &coverage);
-	poll.polling &= !reading->hidden;
+	reading->hidden = hidden;
 	if (refuse_if_bypassed(reading, coverage.bypassed))
 		return;
 
@@ -348,7 +348,7 @@ static void
 read_sequence(const OpenSequence *sequence, Snapshot snapshot, bool polling, SegidReading *reading)
 {
 	SegidSource source = {NULL, RelationGetRelid(sequence->rel)};
-	SegidCoverage coverage = segid_coverage_of(source);
+	SegidCoverage coverage = segid_coverage_for_poll(source, segid_source_number(source));
 	SegidPoll poll = poll_of(source, &coverage, snapshot, polling);
 	SegidHorizon *horizon = &reading->horizon;
 	int64 floor = Max(sequence->options.seqmin, PG_INT64_MIN + 1) - 1;

@@ -117,17 +117,31 @@ segid_sequence_advance(Oid oid, int64 past)
 	return behind;
 }
 
+/* Moves a sequence to where it stood, or if that is not known, by whole steps past "passed". */
+static bool
+move_back_up(Relation rel, Form_pg_sequence options, int64 passed, SegidPosition before)
+{
+	if (before.last_issued < passed)
+		return move_past(rel, (uint64) options->seqincrement, Min(passed, options->seqmax));
+
+	/* A value that was about to be issued is skipped if only that keeps the sequence in step. */
+	if (!before.called && options->seqincrement > 1)
+		before.last_issued++;
+	return move_past(rel, 1, Min(before.last_issued, options->seqmax));
+}
+
 /*
- * Does move_past on segid's own behalf, up to a value that the sequence has had. The record is
+ * Undoes the fall of a sequence that stands below "passed", on segid's own behalf. The record is
  * flushed here, since the transaction may be read-only or about to fail.
  */
 bool
-segid_sequence_put_back(Oid oid, int64 past)
+segid_sequence_put_back(Oid oid, int64 passed, SegidPosition before)
 {
 	Relation rel = relation_open(oid, SEGID_SEQUENCE_LOCK);
 	Form_pg_sequence options = options_of(rel);
 	bool behind = options != NULL && options->seqincrement > 0 && !options->seqcycle &&
-				  move_past(rel, (uint64) options->seqincrement, Min(past, options->seqmax));
+				  segid_sequence_last_issued(oid) < passed &&
+				  move_back_up(rel, options, passed, before);
 
 	if (behind)
 		XLogFlush(XactLastRecEnd);

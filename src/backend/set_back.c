@@ -53,10 +53,14 @@ report_set_back(Oid sequence)
 			errhint_start_over());
 }
 
+/* The horizon may be far behind the sequence, and the values between them have been issued too. */
 static bool
 put_back(Oid sequence)
 {
-	return segid_sequence_put_back(sequence, segid_watch_passed(source_of(sequence), false));
+	uint64 source = source_of(sequence);
+
+	return segid_sequence_put_back(sequence, segid_watch_passed(source, false),
+								   segid_watch_before_fall(source));
 }
 
 /*
@@ -86,7 +90,7 @@ segid_set_back_undo(Oid sequence)
 {
 	if (put_back(sequence))
 		ereport(WARNING,
-				errmsg("guarded sequence \"%s\" was set back, and has been moved up to its horizon again",
+				errmsg("guarded sequence \"%s\" was set back, and has been moved up again",
 					   get_rel_name(sequence)),
 				errhint_start_over());
 }

@@ -18,6 +18,7 @@
 #include "backend/counter_waiting.h"
 #include "backend/guard.h"
 #include "backend/horizon.h"
+#include "backend/links.h"
 #include "backend/private_tag.h"
 #include "backend/set_back.h"
 #include "backend/slice.h"
@@ -55,11 +56,13 @@ transaction_event(XactEvent event, void *arg)
 	{
 		write_counters();
 		segid_guards_before_commit();
+		segid_links_before_commit();
 		segid_changes_before_commit();
 		segid_private_write_marks();
 	}
 	else if (event == XACT_EVENT_COMMIT || event == XACT_EVENT_ABORT || event == XACT_EVENT_PREPARE)
 	{
+		segid_links_end(event == XACT_EVENT_PREPARE);
 		segid_writers_end(outcome_of(event));
 		segid_horizons_forget();
 		segid_set_backs_end(event == XACT_EVENT_COMMIT);

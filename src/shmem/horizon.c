@@ -219,7 +219,7 @@ segid_writers_drew_natively(uint64 source, SegidExcuse *excuse)
 
 /* Checks an ID against the horizons returned so far, and if it is above them, lowers the writer. */
 static SegidAdmission
-try_to_admit(uint64 source, SegidOpenWriter *writer, int64 id)
+try_to_admit(uint64 source, SegidOpenWriter *writer, int64 id, bool from_dump)
 {
 	SegidWriterBucket *bucket = segid_bucket_of(source);
 	SegidAdmission admission = writer != NULL && writer->drew ? SEGID_DRAWN_HERE : SEGID_ADMITTED;
@@ -236,9 +236,10 @@ try_to_admit(uint64 source, SegidOpenWriter *writer, int64 id)
 	/* The horizon has been held below what this transaction drew ever since it was issued. */
 	if (admission == SEGID_DRAWN_HERE)
 		watch->state.assumed = Min(watch->state.assumed, writer->lowest - 1);
-	if (id <= watch->state.passed)
+	from_dump &= watch->state.restoring;
+	if (id <= watch->state.passed && !from_dump)
 		admission = SEGID_PASSED;
-	else if (id <= watch->state.assumed)
+	else if (id <= watch->state.assumed && !from_dump)
 		admission = SEGID_MAYBE_PASSED;
 	else if (writer != NULL)
 		writer->lowest = Min(writer->lowest, id);
@@ -249,17 +250,18 @@ try_to_admit(uint64 source, SegidOpenWriter *writer, int64 id)
 /*
  * Holds the horizon below the ID of a row that this transaction has stored, unless a horizon may
  * have passed it. A reader can come while a new writer is being added, so that checks twice.
+ * A row "from_dump" is never too old while no consumer has polled since a dump made the guard.
  */
 SegidAdmission
-segid_writer_admit(uint64 source, int64 id)
+segid_writer_admit(uint64 source, int64 id, bool from_dump)
 {
 	SegidOpenWriter *writer = own_writer(source);
-	SegidAdmission admission = try_to_admit(source, writer, id);
+	SegidAdmission admission = try_to_admit(source, writer, id, from_dump);
 
 	has_written = true;
 	if (writer != NULL || admission != SEGID_ADMITTED)
 		return admission;
-	return try_to_admit(source, add_writer(source, id, false), id);
+	return try_to_admit(source, add_writer(source, id, false), id, from_dump);
 }
 
 /*

@@ -74,7 +74,7 @@ extern uint64 segid_writer_round;
 extern void segid_writer_register(uint64 source, int64 lowest);
 extern void segid_writer_register_loose(uint64 source, int64 lowest, SegidLoose cause);
 extern void segid_writer_register_unlisted(void);
-extern SegidAdmission segid_writer_admit(uint64 source, int64 id);
+extern SegidAdmission segid_writer_admit(uint64 source, int64 id, bool from_dump);
 extern void segid_writers_note_write(void);
 extern void segid_writers_end(SegidOutcome outcome);
 extern bool segid_snapshot_sees_end(Snapshot snapshot, FullTransactionId xid);

@@ -118,6 +118,7 @@ typedef struct SegidSighting
 	Oid file;		   /* invalid before the first sight */
 	SegidExcuse excuse;
 	bool doubted; /* whether there is such a doubt */
+	bool called;  /* the page's is_called */
 } SegidSighting;
 
 /*
@@ -262,13 +263,15 @@ typedef struct SegidWatchState
 {
 	uint64 source;
 	double used_at;
-	bool polled;	  /* an application has asked for its horizon */
-	SegidLoose loose; /* the cause of its first loose ID */
-	int64 passed;	  /* the highest horizon that has been returned */
-	int64 assumed;	  /* no higher one was returned before this watch was made */
-	bool set_back;	  /* its sequence has fallen below "passed" */
-	Oid left_file;	  /* the sequence's file before that, if the fall gave it a new one */
-	bool restoring;	  /* a dump has made one of its guards since the last poll */
+	bool polled;			   /* an application has asked for its horizon */
+	SegidLoose loose;		   /* the cause of its first loose ID */
+	int64 passed;			   /* the highest horizon that has been returned */
+	int64 assumed;			   /* no higher one was returned before this watch was made */
+	bool set_back;			   /* its sequence has fallen below "passed" */
+	Oid left_file;			   /* the sequence's file before that, if the fall gave it a new one */
+	bool restoring;			   /* a dump has made one of its guards since the last poll */
+	SegidPosition before_fall; /* where the sequence stood before it fell below "passed" */
+	TimestampTz linked_at;	   /* when one of its tables last got a child; see backend/links.c */
 	double grace_seconds;
 	int latest_grace;
 	SegidGrace graces[SEGID_GRACES];
@@ -479,7 +482,7 @@ extern SegidWatch *segid_watch_find(uint64 source);
 extern SegidWatch *segid_watch_get(uint64 source, bool needed);
 extern SegidWatchState segid_watch_read(uint64 source);
 extern void segid_watch_add_loose(uint64 source, int64 lowest, SegidLoose cause);
-extern void segid_watch_note_fall(uint64 source, int64 last_issued, Oid left_file);
+extern void segid_watch_note_fall(uint64 source, SegidPosition from, int64 last_issued, Oid left_file);
 extern void segid_watch_note_file(uint64 source, Oid file);
 extern bool segid_watch_open_doubt(uint64 source, int64 after);
 extern void segid_watch_limit_horizon(SegidWatchState *state, const SegidPoll *poll,

@@ -34,6 +34,7 @@ segid_moves_accept(SegidEntry *entry, const SegidSequencePage *page)
 	SegidSighting *seen = &entry->sequence.seen;
 
 	seen->last_issued = segid_page_last_issued(page);
+	seen->called = page->position.is_called;
 	seen->lsn = (uint32) page->position.lsn;
 	seen->file = page->file.relNumber;
 }
@@ -77,7 +78,7 @@ segid_moves_notice(SegidEntry *entry, uint64 source, const SegidSequencePage *pa
 	{
 		/* The watch may have outlasted an earlier entry. */
 		if (last_issued < segid_watch_passed(source, false))
-			segid_watch_note_fall(source, last_issued, InvalidOid);
+			segid_watch_note_fall(source, SEGID_NO_POSITION, last_issued, InvalidOid);
 		(void) segid_writers_drew_natively(source, &seen->excuse);
 		if (page->position.is_called)
 			raise_doubt(seen, PG_INT64_MIN);
@@ -86,7 +87,7 @@ segid_moves_notice(SegidEntry *entry, uint64 source, const SegidSequencePage *pa
 		account_for_rise(seen, source, page, suspect);
 	else if (last_issued < seen->last_issued)
 	{
-		segid_watch_note_fall(source, last_issued, new_file ? seen->file : InvalidOid);
+		segid_watch_note_fall(source, (SegidPosition){seen->last_issued, seen->called}, last_issued, new_file ? seen->file : InvalidOid);
 		raise_doubt(seen, PG_INT64_MIN);
 	}
 	segid_moves_accept(entry, page);

@@ -146,6 +146,7 @@ reset_watch(SegidWatch *watch, uint64 source)
 	watch->state = (SegidWatchState){.source = source,
 									 .passed = PG_INT64_MIN,
 									 .assumed = PG_INT64_MAX,
+									 .before_fall = SEGID_NO_POSITION,
 									 .grace_seconds = DEFAULT_GRACE_SECONDS};
 }
 
@@ -259,7 +260,7 @@ segid_watch_note_position(uint64 source, int64 last_issued)
  * earlier, so the assumption becomes final.
  */
 void
-segid_watch_note_fall(uint64 source, int64 last_issued, Oid left_file)
+segid_watch_note_fall(uint64 source, SegidPosition from, int64 last_issued, Oid left_file)
 {
 	SegidWriterBucket *bucket = lock_bucket(source);
 	SegidWatch *watch = segid_watch_find(source);
@@ -271,6 +272,8 @@ segid_watch_note_fall(uint64 source, int64 last_issued, Oid left_file)
 	}
 	if (watch != NULL && watch->state.assumed != PG_INT64_MAX)
 		watch->state.passed = Max(watch->state.passed, watch->state.assumed);
+	if (watch != NULL && from.last_issued >= watch->state.passed)
+		watch->state.before_fall = from;
 	LWLockRelease(&bucket->lock);
 }
 
@@ -299,6 +302,7 @@ segid_watch_start_over(uint64 source, int64 last_issued)
 		past = (SegidPast){watch->state.passed, watch->state.set_back};
 		watch->state.passed = Min(watch->state.passed, last_issued);
 		watch->state.set_back = false;
+		watch->state.before_fall = SEGID_NO_POSITION;
 	}
 	LWLockRelease(&bucket->lock);
 	return past;
@@ -328,6 +332,18 @@ segid_watch_note_restore(uint64 source)
 
 	if (watch != NULL)
 		watch->state.restoring = true;
+	LWLockRelease(&bucket->lock);
+}
+
+/* Only a pending link makes a watch, since the end of a transaction must not allocate memory. */
+void
+segid_watch_note_link(uint64 source, TimestampTz at)
+{
+	SegidWriterBucket *bucket = lock_bucket(source);
+	SegidWatch *watch = at == DT_NOEND ? segid_watch_get(source, true) : segid_watch_find(source);
+
+	if (watch != NULL)
+		watch->state.linked_at = at;
 	LWLockRelease(&bucket->lock);
 }
 
@@ -370,6 +386,20 @@ bool
 segid_watch_is_restoring(uint64 source)
 {
 	return segid_watch_read(source).restoring;
+}
+
+TimestampTz
+segid_watch_linked_at(uint64 source)
+{
+	return segid_watch_read(source).linked_at;
+}
+
+SegidPosition
+segid_watch_before_fall(uint64 source)
+{
+	SegidWatchState state = segid_watch_read(source);
+
+	return state.source == source ? state.before_fall : SEGID_NO_POSITION;
 }
 
 /* Returns the highest ID that a horizon has passed, or with "perhaps" may have passed. */

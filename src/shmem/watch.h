@@ -6,6 +6,7 @@
 #define SEGID_WATCH_H
 
 #include "access/transam.h"
+#include "datatype/timestamp.h"
 
 /* Why an ID is loose, which means that segid cannot tie it to a transaction that stores it. */
 typedef enum SegidLoose
@@ -26,6 +27,15 @@ typedef struct SegidLockers
 	uint64 bits[SEGID_LOCKER_WORDS];
 } SegidLockers;
 
+/* Where a sequence has stood. If it was not "called", its next value was last_issued + 1. */
+typedef struct SegidPosition
+{
+	int64 last_issued;
+	bool called;
+} SegidPosition;
+
+#define SEGID_NO_POSITION ((SegidPosition){PG_INT64_MIN, true})
+
 /* What a sequence's watch forgets when it starts over. */
 typedef struct SegidPast
 {
@@ -42,6 +52,9 @@ extern SegidPast segid_watch_start_over(uint64 source, int64 last_issued);
 extern void segid_watch_recall(uint64 source, SegidPast past);
 extern void segid_watch_note_restore(uint64 source);
 extern bool segid_watch_is_restoring(uint64 source);
+extern SegidPosition segid_watch_before_fall(uint64 source);
+extern void segid_watch_note_link(uint64 source, TimestampTz at);
+extern TimestampTz segid_watch_linked_at(uint64 source);
 extern bool segid_watch_narrow_doubt(uint64 source, uint64 number, const SegidLockers *lockers);
 
 extern uint64 segid_watch_changes(uint64 source);

@@ -23,6 +23,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/syscache.h"
+#include "utils/timestamp.h"
 
 #include "store/columns.h"
 #include "store/coverage.h"
@@ -61,6 +62,7 @@ typedef struct Known
 	List *secured;
 	Change overtaking;			/* the last of a parent table that was in use; see plan_is_stale */
 	TimestampTz next_statement; /* the start of the next statement that asked */
+	bool missed_link;			/* a link came before listening_since, and has been noted */
 } Known;
 
 static HTAB *sources = NULL;
@@ -68,6 +70,7 @@ static HTAB *sources = NULL;
 /* A ring of the relations that changed last. Change number n is at n % RECENT_CHANGES. */
 static Change recent_changes[RECENT_CHANGES];
 static uint64 change_count = 1;
+static TimestampTz listening_since = DT_NOEND;
 
 static LocalTransactionId
 this_transaction(void)
@@ -84,17 +87,21 @@ is_locked_here(Oid table)
 	return CheckRelationOidLockedByMe(table, AccessShareLock, true);
 }
 
+static Change
+change_of(Oid relation)
+{
+	/* Nobody else can give a table a child while this session has the stronger lock. */
+	if (IsTransactionState() && is_locked_here(relation) &&
+		!CheckRelationOidLockedByMe(relation, ShareUpdateExclusiveLock, true))
+		return (Change){relation, this_transaction(), GetCurrentStatementStartTimestamp()};
+	return (Change){relation, InvalidLocalTransactionId};
+}
+
 /* The relcache callback. An invalid OID means every relation, which overruns the ring. */
 static void
 relation_changed(Oid relation)
 {
-	Change change = {relation, InvalidLocalTransactionId};
-
-	/* Nobody else can give a table a child while this session has the stronger lock. */
-	if (IsTransactionState() && is_locked_here(relation) &&
-		!CheckRelationOidLockedByMe(relation, ShareUpdateExclusiveLock, true))
-		change = (Change){relation, this_transaction(), GetCurrentStatementStartTimestamp()};
-	recent_changes[change_count % RECENT_CHANGES] = change;
+	recent_changes[change_count % RECENT_CHANGES] = change_of(relation);
 	change_count += OidIsValid(relation) ? 1 : RECENT_CHANGES + 1;
 }
 
@@ -409,6 +416,7 @@ known_of(SegidSource source)
 
 		sources = hash_create("segid coverage", INITIAL_SOURCES, &options, HASH_ELEM | HASH_BLOBS);
 		segid_watch_relations(relation_changed);
+		listening_since = GetCurrentTimestamp();
 		CacheRegisterSyscacheCallback(SUBSCRIPTIONOID, subscription_changed, (Datum) 0);
 		CacheRegisterSyscacheCallback(SUBSCRIPTIONRELMAP, subscription_changed, (Datum) 0);
 	}
@@ -440,9 +448,28 @@ current_known(SegidSource source)
 }
 
 /*
- * An empty table is attached without waiting for readers, so a plan may lack a partition whose rows
- * its snapshot sees. The statement that heard of the change may have been a Bind message, whose
- * plan runs in the next one. Any later plan is new.
+ * Takes the time at which one of a source's tables last got a child. If this transaction was running
+ * then and no callback was yet listening, it stands in for the message.
+ */
+void
+segid_coverage_note_link(SegidSource source, TimestampTz at)
+{
+	Known *known;
+	ListCell *cell;
+
+	if (at < GetCurrentTransactionStartTimestamp() ||
+		listening_since < GetCurrentTransactionStartTimestamp())
+		return;
+	known = current_known(source);
+	foreach (cell, known->missed_link ? NIL : known->guards)
+		note_if_overtaking(known, change_of(((SegidGuard *) lfirst(cell))->table));
+	known->missed_link = true;
+}
+
+/*
+ * A table is attached without waiting for readers, so a plan may lack a partition whose rows its
+ * snapshot sees. The statement that heard of the change may have been a Bind message, whose plan
+ * runs in the next one. Any later plan is new.
  */
 static bool
 plan_is_stale(Known *known)

@@ -5,6 +5,9 @@
 #ifndef SEGID_COVERAGE_H
 #define SEGID_COVERAGE_H
 
+#include "access/attnum.h"
+#include "datatype/timestamp.h"
+
 #include "store/guards.h"
 
 typedef struct SegidPlace
@@ -31,6 +34,7 @@ segid_is_guarded(const SegidCoverage *coverage)
 }
 
 extern SegidCoverage segid_coverage_of(SegidSource source);
+extern void segid_coverage_note_link(SegidSource source, TimestampTz at);
 extern Oid segid_table_in_use(SegidSource source, bool partitions_alone);
 
 #endif /* SEGID_COVERAGE_H */

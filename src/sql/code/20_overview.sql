@@ -9,7 +9,7 @@ SELECT t.tag,
 		ELSE 'segment' END AS mode,
 	segid.state(t.tag) COLLATE "default" AS state,
 	m.max_id, p.reached, t.start, t.max_value, t.step, b.current_step,
-	CASE WHEN t.mode = 'segment' THEN least(
+	CASE WHEN t.mode = 'segment' AND h.shown THEN least(
 		coalesce(b.current_remaining + b.next_remaining, 0), greatest(t.max_value - p.reached, 0))
 	END AS remaining,
 	b.next_last IS NOT NULL AS next_ready,
@@ -25,10 +25,13 @@ SELECT t.tag,
 	(p.reached >> (t.node_bits + t.sequence_bits)) / 1000.0
 		- extract(epoch FROM statement_timestamp() - t.epoch) AS seconds_ahead,
 	segid.obstacles(t.tag) AS obstacles,
-	CASE WHEN m.shape IS NOT NULL THEN coalesce(b.last_taken, m.max_id) END AS last_issued
+	CASE WHEN m.shape IS NOT NULL AND h.shown THEN coalesce(b.last_taken, m.max_id) END
+		AS last_issued
 FROM segid.tags t
 LEFT JOIN segid.marks m USING (tag)
 CROSS JOIN LATERAL segid.buffer_of(t.tag) b
+-- A buffer lacks its exact position if row security hides that from the caller.
+CROSS JOIN LATERAL (SELECT b.tag IS NULL OR b.issued IS NOT NULL AS shown) h
 CROSS JOIN LATERAL segid.mark_lineage(m) l
 CROSS JOIN LATERAL (SELECT coalesce(1 << t.node_bits, t.nodes) AS node_count) w
 -- "reached" is the highest ID that the tag may have issued. For a snowflake tag it rises with the

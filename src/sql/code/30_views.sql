@@ -1,49 +1,27 @@
 -- The views of tags, buffers and claims.
 
--- The views show null for whatever would tell exactly how far such a tag has got. segid.hides_tag
--- decides; the rest spares it the tags that have nothing to do with row security.
-CREATE OR REPLACE FUNCTION segid.hidden_tags() RETURNS SETOF text
-LANGUAGE plpgsql STABLE PARALLEL RESTRICTED ROWS 1
-SET search_path = pg_catalog, pg_temp SET jit = off AS $$
-BEGIN
-	IF pg_has_role('pg_read_all_stats', 'USAGE') THEN
-		RETURN;
-	END IF;
-	RETURN QUERY
-	WITH secured AS MATERIALIZED (
-		SELECT tag FROM segid.columns WHERE row_security_active(table_name)
-		UNION
-		SELECT tag FROM segid.guarded_columns WHERE row_security_active(table_name)
-	)
-	SELECT t.tag::text FROM secured JOIN segid.tags t USING (tag) WHERE segid.hides_tag(t.tag);
-END
-$$;
-COMMENT ON FUNCTION segid.hidden_tags IS
-	'internal: the tags whose position row security hides from the caller';
-
 CALL segid.define_view('segid.status', $view$
 SELECT tag, mode, state, max_id,
 	CASE WHEN mode <> 'snowflake' THEN step END AS step,
 	CASE WHEN mode <> 'snowflake' THEN current_step END AS current_step,
-	CASE WHEN shown THEN remaining END AS remaining,
+	remaining,
 	CASE WHEN mode <> 'snowflake' THEN next_ready END AS next_ready,
 	round(rate::numeric, CASE WHEN rate < 99.95 THEN 1 ELSE 0 END) AS rate,
 	-- From 1000 hours on this is null, so that psql prints it no wider than its heading.
-	CASE WHEN shown AND remaining < rate * 3600 * 1000
+	CASE WHEN remaining < rate * 3600 * 1000
 		THEN make_interval(secs => floor(remaining / rate)) END AS time_left,
 	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),
 		2) AS used_percent,
-	CASE WHEN shown THEN last_issued END AS last_issued,
+	last_issued,
 	segid.after_restore(tag) COLLATE "default" AS after_restore
-FROM segid.overview, LATERAL (SELECT tag NOT IN (SELECT segid.hidden_tags()) AS shown) h
+FROM segid.overview
 ORDER BY tag
 $view$);
 COMMENT ON VIEW segid.status IS
 	'one row per tag: its state, its buffered IDs and how long they will last';
 
 CALL segid.define_view('segid.segments', $view$
-SELECT s.tag, s.role, s.pid, s.first_id, s.last_id,
-	CASE WHEN s.tag NOT IN (SELECT segid.hidden_tags()) THEN s.remaining END AS remaining
+SELECT s.tag, s.role, s.pid, s.first_id, s.last_id, s.remaining
 FROM (
 	SELECT b.tag, r.role, NULL::integer AS pid, r.first_id, r.last_id, r.remaining
 	FROM segid.buffers() b,
@@ -54,7 +32,6 @@ FROM (
 	WHERE r.last_id IS NOT NULL AND r.remaining IS DISTINCT FROM 0
 	UNION ALL
 	SELECT tag, 'backend', pid, first_id, last_id, remaining FROM segid.slices()
-	WHERE tag NOT IN (SELECT segid.hidden_tags())
 ) s
 JOIN segid.tags t USING (tag)
 ORDER BY t.tag, s.last_id, s.role
@@ -63,7 +40,7 @@ COMMENT ON VIEW segid.segments IS 'one row per range of IDs that is claimed and 
 
 CALL segid.define_view('segid.stats', $view$
 SELECT t.tag,
-	CASE WHEN t.tag NOT IN (SELECT segid.hidden_tags()) THEN coalesce(b.issued, 0) END AS issued,
+	CASE WHEN b.tag IS NULL THEN 0 ELSE b.issued END AS issued,
 	coalesce(b.wasted, 0) AS wasted,
 	coalesce(b.claims, 0) AS claims,
 	coalesce(b.claim_failures, 0) AS claim_failures,

@@ -144,8 +144,3 @@ ORDER BY name
 $view$);
 COMMENT ON VIEW segid.horizons IS
 	'one row per tag, and served or guarded sequence: its horizon, and what holds it back';
-
-CREATE OR REPLACE FUNCTION segid.hides_tag(tag text) RETURNS boolean
-	AS 'MODULE_PATHNAME', 'segid_hides_tag' LANGUAGE C STABLE STRICT PARALLEL RESTRICTED;
-COMMENT ON FUNCTION segid.hides_tag IS
-	'internal: whether row security hides a tag''s position from the caller';

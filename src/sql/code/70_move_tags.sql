@@ -198,9 +198,11 @@ BEGIN
 			OR (w.past > 0 AND (o.priming OR segid.has_private_ids(o.tag))));
 
 	-- Both queries miss a slice that was taken between them, so add any tag that has issued since.
+	-- Add one whose count row security hides, too.
 	RETURN unsure || ARRAY(
 		SELECT w.tag FROM unnest(tags, pasts) w (tag, past), segid.buffer_of(w.tag) b
-		WHERE w.past > 0 AND b.issued <> coalesce((issued_before ->> w.tag)::bigint, 0));
+		WHERE w.past > 0 AND b.tag IS NOT NULL
+			AND b.issued IS DISTINCT FROM coalesce((issued_before ->> w.tag)::bigint, 0));
 END
 $$;
 COMMENT ON FUNCTION segid.tags_to_advance IS

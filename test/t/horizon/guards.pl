@@ -114,12 +114,35 @@ $s->query('ALTER TABLE parts DETACH PARTITION part3; DELETE FROM part3 WHERE id 
 $other->query("BEGIN; $ATTACH");
 $s->query(q{SELECT nextval('parts_id_seq')});
 is(horizon('parts_id_seq'), 3, 'a newer row that it brings holds the horizon');
-$s->start(q{SELECT id FROM parts WHERE id > 3 AND id <= segid_horizon('parts_id_seq')});
-ok(poll_wait($old, $s, 'Lock'), 'and a query waits for the partition');
 $other->query('COMMIT');
-$s->finish;
+is(horizon('parts_id_seq'), 4, 'until the commit');
 
-# An empty partition waits for no reader, whose plan may then lack it.
+# A query that waits for the default partition has listed the partitions already.
+$s->query(q{CREATE TABLE days (id bigserial, k integer) PARTITION BY LIST (k); CREATE TABLE rest PARTITION OF days DEFAULT;
+	SELECT segid_guard('days', 'id', grace => '0')});
+my $DAYS = q{SELECT segid_horizon('days_id_seq'), (SELECT max(id) FROM days)};
+for my $day (1 .. 3)
+{
+	my $reader = $day == 1 ? $s : session($node);
+
+	$s->query("CREATE TABLE day$day (LIKE days); INSERT INTO day$day VALUES (nextval('days_id_seq'), $day)");
+	$other->query('BEGIN; LOCK rest');
+	$reader->start($DAYS);
+	poll_wait($old, $reader, 'Lock');
+	is($other->try_query("ALTER TABLE days ATTACH PARTITION day$day FOR VALUES IN ($day)")->{stderr}, '', 'ATTACH does not deadlock with a reader');
+	$other->query($_) for $day == 3 ? (q{PREPARE TRANSACTION 'day'}, q{COMMIT PREPARED 'day'}) : 'COMMIT';
+	like($reader->finish->{stdout}, qr/^0[|]/, "whose horizon stays below the partition that its plan lacks ($day)");
+	is(session($node)->query($DAYS), "$day|$day", 'a later first poll has it');
+}
+
+# The lock that a prepared transaction keeps here covers the instant of any commit.
+$other->query(q{CREATE TABLE day4 (LIKE days); BEGIN; ALTER TABLE days ATTACH PARTITION day4 FOR VALUES IN (4); PREPARE TRANSACTION 'day'});
+is(horizon('days_id_seq'), 0, 'there is no horizon while an ATTACH commits');
+$other->query(q{COMMIT PREPARED 'day'});
+is(horizon('days_id_seq'), 3, 'but there is afterwards');
+$s->query('DROP TABLE days');
+
+# A new partition waits for no reader, whose plan may then lack it.
 $s->query(q{TRUNCATE part3; ALTER TABLE parts DETACH PARTITION part3;
 	PREPARE poll AS SELECT segid_horizon('parts_id_seq'), (SELECT max(id) FROM parts); BEGIN; EXECUTE poll});
 $other->query("SET lock_timeout = '1 min'; $ATTACH; INSERT INTO parts (k) VALUES (3)");
@@ -159,6 +182,17 @@ fails_with($s, q{SELECT segid_guard('brief', 'id')}, '55000', qr/unlogged/, 'a s
 $s->query(q{ALTER SEQUENCE brief_id_seq SET LOGGED; SELECT segid_guard('brief', 'id'); ALTER SEQUENCE brief_id_seq SET UNLOGGED});
 fails_with($s, q{SELECT segid_horizon('brief_id_seq')}, '55000', qr/unlogged/, 'and loses its horizon if it had one');
 $s->query('DROP TABLE brief');
+
+for my $case ([ 1, 'SELECT nextval($$ahead$$)', 4 ], [ 10, 'SELECT nextval($$ahead$$)', 31 ], [ 1, 'ALTER SEQUENCE ahead RESTART 70', 70 ])
+{
+	my ($increment, $move, $next) = @$case;
+
+	$s->query(qq{CREATE SEQUENCE ahead INCREMENT $increment; CREATE TABLE behind (id bigint); SELECT segid_guard('behind', 'id', 'ahead', '0');
+		SELECT nextval('ahead'), nextval('ahead'); SELECT segid_horizon('ahead')});
+	$s->query($move);
+	fails_with($s, q{SELECT setval('ahead', 2, false)}, '55000', 'a setval below the horizon is refused');
+	is($s->query(q{SELECT nextval('ahead'); DROP TABLE behind; DROP SEQUENCE ahead}), $next, 'and the sequence goes on from where it stood');
+}
 
 # Each is named for where segid sees a setval.
 my @SET_BACK = qw(by_poll by_row by_commit);
@@ -266,6 +300,13 @@ $node->command_ok([ 'pg_restore', '--exit-on-error', '-j2', '-d', 'copy', $dump 
 $s = session($node, db => 'copy');
 is($s->query('SELECT count(*) FROM events'), $rows, 'with their rows');
 still_guards('a restore', @early);
+
+# A restore of the schema and then of the data may load a tag before its rows.
+$s->query('CREATE DATABASE staged');
+$node->command_ok([ 'pg_restore', '--exit-on-error', '-d', 'staged', @$_, $dump ], "a restore goes in stages: @$_")
+  for ['--schema-only'], [qw(--data-only --schema=segid)], [qw(--data-only --exclude-schema=segid)];
+fails_with(session($node, db => 'staged'), "INSERT INTO $_", '40001', "and then refuses an old ID in $_")
+  for "events VALUES ($early[0])", "parts VALUES ($early[1], 1)", 'by_poll VALUES (2)';
 
 # A parallel restore may come to a partition's rows last, when its table has the guard.
 my @partition = ('pg_restore', '--data-only', '--table=part1', '-d', 'copy', $dump);
