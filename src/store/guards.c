@@ -33,8 +33,8 @@
 
 #define NEEDED_EVENTS (TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE)
 
-/* Rises with each change of a relation, once segid_guarded_sequences has been called. */
-static uint64 change_count = 0;
+/* Rises with each change of a relation, once all_guards has been called. */
+static uint64 change_count = 1;
 
 /* Returns the function of a guard's triggers. It is invalid until the update to version 1.2. */
 Oid
@@ -200,14 +200,51 @@ read_triggers(Oid sequence)
 	return guards;
 }
 
+static void
+relation_changed(Oid relation)
+{
+	change_count++;
+}
+
+/*
+ * Does read_triggers for all guards, and keeps the list until a relation changes. A tag's triggers
+ * depend on no object of its own, so a view of many tags would otherwise read them all for each.
+ */
+static const List *
+all_guards(void)
+{
+	static MemoryContext context = NULL;
+	static List *guards = NIL;
+	static uint64 read_at = 0;
+	MemoryContext old_context;
+	uint64 changes;
+
+	if (context == NULL)
+	{
+		context = AllocSetContextCreate(CacheMemoryContext, "segid guards", ALLOCSET_SMALL_SIZES);
+		segid_watch_relations(relation_changed);
+	}
+	AcceptInvalidationMessages();
+	changes = change_count;
+	if (read_at == changes)
+		return guards;
+	MemoryContextReset(context);
+	old_context = MemoryContextSwitchTo(context);
+	guards = read_triggers(InvalidOid);
+	MemoryContextSwitchTo(old_context);
+	read_at = changes;
+	return guards;
+}
+
 /* Lists the tables that have a guard of a source, apart from partitions. */
 List *
 segid_guarded_tables(SegidSource source)
 {
+	const List *guards = source.tag != NULL ? all_guards() : read_triggers(source.sequence);
 	List *tables = NIL;
 	ListCell *cell;
 
-	foreach (cell, read_triggers(source.sequence))
+	foreach (cell, guards)
 	{
 		const SegidGuard *guard = lfirst(cell);
 
@@ -217,44 +254,21 @@ segid_guarded_tables(SegidSource source)
 	return tables;
 }
 
-static void
-relation_changed(Oid relation)
-{
-	change_count++;
-}
-
-/* Lists the permanent sequences that have a guard. The list lasts until the next call. */
-const List *
+/* Lists the permanent sequences that have a guard. */
+List *
 segid_guarded_sequences(void)
 {
-	static List *sequences = NIL;
-	static uint64 read_at = 0;
-	uint64 changes;
+	const List *guards = all_guards();
+	List *sequences = NIL;
 	ListCell *cell;
 
-	if (change_count == 0)
-	{
-		segid_watch_relations(relation_changed);
-		change_count++;
-	}
-	AcceptInvalidationMessages();
-	changes = change_count;
-	if (read_at == changes)
-		return sequences;
-	list_free(sequences);
-	sequences = NIL;
-	foreach (cell, read_triggers(InvalidOid))
+	foreach (cell, guards)
 	{
 		Oid sequence = ((SegidGuard *) lfirst(cell))->source.sequence;
-		MemoryContext old_context;
 
-		if (get_rel_relkind(sequence) != RELKIND_SEQUENCE ||
-			get_rel_persistence(sequence) != RELPERSISTENCE_PERMANENT)
-			continue;
-		old_context = MemoryContextSwitchTo(CacheMemoryContext);
-		sequences = list_append_unique_oid(sequences, sequence);
-		MemoryContextSwitchTo(old_context);
+		if (OidIsValid(sequence) && get_rel_relkind(sequence) == RELKIND_SEQUENCE &&
+			get_rel_persistence(sequence) == RELPERSISTENCE_PERMANENT)
+			sequences = list_append_unique_oid(sequences, sequence);
 	}
-	read_at = changes;
 	return sequences;
 }

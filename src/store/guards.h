@@ -49,6 +49,6 @@ extern Oid segid_guard_function(void);
 extern List *segid_table_guards(Oid table);
 extern SegidBypass segid_table_bypass(Oid table);
 extern List *segid_guarded_tables(SegidSource source);
-extern const List *segid_guarded_sequences(void);
+extern List *segid_guarded_sequences(void);
 
 #endif /* SEGID_GUARDS_H */
