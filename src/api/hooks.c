@@ -122,7 +122,7 @@ start_executor(QueryDesc *query, int flags)
 		next_executor_start != NULL ? next_executor_start : standard_ExecutorStart;
 	ListCell *cell;
 
-	segid_unplanned_tag_draw = false;
+	segid_lastval_begin_statement();
 	if (segid_writer_round == SEGID_FIRST_ROUND)
 		complete_early_plan(query->plannedstmt);
 	segid_parallel_start(query, flags, start);
@@ -170,6 +170,7 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 		return;
 
 	segid_parallel_note_function(object);
+	segid_lastval_note_function(object, previous_function);
 	if (object == F_NEXTVAL)
 		note_nextval();
 	else if (object == F_LASTVAL)
@@ -272,7 +273,7 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 
 	/* The statement may copy a sequence's page, drop it, or change who may draw from it. */
 	segid_sequences_close();
-	segid_unplanned_tag_draw = false;
+	segid_lastval_begin_statement();
 
 	if (copies || IsA(statement, AlterTableStmt) || IsA(statement, CreateTableAsStmt))
 		segid_writers_note_write();

@@ -14,6 +14,8 @@
  */
 #include "postgres.h"
 
+#include "utils/fmgroids.h"
+
 #include "backend/lastval.h"
 #include "shmem/horizon.h"
 #include "store/sequence_session.h"
@@ -33,8 +35,12 @@ static uint64 native_round = SEGID_FIRST_ROUND;
 /* The same for setval, which changes currval too, so that a change then proves no draw. */
 static uint64 setval_round = 0;
 
-/* Whether the running statement has set up a draw from a tag outside any plan. */
-bool segid_unplanned_tag_draw = false;
+/* segid_next and its twin, if the running statement has prepared a call of it outside any plan. */
+static Oid unplanned_function = InvalidOid;
+static Oid unplanned_twin = InvalidOid;
+
+/* Whether the last draw that was set up since then is from a tag. */
+static bool tag_set_up_last = false;
 
 static bool
 tag_drew_last(void)
@@ -83,6 +89,33 @@ segid_lastval_expect_setval(void)
 		segid_lastval_note_tag();
 }
 
+void
+segid_lastval_begin_statement(void)
+{
+	unplanned_function = unplanned_twin = InvalidOid;
+	tag_set_up_last = false;
+}
+
+void
+segid_lastval_expect_unplanned_draw(Oid function, Oid twin)
+{
+	unplanned_function = function;
+	unplanned_twin = twin;
+}
+
+/*
+ * Called when a call of any function is set up. Arguments and defaults run in the order in which
+ * they are set up. The call of nextval that follows the twin never runs: see api/copy.c.
+ */
+void
+segid_lastval_note_function(Oid function, Oid previous)
+{
+	if (function == unplanned_function || function == unplanned_twin)
+		tag_set_up_last = true;
+	else if (function == F_NEXTVAL && previous != unplanned_twin)
+		tag_set_up_last = false;
+}
+
 static void
 refuse_lastval(void)
 {
@@ -107,6 +140,6 @@ segid_lastval_check(void)
 void
 segid_lastval_check_ahead(void)
 {
-	if (segid_unplanned_tag_draw || tag_drew_last())
+	if (tag_set_up_last || tag_drew_last())
 		refuse_lastval();
 }

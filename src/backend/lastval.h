@@ -11,7 +11,6 @@
  */
 extern const void *segid_last_source;
 extern const char segid_any_tag;
-extern bool segid_unplanned_tag_draw;
 
 static inline void
 segid_lastval_note_tag(void)
@@ -23,6 +22,9 @@ extern void segid_lastval_note_sequence(const void *sequence);
 extern void segid_lastval_expect_native_draws(void);
 extern void segid_lastval_watch(void);
 extern void segid_lastval_expect_setval(void);
+extern void segid_lastval_begin_statement(void);
+extern void segid_lastval_expect_unplanned_draw(Oid function, Oid twin);
+extern void segid_lastval_note_function(Oid function, Oid previous);
 extern void segid_lastval_check(void);
 extern void segid_lastval_check_ahead(void);
 
