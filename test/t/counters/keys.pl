@@ -41,7 +41,7 @@ $d->query('ROLLBACK');
 is($d->try_query('DROP OWNED BY reader; CREATE EXTENSION tcn; DROP EXTENSION tcn')->{sqlstate}, '00000', 'other drops go through');
 fails_with(session($node, db => 'dropped', user => 'reader'), 'DROP EXTENSION segid', '42501', 'a stranger is refused as before');
 $d->query('ALTER EVENT TRIGGER segid_guard_drop DISABLE');
-mends($d, 'guard_disabled|warning|', qr/could erase keys/, 'health reports a disabled guard');
+mends($d, 'guard_disabled|warning|', qr/segid_guard_drop/, 'health reports a disabled guard');
 $d->query(q{SELECT segid_drop('ord')});
 keeps_key($d, "a dropped prefix's key is kept too");
 is($d->try_query('BEGIN; DROP EXTENSION segid CASCADE; ROLLBACK; BEGIN; DROP OWNED BY installer CASCADE; ROLLBACK')->{sqlstate}, '00000', 'CASCADE drops it');

@@ -78,6 +78,13 @@ my $installed = $s->query($triggers);
 $s->query('DROP TRIGGER guard ON segid.marks; DROP TRIGGER written ON segid.grants');
 mends($s, "guard_missing|critical|\nguard_missing|critical|", qr/guard on segid.marks was dropped/, 'dropped guards');
 is($s->query($triggers), $installed, 'which come back as they were installed');
+my $events = q{SELECT evtname, evtevent, evtfoid, evtenabled, evttags, (SELECT count(*) FROM pg_depend WHERE objid = e.oid) FROM pg_event_trigger e ORDER BY 1};
+$installed = $s->query($events);
+$s->query('ALTER EVENT TRIGGER segid_table_linked DISABLE; ALTER EVENT TRIGGER segid_subscription_ending ENABLE');
+mends($s, "guard_disabled|warning|\nguard_disabled|warning|", qr/event trigger segid_subscription_ending/, 'event triggers that do not fire when they should');
+$s->query('ALTER EXTENSION segid DROP EVENT TRIGGER segid_horizon_after; DROP EVENT TRIGGER segid_horizon_after');
+mends($s, 'guard_missing|warning|', qr/event trigger segid_horizon_after was dropped/, 'a dropped event trigger');
+is($s->query($events), $installed, 'which come back as they were installed too');
 
 # A restore can pair a definition with the mark of another.
 $s->query(q{SELECT segid_create('reshaped'), segid_next('reshaped')});
