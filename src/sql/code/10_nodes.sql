@@ -1,6 +1,16 @@
 -- Giving out snowflake node numbers. This runs on the authority, the database that the other
 -- servers name as their tag's upstream.
 
+-- The default of segid.nodes.lineage. Rows that are loaded into an empty table get none, since they
+-- may come from a dump of a version that lacked the column.
+CREATE OR REPLACE FUNCTION segid.nodes_lineage() RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+	RETURN (SELECT segid.this_lineage() FROM segid.nodes LIMIT 1);
+END
+$$;
+COMMENT ON FUNCTION segid.nodes_lineage IS 'internal: the lineage for a row of segid.nodes';
+
 -- Gives a server's name the lowest free node number, or the one that it has already, and records
 -- which database issues the tag under that name. It runs as its owner: the right to call it is the
 -- only check. Servers of other releases call it, so its arguments and result must not change.
@@ -50,8 +60,9 @@ BEGIN
 					HINT = 'Insert the name and the node of each running server that it lacks. '
 						'Then run UPDATE segid.nodes SET lineage = DEFAULT.';
 		END IF;
-		INSERT INTO segid.nodes (name, node)
-		SELECT wanted, min(c.node) FROM (SELECT 0 UNION ALL SELECT own_node + 1
+		INSERT INTO segid.nodes (name, node, lineage)
+		SELECT wanted, min(c.node), segid.this_lineage()
+		FROM (SELECT 0 UNION ALL SELECT own_node + 1
 			UNION ALL SELECT n.node + 1 FROM segid.nodes n) c (node)
 		WHERE c.node IS DISTINCT FROM own_node AND NOT EXISTS (
 			SELECT FROM segid.nodes n WHERE n.node = c.node)

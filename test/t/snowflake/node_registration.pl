@@ -126,4 +126,9 @@ is($auth->query(q{SELECT segid_register_node('east')}), 0, 'though it repeats th
 is($auth->query(q{INSERT INTO segid.nodes VALUES ('lost', 62); UPDATE segid.nodes SET lineage = DEFAULT; SELECT segid_register_node('late')}),
 	63, 'until the lost rows are back');
 
+# A dump of version 1.0 or 1.1 has no lineage.
+$auth->query("DELETE FROM segid.nodes; COPY segid.nodes (name, node) FROM STDIN;\neast\t0\nwest\t1\n\\.\n");
+fails_with($auth, q{DELETE FROM segid.nodes WHERE node = 0; SELECT segid_register_node('late')}, '55000', qr/may have lost/, 'nor does one that was restored from an old dump');
+is($auth->query(q{UPDATE segid.nodes SET lineage = DEFAULT; SELECT segid_register_node('late')}), 0, 'until its list is confirmed');
+
 done_testing();

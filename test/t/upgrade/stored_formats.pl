@@ -42,6 +42,8 @@ is($s->query(q{SET ROLE shop_app; SELECT segid_next('order_id'); RESET ROLE}), 7
 fails_with($s, q{SELECT segid_next('frozen')}, '55000', qr/is frozen/, 'a frozen tag stays frozen');
 $s->query(q{SELECT segid_create('dropped')});
 is($s->query(q{SELECT segid_next('dropped')}), 21, "a dropped tag's mark holds");
+fails_with($s, q{SELECT segid_register_node('shard-c')}, '55000', qr/may have lost/, 'a new server waits until the restored list of nodes is confirmed');
+$s->query('UPDATE segid.nodes SET lineage = DEFAULT');
 is($s->query(q{SELECT segid_register_node('shard-b'), segid_register_node('shard-c')}), '1|2', 'node numbers are kept');
 fails_with($s, q{SELECT segid_register_node('shard-b', 10, 'event_id', 'another')}, '55000', qr/another database/, 'and so are their holders');
 
