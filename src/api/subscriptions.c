@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "commands/defrem.h"
 #include "commands/event_trigger.h"
 #include "utils/builtins.h"
 
@@ -44,11 +45,12 @@ tags_of_subscribed_rows(void)
  * longer counts. A frozen mark must go on showing that it was frozen here.
  */
 static void
-put_in_doubt(const char *tag)
+put_in_doubt(const char *tag, bool only_if_unwritten)
 {
 	SegidMark mark;
 
 	if (!segid_mark_lock(tag, true, &mark) || mark.frozen ||
+		(only_if_unwritten && mark.version > 0) ||
 		segid_lineage_change(&mark.lineage) == SEGID_LINEAGE_RESTORE)
 		return;
 	mark.lineage = (SegidLineage){0};
@@ -57,24 +59,38 @@ put_in_doubt(const char *tag)
 	segid_mark_changed(tag);
 }
 
+/* Whether a command can make the rows of a table start to arrive. */
+static bool
+starts_rows(const Node *command)
+{
+	const AlterSubscriptionStmt *alter = (const AlterSubscriptionStmt *) command;
+
+	if (!IsA(command, AlterSubscriptionStmt))
+		return IsA(command, CreateSubscriptionStmt);
+	if (alter->kind == ALTER_SUBSCRIPTION_ENABLED)
+		return defGetBoolean(linitial_node(DefElem, alter->options));
+	return alter->kind == ALTER_SUBSCRIPTION_REFRESH || alter->publication != NIL;
+}
+
 /*
- * The event triggers' function. It runs after CREATE SUBSCRIPTION, since a publication may carry
- * segid.marks and yet never send this tag's. It also runs before any command that could end a
- * subscription. If that one brings the marks, they are left alone: a cutover has just resumed them.
+ * The event triggers' function. It runs after a subscription has started, since a publication may
+ * carry segid.marks and yet never send this tag's. It also runs before any command that could end a
+ * subscription. If that one brings the marks, a cutover may just have resumed them, so it touches
+ * only those that nothing has written since their tags were created.
  */
 Datum
 segid_subscription_changes(PG_FUNCTION_ARGS)
 {
+	const EventTriggerData *trigger = (const EventTriggerData *) fcinfo->context;
+	bool before;
 	ListCell *cell;
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
 		ereport(ERROR,
 				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
 				errmsg("this function is only for segid's event trigger"));
-	if (((EventTriggerData *) fcinfo->context)->tag != CMDTAG_CREATE_SUBSCRIPTION &&
-		segid_table_subscribed(SEGID_MARKS))
-		PG_RETURN_VOID();
-	foreach (cell, tags_of_subscribed_rows())
-		put_in_doubt(lfirst(cell));
+	before = strcmp(trigger->event, "ddl_command_start") == 0;
+	foreach (cell, before || starts_rows(trigger->parsetree) ? tags_of_subscribed_rows() : NIL)
+		put_in_doubt(lfirst(cell), before && segid_table_subscribed(SEGID_MARKS));
 	PG_RETURN_VOID();
 }

@@ -146,7 +146,7 @@ segid_asked_leap_obstacle(const SegidMark *mark, const SegidShape *shape, int64 
 		return SEGID_FROZEN;
 	if (mark->upstream_behind)
 		return SEGID_UPSTREAM_BEHIND;
-	if (segid_tag_follows_publisher(mark, shape))
+	if (segid_tag_defers_to_publisher(mark, shape))
 		return SEGID_SUBSCRIBED;
 	return segid_shape_has_line(shape) ? segid_leap_obstacle(mark, shape, max_value)
 									   : SEGID_NO_OBSTACLE;

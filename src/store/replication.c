@@ -13,6 +13,8 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/partition.h"
+#include "catalog/pg_inherits.h"
 #include "catalog/pg_publication.h"
 #include "catalog/pg_subscription.h"
 #include "catalog/pg_subscription_rel.h"
@@ -94,40 +96,79 @@ segid_table_subscribed(SegidTable table)
 	return segid_relation_subscribed(segid_table_oid(table));
 }
 
-/* Whether a table whose default draws from a tag is in such a subscription. */
+/* Whether rows arrive in a table, or in a partition or a parent that may lack its default. */
 static bool
-columns_subscribed(const char *tag)
+family_subscribed(Relation rel, Oid table)
+{
+	List *family = find_all_inheritors(table, NoLock, NULL);
+	ListCell *cell;
+
+	if (get_rel_relispartition(table))
+		family = list_concat(family, get_partition_ancestors(table));
+	foreach (cell, family)
+	{
+		if (has_enabled_subscription(rel, lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * Whether a column whose default draws from a tag is in an enabled subscription. One that could
+ * store an ID above "limit" does not count.
+ */
+static bool
+columns_subscribed(const char *tag, int64 limit)
 {
 	Relation rel = table_open(SubscriptionRelRelationId, AccessShareLock);
 	bool enabled = false;
 	ListCell *cell;
 
 	foreach (cell, RelationGetNumberOfBlocks(rel) > 0 ? segid_columns_of(tag) : NIL)
-		enabled = enabled || has_enabled_subscription(rel, ((SegidColumn *) lfirst(cell))->table);
+	{
+		const SegidColumn *column = lfirst(cell);
+
+		if (!enabled && (column->type_max < 0 ? PG_INT64_MAX : column->type_max) <= limit)
+			enabled = family_subscribed(rel, column->table);
+	}
 	table_close(rel, AccessShareLock);
 	return enabled;
 }
 
 /*
- * Whether a tag would issue the IDs of rows that a publisher sends here. A range of its own is
- * taken as a sign that the two servers have been kept apart.
+ * Whether a tag would issue the IDs of rows that a publisher sends here. A range that leaves room
+ * in the column for another is taken as a sign that the two servers have been kept apart. So is a
+ * range that was set for a Citus node, which subscribes to the shards that move to it.
  */
 bool
 segid_fills_subscribed_rows(const char *tag, const SegidDefinition *definition)
 {
 	return definition->shape.kind == SEGID_PLAIN && definition->start == 1 &&
-		   definition->max_value == PG_INT64_MAX && columns_subscribed(tag);
+		   definition->group == SEGID_NO_GROUP && columns_subscribed(tag, definition->max_value);
+}
+
+/* Whether a tag leaves its IDs to a publisher, and issues none here. */
+bool
+segid_tag_defers_to_publisher(const SegidMark *mark, const SegidShape *shape)
+{
+	SegidDefinition definition;
+
+	return segid_shape_has_one_writer(shape) &&
+		   (segid_mark_is_received(mark) || segid_table_subscribed(SEGID_MARKS) ||
+			(segid_definition_read(mark->tag, &definition) &&
+			 segid_fills_subscribed_rows(mark->tag, &definition)));
 }
 
 /*
  * Whether a tag with one writer has its mark, or the rows that it fills, sent here by a publisher.
+ * Even if its range lets it issue here, it should leap no earlier than it must.
  */
 bool
 segid_tag_follows_publisher(const SegidMark *mark, const SegidShape *shape)
 {
 	return segid_shape_has_one_writer(shape) &&
 		   (segid_mark_is_received(mark) || segid_table_subscribed(SEGID_MARKS) ||
-			columns_subscribed(mark->tag));
+			columns_subscribed(mark->tag, PG_INT64_MAX));
 }
 
 /* Returns the origin under which a tool such as pglogical is writing, or null if none is. */

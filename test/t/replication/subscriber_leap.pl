@@ -80,4 +80,30 @@ fails_with($new, draw_sql('t'), '55000', qr/is subscribed/, 'it goes on refusing
 $new->query('ALTER TABLE orders DROP CONSTRAINT refusal; DROP SUBSCRIPTION own');
 is_above($ids, draw($new, 't'), 'and leaps once that is dropped');
 
+$new->query("$FORGET ALTER DATABASE migrated RESET segid.fence_directory");
+$new = session($node, db => 'migrated');
+$s->query(q{SELECT pg_create_logical_replication_slot('own', 'pgoutput')});
+subscribe('filtered', '');
+$new->query("$TAG $UNSUBSCRIBE");
+is_above($ids, draw($new, 't'), 'a tag leaps that was created while its mark was being filtered out');
+
+$new->query($FORGET . $TAG . draw_sql('t'));
+subscribe('filtered', ', enabled = false');
+$new->query("ALTER SUBSCRIPTION own ENABLE; $UNSUBSCRIBE");
+is_above($ids, draw($new, 't'), 'or whose subscription was enabled later');
+
+$new->query(qq{$FORGET $TAG ALTER TABLE orders ALTER id DROP DEFAULT;
+	CREATE TABLE parent (id bigint DEFAULT segid_next('t')) PARTITION BY LIST (id); ALTER TABLE parent ATTACH PARTITION orders DEFAULT});
+subscribe('rows', '');
+fails_with($new, draw_sql('t'), '55000', qr/is subscribed/, 'the rows may arrive in a partition that lacks the default');
+
+$new->query("$FORGET SELECT segid_create('t', start => 1000000000000000)");
+is($new->query(q{SELECT action FROM segid_leap('t')}), 'leapt', 'a tag with its own range issues here, so it can be made to leap');
+
+$new->query("$FORGET $UNSUBSCRIBE DROP TABLE parent; CREATE TABLE orders (id serial); SELECT segid_adopt('orders', 'id')");
+subscribe('rows', '');
+fails_with($new, draw_sql('orders_id'), '55000', qr/is subscribed/, q{the limit of an integer column is no range of a tag's own});
+$new->query($UNSUBSCRIBE);
+fails_with($new, draw_sql('orders_id'), '55000', qr/is held|cannot leap/, 'and such a tag stops afterwards, having no room to leap');
+
 done_testing();
