@@ -278,6 +278,10 @@ run_utility(PlannedStmt *plan, const char *text, bool read_only_tree, ProcessUti
 	if (copies || IsA(statement, AlterTableStmt) || IsA(statement, CreateTableAsStmt))
 		segid_writers_note_write();
 
+	if (IsA(statement, TransactionStmt) &&
+		((TransactionStmt *) statement)->kind == TRANS_STMT_ROLLBACK)
+		segid_guards_before_rollback();
+
 	/* Adding an identity column draws for the rows that the table has. */
 	if (IsA(statement, AlterTableStmt))
 		segid_lastval_expect_native_draws();

@@ -252,7 +252,7 @@ segid_guards_expect_setval(void)
 
 /* A setval keeps its lock on the sequence until the transaction ends. */
 static void
-check_setvals(void)
+check_setvals(void (*check)(Oid sequence))
 {
 	ListCell *cell;
 
@@ -261,7 +261,7 @@ check_setvals(void)
 		if (!CheckRelationOidLockedByMe(lfirst_oid(cell), RowExclusiveLock, false))
 			continue;
 		segid_guard_prepare((SegidSource){NULL, lfirst_oid(cell)});
-		segid_set_back_refuse(lfirst_oid(cell));
+		check(lfirst_oid(cell));
 	}
 }
 
@@ -278,5 +278,13 @@ segid_guards_before_commit(void)
 	foreach (cell, unserved_round == segid_writer_round ? unserved : NIL)
 		(void) segid_horizon_observe((SegidSource){NULL, lfirst_oid(cell)}, false, &last_issued);
 	if (setval_round == segid_writer_round)
-		check_setvals();
+		check_setvals(segid_set_back_refuse);
+}
+
+/* Called before a ROLLBACK command, which would leave a setval in effect. */
+void
+segid_guards_before_rollback(void)
+{
+	if (setval_round == segid_writer_round && IsTransactionState())
+		check_setvals(segid_set_back_undo);
 }

@@ -14,5 +14,6 @@ extern bool segid_guard_admit_table(SegidSource source, Oid table, int64 lowest)
 extern void segid_guard_note_removal(SegidSource source, Oid table, int64 id);
 extern void segid_guards_expect_setval(void);
 extern void segid_guards_before_commit(void);
+extern void segid_guards_before_rollback(void);
 
 #endif /* SEGID_GUARD_H */

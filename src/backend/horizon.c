@@ -258,7 +258,8 @@ present_horizon(SegidSource source)
 static void
 check_not_reading(SegidSource source)
 {
-	Oid table = segid_table_in_use(source, opened_partition || segid_writer_round == segid_first_wait_round);
+	bool unwatched = segid_writer_round == segid_first_wait_round;
+	Oid table = segid_table_in_use(source, opened_partition || unwatched);
 
 	if (OidIsValid(table))
 		ereport(ERROR,

@@ -64,6 +64,6 @@ segid_tag_is_hidden(const char *tag)
 
 	/* The views and functions of earlier versions would take a hidden number for zero. */
 	return OidIsValid(segid_guard_function()) && !has_privs_of_role(user, ROLE_PG_READ_ALL_STATS) &&
-		   !has_privs_of_role(user, ROLE_PG_READ_ALL_DATA) && hides_rows(tag) && segid_object_find(tag, &object) &&
-		   !segid_object_usable_by(tag, &object.owner, user);
+		   !has_privs_of_role(user, ROLE_PG_READ_ALL_DATA) && hides_rows(tag) &&
+		   segid_object_find(tag, &object) && !segid_object_usable_by(tag, &object.owner, user);
 }

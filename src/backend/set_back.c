@@ -5,7 +5,8 @@
  * Only shared memory knows how far a horizon has got. After a restart the sequence's own position
  * stands in for that, so it must never stay lower. A command that would restart it lower is
  * refused. A setval fires no trigger and cannot be rolled back, so it is undone when it is seen: at
- * its commit if its session has loaded this library, and otherwise by a poll or a refused row.
+ * its COMMIT or ROLLBACK if its session has loaded this library, and otherwise by a poll or a
+ * refused row.
  */
 #include "postgres.h"
 

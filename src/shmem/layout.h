@@ -482,7 +482,8 @@ extern SegidWatch *segid_watch_find(uint64 source);
 extern SegidWatch *segid_watch_get(uint64 source, bool needed);
 extern SegidWatchState segid_watch_read(uint64 source);
 extern void segid_watch_add_loose(uint64 source, int64 lowest, SegidLoose cause);
-extern void segid_watch_note_fall(uint64 source, SegidPosition from, int64 last_issued, Oid left_file);
+extern void segid_watch_note_fall(uint64 source, SegidPosition from, int64 last_issued,
+								  Oid left_file);
 extern void segid_watch_note_file(uint64 source, Oid file);
 extern bool segid_watch_open_doubt(uint64 source, int64 after);
 extern void segid_watch_limit_horizon(SegidWatchState *state, const SegidPoll *poll,

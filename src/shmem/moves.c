@@ -87,7 +87,8 @@ segid_moves_notice(SegidEntry *entry, uint64 source, const SegidSequencePage *pa
 		account_for_rise(seen, source, page, suspect);
 	else if (last_issued < seen->last_issued)
 	{
-		segid_watch_note_fall(source, (SegidPosition){seen->last_issued, seen->called}, last_issued, new_file ? seen->file : InvalidOid);
+		segid_watch_note_fall(source, (SegidPosition){seen->last_issued, seen->called}, last_issued,
+							  new_file ? seen->file : InvalidOid);
 		raise_doubt(seen, PG_INT64_MIN);
 	}
 	segid_moves_accept(entry, page);

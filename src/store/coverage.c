@@ -448,8 +448,8 @@ current_known(SegidSource source)
 }
 
 /*
- * Takes the time at which one of a source's tables last got a child. If this transaction was running
- * then and no callback was yet listening, it stands in for the message.
+ * Takes the time at which one of a source's tables last got a child. If this transaction was
+ * running then and no callback was yet listening, it stands in for the message.
  */
 void
 segid_coverage_note_link(SegidSource source, TimestampTz at)

@@ -194,6 +194,11 @@ for my $case ([ 1, 'SELECT nextval($$ahead$$)', 4 ], [ 10, 'SELECT nextval($$ahe
 	is($s->query(q{SELECT nextval('ahead'); DROP TABLE behind; DROP SEQUENCE ahead}), $next, 'and the sequence goes on from where it stood');
 }
 
+$s->query(q{CREATE TABLE fixture (id bigserial); SELECT segid_guard('fixture', 'id', grace => '0'); INSERT INTO fixture SELECT FROM generate_series(1, 3);
+	SELECT segid_horizon('fixture_id_seq')});
+like($s->try_query(q{BEGIN; SELECT setval('fixture_id_seq', 1); ROLLBACK})->{stderr}, qr/WARNING.*set back/, 'a ROLLBACK undoes such a setval');
+is($s->query(q{SELECT nextval('fixture_id_seq'); DROP TABLE fixture}), 4, 'before any poll');
+
 # Each is named for where segid sees a setval.
 my @SET_BACK = qw(by_poll by_row by_commit);
 $s->query("CREATE TABLE $_ (id bigserial); SELECT segid_guard('$_', 'id', grace => '0'); INSERT INTO $_ SELECT FROM generate_series(1, 5);
