@@ -93,10 +93,18 @@ is($dumps->(), 'keeper backup', 'the same roles can dump');
 fails_with(session($node, db => 'interrupted', user => 'reader'), 'CREATE TABLE segid_kept.in_the_way ()', '42501', 'nobody can put anything beside them');
 is( $interrupted->query(q{SELECT count(*) FROM pg_logical_slot_get_binary_changes('watch', NULL, NULL, 'proto_version', '1', 'publication_names', 'everything')
 		WHERE get_byte(data, 0) = ascii('I'); SELECT pg_drop_replication_slot('watch')}) =~ s/\s//gr, 0, 'and not published');
+runs($node, qw(pg_dump --schema=segid_kept --file), "$dump.kept", 'interrupted');
 $interrupted->query('DROP OWNED BY installer; ALTER SCHEMA segid_kept OWNER TO reader');
 fails_with($interrupted, 'CREATE EXTENSION segid', '42501', qr/segid_kept/, "an ordinary role's table is not taken for them");
 is($interrupted->query(q{ALTER SCHEMA segid_kept OWNER TO installer; CREATE EXTENSION segid; SELECT FROM segid_create_prefix('ord');} . $PUBLIC), $given_out, 'another session gets them back');
 is($interrupted->query(q{SELECT to_regnamespace('segid_kept')}), '', 'and no copy is left');
+
+# A dump that was made meanwhile brings the table to a database that has the extension.
+my $both = database('both_kinds', q{SELECT segid_create_prefix('ord'), segid_create_prefix('own')});
+$node->safe_psql('both_kinds', "\\i $dump.kept");
+fails_with($both, "$AS_DUMP DROP EXTENSION segid", '55000', qr/"ord" has another key/, 'a restore does not choose between two keys of one prefix');
+is( $both->query(q{SELECT FROM public.segid_drop('ord'); SELECT FROM public.segid_forget('ord'); DROP EXTENSION segid; CREATE EXTENSION segid SCHEMA public;
+		SELECT string_agg(prefix, ' ' ORDER BY prefix) FROM segid.prefix_keys}), '~ord ~own ~unseen', 'and otherwise keeps those of both tables');
 
 # Loads a dump of the data into a database in which the prefix has another key.  Returns the errors.
 my $other = database('other', q{SELECT segid_create_prefix('ord')});

@@ -6,30 +6,8 @@ ALTER EVENT TRIGGER segid_guard_drop ENABLE ALWAYS;
 COMMENT ON EVENT TRIGGER segid_guard_drop IS
 	'refuses to drop the extension without CASCADE while it holds a prefix''s key';
 
--- Takes back the keys that a restore has set aside, as spare keys: see api/drop_guard.c. Anyone who
--- may create a schema could have made a table of that name, so only a superuser's is read.
-DO $$
-DECLARE
-	trusted boolean := (
-		SELECT bool_and(r.rolsuper)
-		FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-		JOIN pg_roles r ON r.oid IN (c.relowner, n.nspowner)
-		WHERE (n.nspname, c.relname) = ('segid_kept', 'prefix_keys'));
-BEGIN
-	IF NOT trusted THEN
-		RAISE EXCEPTION 'schema "segid_kept" and its table of keys must be owned by a superuser'
-			USING ERRCODE = 'insufficient_privilege', HINT = 'If segid has made them, give them '
-				'back to a superuser. Otherwise rename that schema.';
-	ELSIF trusted THEN
-		INSERT INTO segid.prefix_keys
-		SELECT DISTINCT ON (spare) spare, key
-		FROM segid_kept.prefix_keys, concat('~', ltrim(prefix, '~')) spare
-		ORDER BY spare, prefix = spare;
-		DROP TABLE segid_kept.prefix_keys;
-		DROP SCHEMA segid_kept;
-	END IF;
-END
-$$;
+-- This finds keys only after a restore has dropped the extension. See api/drop_guard.c.
+SELECT segid.take_keys_back();
 
 -- The library keeps keys out of the log once it is loaded, so these three load it early. See
 -- api/key_hiding.c.
