@@ -335,6 +335,11 @@ segid_citus_run_approved(PG_FUNCTION_ARGS)
 {
 	const char *command = TextDatumGetCString(PG_GETARG_DATUM(0));
 
+	if (segid_citus_group() <= 0)
+		ereport(ERROR,
+				errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("this function is only for a Citus worker that knows its node group"),
+				errhint("If this is a worker, run start_metadata_sync_to_all_nodes() on the coordinator."));
 	use_approval(digest_of(command, PG_GETARG_BYTEA_PP(1)));
 	run_command(command, PG_GETARG_DATUM(1));
 	PG_RETURN_VOID();

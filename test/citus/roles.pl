@@ -42,6 +42,15 @@ sub outcome
 	my ($session, $sql) = @_;
 	return $session->try_query("SAVEPOINT s; $sql; ROLLBACK TO s")->{sqlstate};
 }
+
+# A role's code also runs in a superuser's connection, as in ANALYZE, and has only that role's rights there.
+for my $function (qw(citus_run_approved citus_run_here))
+{
+	$worker->query(qq{BEGIN; SET LOCAL citus.enable_ddl_propagation = off;
+		CREATE FUNCTION apps_code() RETURNS void LANGUAGE sql SECURITY DEFINER AS \$\$SELECT segid.$function('SELECT 1', '')\$\$; ALTER FUNCTION apps_code OWNER TO app});
+	fails_with($worker, 'SELECT apps_code()', '42501', qr/has approved/, "a superuser's connection does not open $function to a role's code");
+	$worker->query('ROLLBACK');
+}
 $_->query('BEGIN') for $app, $other, $worker;
 $app->query("SELECT segid.citus_request($DIGEST)");
 is(outcome($app, $RUN), '42501', 'a request is not enough');

@@ -83,14 +83,7 @@ for my $place (sort keys %CALLS)
 		is_deeply([ grep { $_ ne 'u' } @roles, grep { /^(?:42883|42601|XX)/ } map { $_->{sqlstate} } @results ], [], "$place: $call");
 	}
 }
-
-# A role's code also runs in a superuser's connection, as in ANALYZE, and has only that role's rights there.
-for my $function (qw(citus_run_approved citus_run_here))
-{
-	$admin->query(qq{CREATE FUNCTION u.$function() RETURNS void LANGUAGE sql SECURITY DEFINER AS \$\$SELECT segid.$function('SELECT 1', '')\$\$;
-		ALTER FUNCTION u.$function OWNER TO u});
-	fails_with($admin, "SELECT u.$function()", '42501', qr/has approved/, "a superuser's connection does not open $function to u's code");
-}
+fails_with($admin, q{SELECT segid.citus_run_approved('SELECT 1', '')}, '42501', qr/only for a Citus worker/, 'only a Citus worker runs approved commands');
 ok($ran_as{u}, "u's code did run, as u");
 unlike(slurp_file($node->logfile), qr/runs as (?!u\b|%)/, 'nor did the worker run any');
 is($admin->query(q{SELECT max_id >= 501 FROM segid.marks WHERE tag = 'imported'}), 't', 'the import read the table and the view');
