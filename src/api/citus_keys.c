@@ -64,7 +64,8 @@ segid_citus_check_key(const char *prefix)
 	if (LockAcquire(&lock, ShareLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		ereport(ERROR,
 				errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
-				errmsg("this connection to a Citus node still has the old key of prefix \"%s\"", prefix),
+				errmsg("this connection to a Citus node still has the old key of prefix \"%s\"",
+					   prefix),
 				errdetail("The transaction erased the key over another connection."),
 				errhint("Commit before using the prefix."));
 	(void) LockRelease(&lock, ShareLock, false);
