@@ -26,7 +26,8 @@ SELECT t.tag,
 		- extract(epoch FROM statement_timestamp() - t.epoch) AS seconds_ahead,
 	segid.obstacles(t.tag) AS obstacles,
 	CASE WHEN m.shape IS NOT NULL AND h.shown THEN coalesce(b.last_taken, m.max_id) END
-		AS last_issued
+		AS last_issued,
+	h.shown
 FROM segid.tags t
 LEFT JOIN segid.marks m USING (tag)
 CROSS JOIN LATERAL segid.buffer_of(t.tag) b

@@ -8,8 +8,8 @@ SELECT tag, mode, state, max_id,
 	CASE WHEN mode <> 'snowflake' THEN next_ready END AS next_ready,
 	round(rate::numeric, CASE WHEN rate < 99.95 THEN 1 ELSE 0 END) AS rate,
 	-- From 1000 hours on this is null, so that psql prints it no wider than its heading.
-	CASE WHEN remaining < rate * 3600 * 1000
-		THEN make_interval(secs => floor(remaining / rate)) END AS time_left,
+	CASE WHEN remaining < rate * 3600 * 1000 THEN make_interval(secs => floor(remaining / rate)) END
+		AS time_left,
 	trunc(100 * least(1, (reached - start + 1)::numeric / (max_value - start + 1)),
 		2) AS used_percent,
 	last_issued,
@@ -21,7 +21,7 @@ COMMENT ON VIEW segid.status IS
 	'one row per tag: its state, its buffered IDs and how long they will last';
 
 CALL segid.define_view('segid.segments', $view$
-SELECT s.tag, s.role, s.pid, s.first_id, s.last_id, s.remaining
+SELECT s.*
 FROM (
 	SELECT b.tag, r.role, NULL::integer AS pid, r.first_id, r.last_id, r.remaining
 	FROM segid.buffers() b,
@@ -40,7 +40,7 @@ COMMENT ON VIEW segid.segments IS 'one row per range of IDs that is claimed and 
 
 CALL segid.define_view('segid.stats', $view$
 SELECT t.tag,
-	CASE WHEN b.tag IS NULL THEN 0 ELSE b.issued END AS issued,
+	coalesce(b.issued, 0) AS issued,
 	coalesce(b.wasted, 0) AS wasted,
 	coalesce(b.claims, 0) AS claims,
 	coalesce(b.claim_failures, 0) AS claim_failures,

@@ -22,8 +22,8 @@ SET search_path = pg_catalog, pg_temp SET lock_timeout = '500ms' SET enable_nest
 SET jit = off AS $$
 BEGIN
 	RETURN QUERY
-		SELECT o.tag COLLATE "default", o.mode, o.state, s.issued, s.wasted, s.claims,
-			s.claim_failures,
+		SELECT o.tag COLLATE "default", o.mode, o.state,
+			CASE WHEN o.shown THEN s.issued END, s.wasted, s.claims, s.claim_failures,
 			s.waits, (s.wait_ms / 1000)::double precision, s.timeouts,
 			(s.claim_p50_ms / 1000)::double precision, (s.claim_p99_ms / 1000)::double precision,
 			o.max_id, CASE WHEN o.mode <> 'snowflake' THEN coalesce(o.current_step, o.step) END,

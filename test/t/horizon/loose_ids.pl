@@ -125,7 +125,7 @@ for my $case ([ 'fine', q{SELECT segid_grant('fine', 'tenant')} ], [ 'kept', 'GR
 	is(horizon($tag), 5, "anyone gets the horizon of tag $tag");
 	$other->query("ALTER TABLE $tag ENABLE ROW LEVEL SECURITY");
 	fails_with($s, "SELECT $_", '42501', qr/row security/i, "but row security hides $_") for "segid_horizon('$tag')", "segid_wait('$tag', 0)";
-	is($s->query("$POSITION '$tag'"), '||||||t', 'and the position in the views');
+	is($s->query("$POSITION '$tag'"), '|||||f|t', 'and the position in the views');
 	is($s->query("SELECT b.last_taken, b.issued, b.current_remaining, o.last_issued, o.remaining, o.reached = o.max_id
 		FROM segid.buffers() b JOIN segid.overview o USING (tag) WHERE tag = '$tag'"), '|||||t', 'and in what they are made from');
 	my $metrics = join "\n", grep { /tag="$tag"/ } split /\n/, $s->query('SELECT segid_metrics()');
