@@ -104,8 +104,7 @@ segid_next_support(PG_FUNCTION_ARGS)
 	if (IsA(request, SupportRequestSimplify) && request->root != NULL)
 		segid_parallel_plan_draw(request->root, request->fcall->funcid);
 	else if (IsA(request, SupportRequestSimplify))
-		segid_lastval_expect_unplanned_draw(request->fcall->funcid,
-											segid_function_oid("next_batched"));
+		segid_lastval_expect_unplanned_draw();
 	PG_RETURN_POINTER(hide_volatility(request, "next_batched"));
 }
 

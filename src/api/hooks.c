@@ -170,7 +170,6 @@ access_object(ObjectAccessType access, Oid class, Oid object, int part, void *ar
 		return;
 
 	segid_parallel_note_function(object);
-	segid_lastval_note_function(object, previous_function);
 	if (object == F_NEXTVAL)
 		note_nextval();
 	else if (object == F_LASTVAL)

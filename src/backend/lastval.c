@@ -35,12 +35,9 @@ static uint64 native_round = SEGID_FIRST_ROUND;
 /* The same for setval, which changes currval too, so that a change then proves no draw. */
 static uint64 setval_round = 0;
 
-/* segid_next and its twin, if the running statement has prepared a call of it outside any plan. */
-static Oid unplanned_function = InvalidOid;
-static Oid unplanned_twin = InvalidOid;
-
-/* Whether the last draw that was set up since then is from a tag. */
-static bool tag_set_up_last = false;
+/* Whether the running statement has set up a draw from a tag, or lastval, outside any plan. */
+static bool unplanned_draw = false;
+static bool unplanned_lastval = false;
 
 static bool
 tag_drew_last(void)
@@ -89,33 +86,6 @@ segid_lastval_expect_setval(void)
 		segid_lastval_note_tag();
 }
 
-void
-segid_lastval_begin_statement(void)
-{
-	unplanned_function = unplanned_twin = InvalidOid;
-	tag_set_up_last = false;
-}
-
-void
-segid_lastval_expect_unplanned_draw(Oid function, Oid twin)
-{
-	unplanned_function = function;
-	unplanned_twin = twin;
-}
-
-/*
- * Called when a call of any function is set up. Arguments and defaults run in the order in which
- * they are set up. The call of nextval that follows the twin never runs: see api/copy.c.
- */
-void
-segid_lastval_note_function(Oid function, Oid previous)
-{
-	if (function == unplanned_function || function == unplanned_twin)
-		tag_set_up_last = true;
-	else if (function == F_NEXTVAL && previous != unplanned_twin)
-		tag_set_up_last = false;
-}
-
 static void
 refuse_lastval(void)
 {
@@ -133,13 +103,29 @@ segid_lastval_check(void)
 		refuse_lastval();
 }
 
+void
+segid_lastval_begin_statement(void)
+{
+	unplanned_draw = unplanned_lastval = false;
+}
+
 /*
  * Called when the server's own lastval is set up, as in the arguments of CALL or a default in COPY.
- * segid will not see it run, so a draw that was set up before it counts as made.
+ * segid will not see it run, so it cannot tell whether a tag of the same statement drew last.
  */
 void
 segid_lastval_check_ahead(void)
 {
-	if (tag_set_up_last || tag_drew_last())
+	unplanned_lastval = true;
+	if (unplanned_draw || tag_drew_last())
+		refuse_lastval();
+}
+
+/* Called when a draw from a tag is set up in such a place. */
+void
+segid_lastval_expect_unplanned_draw(void)
+{
+	unplanned_draw = true;
+	if (unplanned_lastval)
 		refuse_lastval();
 }

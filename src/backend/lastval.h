@@ -23,8 +23,7 @@ extern void segid_lastval_expect_native_draws(void);
 extern void segid_lastval_watch(void);
 extern void segid_lastval_expect_setval(void);
 extern void segid_lastval_begin_statement(void);
-extern void segid_lastval_expect_unplanned_draw(Oid function, Oid twin);
-extern void segid_lastval_note_function(Oid function, Oid previous);
+extern void segid_lastval_expect_unplanned_draw(void);
 extern void segid_lastval_check(void);
 extern void segid_lastval_check_ahead(void);
 

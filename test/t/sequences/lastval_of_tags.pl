@@ -16,7 +16,7 @@ $node->safe_psql('postgres', <<~'SQL');
 	CREATE PROCEDURE echo(INOUT a bigint) LANGUAGE plpgsql AS $$ BEGIN END $$;
 	CREATE PROCEDURE pair(INOUT a bigint, INOUT b bigint) LANGUAGE plpgsql AS $$ BEGIN END $$;
 	CREATE TABLE follows (id bigint DEFAULT segid_next('t'), same bigint DEFAULT lastval(), k integer);
-	CREATE TABLE all_three (tag bigint DEFAULT segid_next('t'), id bigserial, same bigint DEFAULT lastval(), k integer);
+	CREATE TABLE leads (same bigint DEFAULT lastval(), id bigint DEFAULT segid_next('t'), k integer);
 	SQL
 
 fails_with($node, q{SELECT nextval('s'); SELECT segid_next('t'), lastval()}, '55000', 'it fails in the statement that loads the library');
@@ -36,14 +36,10 @@ for my $way ('loaded late', 'served')
 	  q{CALL pair(segid_next('t'), lastval())}, q{CALL echo(segid_next('t') + lastval())},
 	  q{CALL echo(nextval('s') + segid_next('t') + lastval())},
 	  q{PREPARE two (bigint, bigint) AS SELECT $1, $2; EXECUTE two(segid_next('t'), lastval())},
-	  "COPY follows (k) FROM STDIN;\n1\n\\.\n",
+	  q{CALL echo(segid_next('t') + CASE WHEN random() < 0 THEN nextval('s') ELSE 0 END + lastval())},
+	  "COPY follows (k) FROM STDIN;\n1\n\\.\n", "COPY leads (k) FROM STDIN;\n1\n2\n\\.\n",
 	  q{SELECT nextval('s'), segid_next('t'), setval('moved', 9); SELECT lastval()},
 	  q{SELECT CASE WHEN g < 100 THEN nextval('s') END, latest(), segid_next('t') FROM generate_series(1, 100) g};
-
-	is($s->query(q{PREPARE three (bigint, bigint, bigint) AS SELECT $2 = $3; SELECT FROM nextval('s'); EXECUTE three(segid_next('t'), nextval('s'), lastval())}),
-		't', "$way: it is right in EXECUTE, if a sequence draws after the tag");
-	is($s->query(qq{COPY all_three (k) FROM STDIN;\n1\n2\n\\.\nSELECT bool_and(same = id) FROM all_three}), 't', "$way: and in COPY");
-	is($s->query(q{CALL echo(lastval() - currval('all_three_id_seq') + 0 * segid_next('t'))}), 0, "$way: and in CALL, before the tag draws");
 
 	for my $draw (q{SELECT nextval('s')}, q{SELECT segid_nextval('s')}, 'INSERT INTO plain DEFAULT VALUES RETURNING id',
 		'INSERT INTO two_keys DEFAULT VALUES RETURNING id', "COPY plain (k) FROM STDIN;\n1\n\\.\nSELECT max(id) FROM plain")
