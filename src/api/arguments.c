@@ -197,3 +197,14 @@ segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
 			errmsg("%s is \"%s\", and must be %s", name, value, allowed.data));
 	return otherwise;
 }
+
+/* Reads what the server passes to an event trigger's function. */
+const EventTriggerData *
+segid_event_argument(FunctionCallInfo fcinfo)
+{
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR,
+				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("this function is only for segid's event trigger"));
+	return (const EventTriggerData *) fcinfo->context;
+}

@@ -5,6 +5,7 @@
 #ifndef SEGID_ARGUMENTS_H
 #define SEGID_ARGUMENTS_H
 
+#include "commands/event_trigger.h"
 #include "fmgr.h"
 
 extern void segid_require_argument(FunctionCallInfo fcinfo, int number, const char *name);
@@ -18,6 +19,7 @@ extern char *segid_name_argument(FunctionCallInfo fcinfo, int number, const char
 extern char *segid_description_argument(FunctionCallInfo fcinfo, int number);
 extern int segid_option_argument(FunctionCallInfo fcinfo, int number, const char *name,
 								 const char *const *options, int otherwise);
+extern const EventTriggerData *segid_event_argument(FunctionCallInfo fcinfo);
 
 /* Reads an optional bigint. A null gives "otherwise". */
 static inline int64

@@ -18,7 +18,6 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
-#include "commands/event_trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/acl.h"
@@ -26,6 +25,7 @@
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "api/arguments.h"
 #include "base/restore.h"
 #include "store/prefix.h"
 #include "store/statement.h"
@@ -119,14 +119,9 @@ protect_keys(bool may_set_aside)
 Datum
 segid_guard_drop(PG_FUNCTION_ARGS)
 {
-	const Node *command;
+	const Node *command = segid_event_argument(fcinfo)->parsetree;
 	Oid owner;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for segid's event trigger"));
-	command = ((EventTriggerData *) fcinfo->context)->parsetree;
 	owner = extension_owner();
 
 	/* The server will refuse anyone else, who must not get the lock meanwhile. */

@@ -7,12 +7,12 @@
  */
 #include "postgres.h"
 
-#include "commands/event_trigger.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 
 #include "api/admin.h"
+#include "api/arguments.h"
 #include "api/citus.h"
 #include "store/object.h"
 
@@ -42,14 +42,9 @@ revoke_grants(Oid role)
 Datum
 segid_drop_owned(PG_FUNCTION_ARGS)
 {
-	const Node *command;
+	const Node *command = segid_event_argument(fcinfo)->parsetree;
 	ListCell *cell;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for segid's event trigger"));
-	command = ((EventTriggerData *) fcinfo->context)->parsetree;
 	if (IsA(command, DropOwnedStmt))
 		foreach (cell, ((const DropOwnedStmt *) command)->roles)
 			revoke_grants(get_rolespec_oid(lfirst(cell), false));

@@ -9,13 +9,13 @@
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_inherits.h"
-#include "commands/event_trigger.h"
 #include "executor/spi.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 #include "utils/snapmgr.h"
 
+#include "api/arguments.h"
 #include "api/table_links.h"
 #include "backend/guard.h"
 #include "backend/horizon_source.h"
@@ -199,13 +199,9 @@ note_restored_guard(const CreateTrigStmt *command)
 Datum
 segid_guard_event(PG_FUNCTION_ARGS)
 {
-	const EventTriggerData *event = (EventTriggerData *) fcinfo->context;
+	const EventTriggerData *event = segid_event_argument(fcinfo);
 	bool has_ended;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for segid's event trigger"));
 	has_ended = strcmp(event->event, "ddl_command_end") == 0;
 	watch_restarts(event->parsetree, has_ended);
 	if (has_ended && IsA(event->parsetree, CreateTrigStmt))

@@ -7,7 +7,6 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/pg_inherits.h"
-#include "commands/event_trigger.h"
 #include "funcapi.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
@@ -19,6 +18,7 @@
 #include "utils/rel.h"
 
 #include "api/admin.h"
+#include "api/arguments.h"
 #include "api/numbered_value.h"
 #include "api/row.h"
 #include "api/table_links.h"
@@ -242,10 +242,6 @@ cover_child(Oid parent, Oid child)
 Datum
 segid_table_linked(PG_FUNCTION_ARGS)
 {
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for segid's event trigger"));
-	segid_visit_links(((EventTriggerData *) fcinfo->context)->parsetree, cover_child);
+	segid_visit_links(segid_event_argument(fcinfo)->parsetree, cover_child);
 	PG_RETURN_VOID();
 }

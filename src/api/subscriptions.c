@@ -10,9 +10,9 @@
 #include "postgres.h"
 
 #include "commands/defrem.h"
-#include "commands/event_trigger.h"
 #include "utils/builtins.h"
 
+#include "api/arguments.h"
 #include "backend/changes.h"
 #include "store/replication.h"
 
@@ -81,14 +81,10 @@ starts_rows(const Node *command)
 Datum
 segid_subscription_changes(PG_FUNCTION_ARGS)
 {
-	const EventTriggerData *trigger = (const EventTriggerData *) fcinfo->context;
+	const EventTriggerData *trigger = segid_event_argument(fcinfo);
 	bool before;
 	ListCell *cell;
 
-	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		ereport(ERROR,
-				errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("this function is only for segid's event trigger"));
 	before = strcmp(trigger->event, "ddl_command_start") == 0;
 	foreach (cell, before || starts_rows(trigger->parsetree) ? tags_of_subscribed_rows() : NIL)
 		put_in_doubt(lfirst(cell), before && segid_table_subscribed(SEGID_MARKS));
