@@ -62,6 +62,9 @@ sub _member
 	$server->sql('CREATE EXTENSION segid;'
 		  . upstream_schema($authority)
 		  . q{SELECT segid_create_snowflake('snowflake', '2020-01-01', upstream => 'authority')});
+
+	# After a failover, the authority would give out no new node number until someone confirmed its list.
+	$server->sql(q{SELECT segid_next('snowflake')});
 	return $server;
 }
 
