@@ -21,6 +21,10 @@ $node->safe_psql('postgres', <<~'SQL');
 
 fails_with($node, q{SELECT nextval('s'); SELECT segid_next('t'), lastval()}, '55000', 'it fails in the statement that loads the library');
 
+# In a file, since some versions of psql take the rows of a COPY that has failed for SQL.
+my $ROWS = scratch_dir() . '/rows';
+$node->safe_psql('postgres', "COPY (VALUES (1), (2)) TO '$ROWS'");
+
 my $TAG = 'INSERT INTO tagged DEFAULT VALUES';
 for my $way ('loaded late', 'served')
 {
@@ -37,7 +41,7 @@ for my $way ('loaded late', 'served')
 	  q{CALL echo(nextval('s') + segid_next('t') + lastval())},
 	  q{PREPARE two (bigint, bigint) AS SELECT $1, $2; EXECUTE two(segid_next('t'), lastval())},
 	  q{CALL echo(segid_next('t') + CASE WHEN random() < 0 THEN nextval('s') ELSE 0 END + lastval())},
-	  "COPY follows (k) FROM STDIN;\n1\n\\.\n", "COPY leads (k) FROM STDIN;\n1\n2\n\\.\n",
+	  "COPY follows (k) FROM\n'$ROWS'", "COPY leads (k) FROM\n'$ROWS'",
 	  q{SELECT nextval('s'), segid_next('t'), setval('moved', 9); SELECT lastval()},
 	  q{SELECT CASE WHEN g < 100 THEN nextval('s') END, latest(), segid_next('t') FROM generate_series(1, 100) g};
 
